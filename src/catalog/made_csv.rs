@@ -1,0 +1,79 @@
+//! The CSV that stands in for a bundle with only `olm.csv.metadata`. OLM's package server shows it.
+
+use std::{borrow::Cow, collections::HashMap};
+
+use serde_json::value::RawValue;
+
+/// `olm.csv.metadata` fields, and their names in a CSV's `spec`.
+pub const SPEC_FIELDS: [(&str, &str); 12] = [
+    ("maturity", "maturity"),
+    ("crdDescriptions", "customresourcedefinitions"),
+    ("apiServiceDefinitions", "apiservicedefinitions"),
+    ("nativeAPIs", "nativeAPIs"),
+    ("minKubeVersion", "minKubeVersion"),
+    ("displayName", "displayName"),
+    ("description", "description"),
+    ("keywords", "keywords"),
+    ("maintainers", "maintainers"),
+    ("provider", "provider"),
+    ("links", "links"),
+    ("installModes", "installModes"),
+];
+
+/// The fields that it takes from a CSV's `metadata`, under the same names.
+pub const METADATA_FIELDS: [&str; 2] = ["labels", "annotations"];
+
+/// What a made CSV is put together from. The large parts are JSON text and are copied unparsed.
+pub struct Parts<'a> {
+    pub name: &'a str,
+    pub version: &'a str,
+    pub package_description: &'a str,
+    pub metadata_json: &'a str,
+    pub related_images_json: &'a str,
+    pub icon_json: Option<&'a str>,
+}
+
+impl Parts<'_> {
+    pub fn to_json(&self) -> String {
+        let metadata: HashMap<Cow<str>, &RawValue> = serde_json::from_str(self.metadata_json).unwrap_or_default();
+        let field = |key: &str| {
+            metadata.get(key).map(|raw| raw.get()).filter(|raw| !matches!(*raw, "null" | "\"\"" | "[]" | "{}"))
+        };
+        let quoted = |text: &str| serde_json::Value::from(text).to_string();
+
+        let size = self.metadata_json.len() + self.related_images_json.len() + self.icon_json.map_or(0, str::len);
+        let mut csv = String::with_capacity(size + 1024);
+        csv.push_str(
+            r#"{"kind":"ClusterServiceVersion","apiVersion":"operators.coreos.com/v1alpha1","metadata":{"name":"#,
+        );
+        csv.push_str(&quoted(self.name));
+        for key in METADATA_FIELDS {
+            push_field(&mut csv, key, field(key));
+        }
+        // The package server panics on related images unless the strategy is `deployment`.
+        csv.push_str(r#"},"spec":{"install":{"strategy":"deployment","spec":{"deployments":null}},"version":"#);
+        csv.push_str(&quoted(self.version));
+        let description = (!self.package_description.is_empty()).then(|| quoted(self.package_description));
+        for (from, to) in SPEC_FIELDS {
+            let fallback = match from {
+                "crdDescriptions" | "apiServiceDefinitions" | "provider" => Some("{}"),
+                "displayName" => Some("\"\""),
+                "description" => description.as_deref(),
+                _ => None,
+            };
+            push_field(&mut csv, to, field(from).or(fallback));
+        }
+        if let Some(icon) = self.icon_json {
+            csv.extend([r#","icon":["#, icon, "]"]);
+        }
+        push_field(&mut csv, "relatedImages", Some(self.related_images_json).filter(|images| *images != "[]"));
+        csv.push_str(r#","cleanup":{"enabled":false}},"status":{"cleanup":{}}}"#);
+        csv
+    }
+}
+
+fn push_field(object: &mut String, key: &str, json: Option<&str>) {
+    if let Some(json) = json {
+        object.extend([",\"", key, "\":", json]);
+    }
+}
