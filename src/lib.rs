@@ -8,6 +8,7 @@ mod catalog;
 mod check;
 mod cli;
 mod document;
+mod runtime;
 #[cfg(test)]
 mod testing;
 

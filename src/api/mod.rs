@@ -1,8 +1,13 @@
 //! The registry API's protobuf messages and client, and how the model looks in them.
 
+mod client;
+
 use serde_json::json;
 
-pub use self::generated::{registry_client::RegistryClient, *};
+pub use self::{
+    client::connect,
+    generated::{registry_client::RegistryClient, *},
+};
 use crate::catalog::{self, Requirement, property};
 
 #[allow(dead_code, reason = "generated for the whole API")]

@@ -91,6 +91,12 @@ pub fn icon(csv: &Manifest) -> Option<Icon> {
     (!base64data.is_empty()).then(|| Icon { base64data, mediatype: icon["mediatype"].text().to_owned() })
 }
 
+/// The install modes that a CSV supports, such as `AllNamespaces`.
+pub fn install_modes(csv: &Value) -> Vec<&str> {
+    let modes = csv["spec"]["installModes"].items().iter();
+    modes.filter(|mode| mode["supported"] == true).map(|mode| mode["type"].text()).collect()
+}
+
 fn annotated_properties(csv: &Manifest) -> Vec<Property> {
     let text = csv.outline()["metadata"]["annotations"]["olm.properties"].text();
     let list: Value = serde_json::from_str(text).unwrap_or_default();

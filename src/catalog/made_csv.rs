@@ -2,7 +2,9 @@
 
 use std::{borrow::Cow, collections::HashMap};
 
-use serde_json::value::RawValue;
+use serde_json::{json, value::RawValue};
+
+use super::{Bundle, Json, Package};
 
 /// `olm.csv.metadata` fields, and their names in a CSV's `spec`.
 pub const SPEC_FIELDS: [(&str, &str); 12] = [
@@ -22,6 +24,25 @@ pub const SPEC_FIELDS: [(&str, &str); 12] = [
 
 /// The fields that it takes from a CSV's `metadata`, under the same names.
 pub const METADATA_FIELDS: [&str; 2] = ["labels", "annotations"];
+
+impl Package {
+    /// The CSV that OLM is given for a bundle: its own, or else a made one.
+    pub fn csv_of(&self, bundle: &Bundle) -> Option<Json> {
+        if let Some(csv) = bundle.csv() {
+            return Some(csv.json.clone());
+        }
+        let icon = self.icon.as_ref().map(|icon| json!(icon).to_string());
+        let parts = Parts {
+            name: &bundle.name,
+            version: &bundle.version.to_string(),
+            package_description: &self.description,
+            metadata_json: bundle.csv_metadata.as_ref()?.text(),
+            related_images_json: &json!(bundle.related_images).to_string(),
+            icon_json: icon.as_deref(),
+        };
+        Some(Json::from_compact(parts.to_json()))
+    }
+}
 
 /// What a made CSV is put together from. The large parts are JSON text and are copied unparsed.
 pub struct Parts<'a> {

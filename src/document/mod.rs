@@ -9,6 +9,7 @@ mod scalar;
 mod split;
 #[cfg(test)]
 mod tests;
+mod write;
 mod yaml;
 
 use std::borrow::Cow;
@@ -16,6 +17,7 @@ use std::borrow::Cow;
 pub use locate::locate;
 pub use peek::peek;
 pub use split::{Part, parts, stream};
+pub use write::to_yaml;
 
 use crate::catalog::{Code, Excerpt, Finding, Json, Origin, Span};
 

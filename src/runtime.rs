@@ -1,0 +1,13 @@
+//! Async work is confined to the few commands that talk to a network, and one thread is enough for it.
+
+use anyhow::Context;
+
+/// Runs `work` to its end on this thread, which must not be running async work already.
+pub fn block_on<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = runtime.context("cannot start the async runtime")?;
+    let outcome = runtime.block_on(work);
+    // A name lookup or a load that is still under way must not hold up the exit.
+    runtime.shutdown_background();
+    outcome
+}
