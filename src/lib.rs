@@ -7,9 +7,18 @@ mod api;
 mod catalog;
 mod check;
 mod cli;
+mod convert;
 mod document;
+mod index;
+mod load;
 mod runtime;
+mod server;
+mod source;
+mod system;
 #[cfg(test)]
 mod testing;
 
 pub use cli::run;
+
+/// Marks an SQLite file as an olmcat index: "OLMC". `source` tells files apart by it, and `index` writes it.
+const INDEX_APPLICATION_ID: u32 = 0x4f4c_4d43;

@@ -1,11 +1,13 @@
 //! The registry API's protobuf messages and client, and how the model looks in them.
 
 mod client;
+mod frames;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 pub use self::{
     client::connect,
+    frames::{Field, Frames},
     generated::{registry_client::RegistryClient, *},
 };
 use crate::catalog::{self, Requirement, property};
@@ -48,6 +50,38 @@ pub fn summary(package: &str, bundle: &catalog::Bundle) -> Bundle {
         deprecation: bundle.deprecation.clone().map(Into::into),
         ..Bundle::default()
     }
+}
+
+pub fn package(package: &catalog::Package) -> Package {
+    let channel = |channel: &catalog::Channel| Channel {
+        name: channel.name.clone(),
+        csv_name: channel.graph().head().map(|head| head.name.clone()).unwrap_or_default(),
+        deprecation: channel.deprecation.clone().map(Into::into),
+    };
+    Package {
+        name: package.name.clone(),
+        channels: package.channels.iter().map(channel).collect(),
+        default_channel_name: package.default_channel.clone(),
+        deprecation: package.deprecation.clone().map(Into::into),
+    }
+}
+
+/// A JSON object as `google.protobuf.Struct`.
+pub fn to_struct(object: &Value) -> prost_types::Struct {
+    fn convert(value: &Value) -> prost_types::Value {
+        use prost_types::value::Kind;
+        let kind = match value {
+            Value::Null => Kind::NullValue(0),
+            Value::Bool(value) => Kind::BoolValue(*value),
+            Value::Number(number) => Kind::NumberValue(number.as_f64().unwrap_or_default()),
+            Value::String(text) => Kind::StringValue(text.clone()),
+            Value::Array(items) => Kind::ListValue(prost_types::ListValue { values: items.iter().map(convert).collect() }),
+            Value::Object(_) => Kind::StructValue(to_struct(value)),
+        };
+        prost_types::Value { kind: Some(kind) }
+    }
+    let fields = object.as_object().into_iter().flatten();
+    prost_types::Struct { fields: fields.map(|(key, value)| (key.clone(), convert(value))).collect() }
 }
 
 impl From<catalog::Gvk> for GroupVersionKind {

@@ -1,9 +1,16 @@
 //! One version of an operator.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Extra, Gvk, Json, Origin, Property, Rank, ValueExt, Version, kinds, property};
+
+/// The largest object that a cluster stores by default.
+const ETCD_LIMIT: usize = 3 << 19;
+/// The plan's own fields, and the RBAC that OLM derives from the CSV.
+const INSTALL_PLAN_OVERHEAD: usize = 32 << 10;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Bundle {
@@ -74,10 +81,42 @@ impl Bundle {
         self.properties.iter().filter_map(|property| property.gvk(property::GVK_REQUIRED))
     }
 
+    /// Whether OLM would install the same from both.
+    pub fn installs_the_same(&self, other: &Self) -> bool {
+        fn properties(bundle: &Bundle) -> BTreeSet<(&str, &str)> {
+            bundle.properties.iter().map(|property| (&*property.kind, &*property.value)).collect()
+        }
+        let has_twin = |manifest: &Manifest| {
+            let alike = || other.manifests.iter().filter(|twin| (twin.kind(), twin.name()) == (manifest.kind(), manifest.name()));
+            other.manifests.iter().any(|twin| twin.json == manifest.json)
+                || alike().any(|twin| twin.json.to_value() == manifest.json.to_value())
+        };
+        let has_same_manifests = || self.manifests.len() == other.manifests.len() && self.manifests.iter().all(has_twin);
+        (&self.version, &self.image) == (&other.version, &other.image)
+            && properties(self) == properties(other)
+            && (!self.image.is_empty() || has_same_manifests())
+    }
+
     /// The bytes of manifests that OLM receives inline: none if it pulls an image instead.
     pub fn inline_size(&self) -> usize {
         let manifests = self.manifests.iter().filter(|_| self.image.is_empty());
         manifests.map(|manifest| manifest.json.text().len()).sum()
+    }
+
+    /// The bytes that its manifests take in an InstallPlan, which holds each one as a JSON string.
+    pub fn install_plan_size(&self) -> usize {
+        let escapes = |text: &str| {
+            let quotes = memchr::memchr2_iter(b'"', b'\\', text.as_bytes()).count();
+            // Go writes these three as `\u003c`, and the plan then escapes that backslash.
+            quotes + 6 * memchr::memchr3_iter(b'<', b'>', b'&', text.as_bytes()).count()
+        };
+        let manifests = self.manifests.iter().filter(|_| self.image.is_empty());
+        self.inline_size() + manifests.map(|manifest| escapes(manifest.json.text())).sum::<usize>()
+    }
+
+    /// Whether etcd can store the InstallPlan that OLM makes for it.
+    pub fn fits_install_plan(&self) -> bool {
+        self.inline_size() < ETCD_LIMIT / 8 || self.install_plan_size() + INSTALL_PLAN_OVERHEAD <= ETCD_LIMIT
     }
 }
 

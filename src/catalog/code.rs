@@ -69,6 +69,9 @@ codes! {
     UnmetDependency "unmet-dependency",
     TooLarge "too-large",
 
+    // Changes that were asked for
+    Slimmed "slimmed",
+
     // Cluster
     CatalogUnreachable "catalog-unreachable",
     CatalogMissing "catalog-missing",
@@ -82,6 +85,13 @@ codes! {
     ApprovalPending "approval-pending",
     BundleUnpacking "bundle-unpacking",
     OrphanCsv "orphan-csv",
+}
+
+impl Code {
+    /// Whether it tells of a change that the user asked for.
+    pub fn is_change(self) -> bool {
+        matches!(self, Self::Slimmed)
+    }
 }
 
 impl fmt::Display for Code {

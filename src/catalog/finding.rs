@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Code, Origin};
+use super::{Code, Origin, Requirement};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -56,6 +56,13 @@ pub struct Finding {
     pub by_rule: bool,
 }
 
+/// Something that a package requires, and what to report if the catalog lacks it.
+#[derive(Clone, Debug)]
+pub struct Need {
+    pub requirement: Requirement,
+    pub finding: Finding,
+}
+
 impl Finding {
     pub fn new(severity: Severity, code: Code, message: impl Into<String>) -> Self {
         Self {
@@ -83,6 +90,10 @@ impl Finding {
     /// An error that costs a file, bundle, channel or package.
     pub fn loss(code: Code, message: impl Into<String>) -> Self {
         Self { left_out: true, ..Self::error(code, message) }
+    }
+
+    pub fn note(code: Code, message: impl Into<String>) -> Self {
+        Self::new(Severity::Note, code, message)
     }
 
     pub fn help(mut self, help: impl Into<String>) -> Self {

@@ -2,12 +2,12 @@
 
 use std::{borrow::Cow, collections::HashMap};
 
-use serde_json::{json, value::RawValue};
+use serde_json::{Map, Value, json, value::RawValue};
 
 use super::{Bundle, Json, Package};
 
 /// `olm.csv.metadata` fields, and their names in a CSV's `spec`.
-pub const SPEC_FIELDS: [(&str, &str); 12] = [
+const SPEC_FIELDS: [(&str, &str); 12] = [
     ("maturity", "maturity"),
     ("crdDescriptions", "customresourcedefinitions"),
     ("apiServiceDefinitions", "apiservicedefinitions"),
@@ -23,7 +23,7 @@ pub const SPEC_FIELDS: [(&str, &str); 12] = [
 ];
 
 /// The fields that it takes from a CSV's `metadata`, under the same names.
-pub const METADATA_FIELDS: [&str; 2] = ["labels", "annotations"];
+const METADATA_FIELDS: [&str; 2] = ["labels", "annotations"];
 
 impl Package {
     /// The CSV that OLM is given for a bundle: its own, or else a made one.
@@ -44,6 +44,15 @@ impl Package {
     }
 }
 
+/// The `olm.csv.metadata` value that stands in for a CSV.
+pub fn metadata_of(csv: &Json) -> Json {
+    let csv = csv.to_value();
+    let from_metadata = METADATA_FIELDS.into_iter().map(|key| (key, &csv["metadata"][key]));
+    let from_spec = SPEC_FIELDS.into_iter().map(|(key, in_spec)| (key, &csv["spec"][in_spec]));
+    let fields = from_metadata.chain(from_spec).filter(|(_, value)| !value.is_null());
+    Json::from(&Value::from(fields.map(|(key, value)| (key.to_owned(), value.clone())).collect::<Map<_, _>>()))
+}
+
 /// What a made CSV is put together from. The large parts are JSON text and are copied unparsed.
 pub struct Parts<'a> {
     pub name: &'a str,
@@ -60,7 +69,7 @@ impl Parts<'_> {
         let field = |key: &str| {
             metadata.get(key).map(|raw| raw.get()).filter(|raw| !matches!(*raw, "null" | "\"\"" | "[]" | "{}"))
         };
-        let quoted = |text: &str| serde_json::Value::from(text).to_string();
+        let quoted = |text: &str| Value::from(text).to_string();
 
         let size = self.metadata_json.len() + self.related_images_json.len() + self.icon_json.map_or(0, str::len);
         let mut csv = String::with_capacity(size + 1024);

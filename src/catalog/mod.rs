@@ -2,10 +2,12 @@
 //!
 //! Nothing here knows files, SQL, protobuf or the terminal.
 
+pub mod annotation;
 mod bundle;
 mod code;
 pub mod csv;
 mod finding;
+mod fold;
 pub mod graph;
 mod json;
 pub mod kinds;
@@ -13,18 +15,22 @@ pub mod kube;
 mod lookup;
 pub mod made_csv;
 mod origin;
+mod overview;
 mod package;
 pub mod property;
 mod range;
+pub mod schema;
 pub mod suggest;
 mod version;
 
 pub use bundle::{Bundle, Manifest, RelatedImage};
 pub use code::Code;
-pub use finding::{Excerpt, Finding, Severity};
+pub use finding::{Excerpt, Finding, Need, Severity};
+pub use fold::{Folded, fold};
 pub use json::{Json, ValueExt};
 pub use lookup::Miss;
 pub use origin::{Origin, Span, pointer_segment};
+pub use overview::Overview;
 pub use package::{Channel, CustomBlob, Edge, Entry, Extra, Format, Icon, Package};
 pub use property::{Gvk, Property, Requirement};
 pub use range::Range;

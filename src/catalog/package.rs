@@ -1,6 +1,6 @@
 //! A package: the unit of reading, checking, storing and reloading.
 
-use std::fmt;
+use std::{collections::HashMap, fmt};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -54,7 +54,7 @@ pub struct Icon {
 }
 
 /// A blob of a file-based catalog whose schema is not one of OLM's.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CustomBlob {
     pub schema: String,
     /// The whole blob.
@@ -109,6 +109,30 @@ impl Package {
 
     pub fn bundle(&self, name: &str) -> Option<&Bundle> {
         self.bundles.iter().find(|bundle| bundle.name == name)
+    }
+
+    /// The served bundles, then the others.
+    pub fn all_bundles(&self) -> impl DoubleEndedIterator<Item = &Bundle> {
+        self.bundles.iter().chain(&self.unserved_bundles)
+    }
+
+    /// In the order of [`Package::all_bundles`].
+    pub fn all_bundles_mut(&mut self) -> impl Iterator<Item = &mut Bundle> {
+        self.bundles.iter_mut().chain(&mut self.unserved_bundles)
+    }
+
+    pub fn all_channels(&self) -> impl Iterator<Item = &Channel> {
+        self.channels.iter().chain(&self.unserved_channels)
+    }
+
+    /// For looking up many names.
+    pub fn bundles_by_name(&self) -> HashMap<&str, &Bundle> {
+        self.all_bundles().map(|bundle| (bundle.name.as_str(), bundle)).collect()
+    }
+
+    /// What a Subscription that names no channel installs.
+    pub fn default_head(&self) -> Option<&Bundle> {
+        self.bundle(&self.channel(&self.default_channel)?.graph().head()?.name)
     }
 }
 

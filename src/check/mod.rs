@@ -5,8 +5,8 @@ mod skip_range;
 use crate::catalog::{Finding, Package};
 
 /// What the catalog is checked for.
-#[derive(Clone, Debug, Default, serde::Serialize)]
-pub struct Options {}
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Options { pub kube_version: Option<crate::catalog::kube::KubeVersion>, pub olm_v1: bool, pub notes: bool }
 
 /// Every finding about a settled package, its unserved channels and bundles included.
 pub fn package(package: &Package, _options: &Options) -> Vec<Finding> {
@@ -14,3 +14,4 @@ pub fn package(package: &Package, _options: &Options) -> Vec<Finding> {
     skip_range::check(package, &mut findings);
     findings
 }
+pub fn needs(_package: &Package) -> Vec<crate::catalog::Need> { Vec::new() }

@@ -1,11 +1,16 @@
 //! The command line: a file for each command, and all terminal output.
 
 mod findings;
+mod index;
 mod output;
+mod probe;
+mod serve;
+mod sources;
+mod validate;
 
-use std::{ffi::OsString, process::ExitCode};
+use std::{ffi::OsString, path::Path, process::ExitCode};
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// A catalog server for the Operator Lifecycle Manager that says what is wrong
 #[derive(Parser)]
@@ -16,19 +21,48 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    /// Serve a catalog to OLM
+    Serve(serve::Args),
+    /// Build or update an index file, which a server starts from at once
+    Index(index::Args),
+    /// Ask a server whether it is healthy
+    Probe(probe::Args),
+    /// Find everything that is wrong with a catalog
+    Validate(validate::Args),
+    /// Print the completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
 
 /// Runs the command that `args` name, the first being the program's name.
 ///
 /// The exit code is 0 for success, 1 for errors found or work failed, and 2 for wrong usage.
 pub fn run(args: impl IntoIterator<Item = OsString>) -> ExitCode {
-    let cli = match Cli::try_parse_from(args) {
-        Ok(cli) => cli,
-        Err(error) => return output::usage(&error, 2),
-    };
-    dispatch(cli.command).unwrap_or_else(|error| output::failure(&error))
+    let mut args: Vec<OsString> = args.into_iter().collect();
+    // Existing pod specs call the program by other names.
+    match args.first().and_then(|program| Path::new(program).file_name()?.to_str()) {
+        Some("grpc_health_probe") => return probe::run_compatible(args),
+        Some("registry-server") => args.insert(1, "serve".into()),
+        _ if args.get(1..3).is_some_and(|words| words == ["registry", "serve"]) => drop(args.remove(1)),
+        _ => {}
+    }
+    match Cli::try_parse_from(args) {
+        Ok(cli) => dispatch(&cli.command).unwrap_or_else(|error| output::failure(&error)),
+        Err(error) => output::usage(&error, 2),
+    }
 }
 
-fn dispatch(command: Command) -> anyhow::Result<ExitCode> {
-    match command {}
+fn dispatch(command: &Command) -> anyhow::Result<ExitCode> {
+    match command {
+        Command::Serve(args) => Ok(serve::run(args)),
+        Command::Index(args) => index::run(args),
+        Command::Probe(args) => probe::run(args),
+        Command::Validate(args) => validate::run(args),
+        Command::Completions { shell } => {
+            // The generator panics if its reader goes away.
+            let mut script = Vec::new();
+            clap_complete::generate(*shell, &mut Cli::command(), "olmcat", &mut script);
+            output::data(|out| out.write_all(&script)).map(|()| ExitCode::SUCCESS)
+        }
+    }
 }

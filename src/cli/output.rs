@@ -10,6 +10,7 @@ use std::{
 use anstyle::{AnsiColor, Style};
 
 pub const ERROR: Style = AnsiColor::BrightRed.on_default().bold();
+pub const WARNING: Style = AnsiColor::Yellow.on_default().bold();
 
 /// `-o` of a command that has no formats of its own.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -42,6 +43,10 @@ pub fn json(value: &impl serde::Serialize) -> anyhow::Result<()> {
 pub fn say(text: impl Display) {
     // With stderr gone there is nobody left to tell.
     let _ = writeln!(anstream::stderr(), "{text}");
+}
+
+pub fn warn(text: impl Display) {
+    say(format_args!("{WARNING}warning{WARNING:#}: {}", printable(&text.to_string())));
 }
 
 /// Catalog text with its control characters spelt out, so that it cannot drive the terminal.

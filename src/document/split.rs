@@ -87,15 +87,15 @@ fn first_len(bytes: &[u8], at_end: bool) -> Option<usize> {
         && let Some(end) = object_end(bytes, start)
         && content(end).starts_with(b"{")
     {
-        return Some(next_separator(&bytes[..end], start).unwrap_or(end));
+        return Some(next_separator(&bytes[..end], start, false).unwrap_or(end));
     }
-    next_separator(bytes, start).or(at_end.then_some(bytes.len()))
+    next_separator(bytes, start, at_end).or(at_end.then_some(bytes.len()))
 }
 
 /// The start of the next line after `from` that begins with `---`.
-fn next_separator(bytes: &[u8], from: usize) -> Option<usize> {
+fn next_separator(bytes: &[u8], from: usize, at_end: bool) -> Option<usize> {
     memchr::memmem::find_iter(&bytes[from..], "---").map(|i| from + i).find(|&i| {
-        i > from && matches!(bytes[i - 1], b'\n' | b'\r') && bytes.get(i + 3).is_some_and(u8::is_ascii_whitespace)
+        i > from && matches!(bytes[i - 1], b'\n' | b'\r') && bytes.get(i + 3).map_or(at_end, u8::is_ascii_whitespace)
     })
 }
 

@@ -2,6 +2,7 @@
 //! what of a package can be served.
 
 mod link;
+mod overlay;
 mod settle;
 #[cfg(test)]
 mod tests;
@@ -9,6 +10,7 @@ mod tests;
 use std::collections::{HashMap, HashSet};
 
 pub use link::{Linker, Member, Mode};
+pub use overlay::overlay;
 pub use settle::{Draft, settle};
 
 use super::{Channel, Entry};

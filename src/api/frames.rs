@@ -1,0 +1,77 @@
+//! Messages as they go on the wire. Protobuf fields may come in any order, so a stored message is
+//! completed by appending to it, without decoding it.
+
+use prost::{Message, encoding};
+
+/// The fields of `api.Bundle` that are not stored in its summary.
+#[derive(Clone, Copy)]
+pub enum Field {
+    ChannelName = 3,
+    CsvJson = 4,
+    Object = 5,
+    SkipRange = 10,
+    Replaces = 13,
+    Skips = 14,
+}
+
+/// Length-prefixed gRPC messages.
+#[derive(Default)]
+pub struct Frames {
+    bytes: Vec<u8>,
+    /// Where the last message's prefix starts.
+    last: usize,
+}
+
+/// A flag for compression, and the length.
+const PREFIX: usize = 5;
+
+impl Frames {
+    pub fn push(&mut self, message: &impl Message) {
+        self.push_encoded(&message.encode_to_vec());
+    }
+
+    pub fn push_encoded(&mut self, message: &[u8]) {
+        self.last = self.bytes.len();
+        self.bytes.extend([0; PREFIX]);
+        self.bytes.extend_from_slice(message);
+        self.set_length();
+    }
+
+    /// Adds text to the last message.
+    pub fn append(&mut self, field: Field, text: &[u8]) {
+        if !text.is_empty() {
+            encoding::encode_key(field as u32, encoding::WireType::LengthDelimited, &mut self.bytes);
+            encoding::encode_varint(text.len() as u64, &mut self.bytes);
+            self.bytes.extend_from_slice(text);
+            self.set_length();
+        }
+    }
+
+    /// The size of the last message.
+    pub fn last_len(&self) -> usize {
+        self.bytes.len() - self.last - PREFIX
+    }
+
+    /// Removes the last message.
+    pub fn pop(&mut self) {
+        self.bytes.truncate(self.last);
+    }
+
+    pub fn reserve(&mut self, bytes: usize) {
+        self.bytes.reserve(bytes);
+    }
+
+    pub fn size(&self) -> usize {
+        self.bytes.len()
+    }
+
+    pub fn into_bytes(mut self) -> bytes::Bytes {
+        self.bytes.shrink_to_fit();
+        self.bytes.into()
+    }
+
+    fn set_length(&mut self) {
+        let len = u32::try_from(self.last_len()).unwrap_or(u32::MAX);
+        self.bytes[self.last + 1..self.last + PREFIX].copy_from_slice(&len.to_be_bytes());
+    }
+}

@@ -1,0 +1,44 @@
+//! `olmcat index`
+
+use std::{path::PathBuf, process::ExitCode};
+
+use serde_json::json;
+
+use super::{
+    output::{self, Format},
+    sources::{self, ChangeFlags, Sources},
+};
+use crate::{catalog::suggest, load::Build};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The index file. An older index there is updated; any other file is left alone
+    #[arg(long, value_name = "FILE")]
+    out: PathBuf,
+    /// Write the index even if errors leave something out
+    #[arg(long)]
+    keep_going: bool,
+    #[arg(short, long, value_enum, default_value_t)]
+    output: Format,
+    #[command(flatten)]
+    sources: Sources,
+    #[command(flatten)]
+    changes: ChangeFlags,
+}
+
+pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
+    let previous = sources::reusable(&args.out, output::warn)?;
+    let request = args.changes.apply(args.sources.request()?)?;
+    let built = sources::run(Build { previous: previous.as_ref(), out: Some(&args.out), ..Build::new(&request) })?;
+    let index = built.index;
+    sources::refuse_losses(&index, args.keep_going)?;
+    index.persist()?;
+    match args.output {
+        Format::Json => output::json(&json!({"file": args.out.to_string_lossy(), "digest": index.digest, "totals": index.totals, "packagesRead": built.read}))?,
+        Format::Text => {
+            let read = suggest::count(built.read, "package");
+            output::say(format_args!("{} holds {} (read {read})", args.out.display(), sources::contents(&index)));
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,120 @@
+//! The model, read back from an index.
+
+use std::collections::{HashMap, HashSet, hash_map::Entry};
+
+use rusqlite::{Connection, OptionalExtension};
+use serde::de::DeserializeOwned;
+
+use super::{
+    Index,
+    blobs::{self, Number},
+    prepare::Record,
+};
+use crate::catalog::{Bundle, Finding, Icon, Json, Manifest, Miss, Origin, Overview, Package, suggest};
+
+/// What tells whether a package must be read again. `None` never matches.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Keys {
+    pub stamp: Option<[u8; 32]>,
+    pub fingerprint: Option<[u8; 32]>,
+}
+
+pub(super) fn column<T: rusqlite::types::FromSql>(connection: &Connection, sql: &str, values: impl rusqlite::Params) -> anyhow::Result<Vec<T>> {
+    Ok(connection.prepare_cached(sql)?.query_map(values, |row| row.get(0))?.collect::<Result<_, _>>()?)
+}
+
+pub(super) fn served_names(connection: &Connection) -> anyhow::Result<Vec<String>> {
+    column(connection, "SELECT name FROM packages WHERE answer NOT NULL ORDER BY name", [])
+}
+
+/// The JSON blob that one of a package's columns refers to.
+pub(super) fn attachment<T: DeserializeOwned>(connection: &Connection, package: &str, column: &str) -> anyhow::Result<Option<T>> {
+    let mut find = connection.prepare_cached(&format!("SELECT id, {column} FROM packages WHERE name = ? AND {column} NOT NULL"))?;
+    let found = find.query_row([package], |row| Ok((row.get(0)?, row.get(1)?))).optional()?;
+    found.map(|(id, number)| Ok(serde_json::from_slice(&blobs::read(connection, id, number)?)?)).transpose()
+}
+
+impl Index {
+    /// Every package that the sources hold, served or not.
+    pub fn names(&self) -> anyhow::Result<Vec<String>> {
+        self.with(|connection| column(connection, "SELECT name FROM packages ORDER BY name", []))
+    }
+
+    /// Of the served packages, by name.
+    pub fn overviews(&self) -> anyhow::Result<Vec<Overview>> {
+        let sql = "SELECT overview FROM packages WHERE overview NOT NULL ORDER BY name";
+        let rows: Vec<String> = self.with(|connection| column(connection, sql, []))?;
+        Ok(rows.iter().map(|json| serde_json::from_str(json)).collect::<Result<_, _>>()?)
+    }
+
+    pub fn keys(&self) -> anyhow::Result<HashMap<String, Keys>> {
+        self.with(|connection| {
+            let mut all = connection.prepare("SELECT name, stamp, fingerprint FROM packages")?;
+            let rows = all.query_map([], |row| Ok((row.get(0)?, Keys { stamp: row.get(1)?, fingerprint: row.get(2)? })))?;
+            Ok(rows.collect::<Result<_, _>>()?)
+        })
+    }
+
+    /// Of what each package serves.
+    pub fn digests(&self) -> anyhow::Result<HashMap<String, [u8; 32]>> {
+        self.with(|connection| {
+            let mut all = connection.prepare("SELECT name, digest FROM packages WHERE answer NOT NULL")?;
+            Ok(all.query_map([], |row| Ok((row.get(0)?, row.get(1)?)))?.collect::<Result<_, _>>()?)
+        })
+    }
+
+    pub fn icon(&self, package: &str) -> anyhow::Result<Option<Icon>> {
+        self.with(|connection| attachment(connection, package, "icon"))
+    }
+
+    /// A package, with manifests for the bundles that `wants` picks. Fails with a [`Miss`] if there is none.
+    pub fn package(&self, name: &str, wants: impl Fn(&Bundle) -> bool) -> anyhow::Result<Package> {
+        let (id, Record::<Package> { mut package, contents }) = self.with(|connection| {
+            let Some(mut record) = attachment::<Record<Package>>(connection, name, "record")? else {
+                let hint = suggest::hint(name, served_names(connection)?.iter().map(String::as_str));
+                return Err(Miss(format!("there is no package {name:?}{hint}")).into());
+            };
+            record.package.icon = attachment(connection, name, "icon")?;
+            record.package.custom = attachment(connection, name, "custom")?.unwrap_or_default();
+            Ok((connection.query_row("SELECT id FROM packages WHERE name = ?", [name], |row| row.get(0))?, record))
+        })?;
+        let mut texts: HashMap<Number, Json> = HashMap::new();
+        // The lock is taken for each text, so that a large package does not hold up other calls.
+        let mut text = |number: Number| {
+            anyhow::Ok(match texts.entry(number) {
+                Entry::Occupied(known) => known.get().clone(),
+                Entry::Vacant(new) => new.insert(Json::from_compact(self.with(|connection| blobs::read_text(connection, id, number))?)).clone(),
+            })
+        };
+        for (bundle, content) in package.all_bundles_mut().zip(contents).filter(|(bundle, _)| wants(bundle)) {
+            for (number, file) in content.manifests {
+                bundle.manifests.push(Manifest { json: text(number)?, origin: Origin::file(file) });
+            }
+            bundle.csv_metadata = content.csv_metadata.map(&mut text).transpose()?;
+        }
+        Ok(package)
+    }
+
+    pub fn findings_of(&self, package: &str) -> anyhow::Result<Vec<Finding>> {
+        Ok(self.with(|connection| attachment(connection, package, "findings"))?.unwrap_or_default())
+    }
+
+    /// Those that no single package yields.
+    pub fn catalog_findings(&self) -> anyhow::Result<Vec<Finding>> {
+        let json: String = self.with(|connection| Ok(connection.query_row("SELECT findings FROM catalog", [], |row| row.get(0))?))?;
+        Ok(serde_json::from_str(&json)?)
+    }
+
+    /// All of them, by package and then in the order of the files.
+    pub fn findings(&self) -> anyhow::Result<Vec<Finding>> {
+        let mut findings = self.catalog_findings()?;
+        for name in self.names()? {
+            findings.extend(self.findings_of(&name)?);
+        }
+        findings.sort_by(|a, b| (&a.package, a.file(), a.line()).cmp(&(&b.package, b.file(), b.line())));
+        // A broken file that holds several packages is reported by each.
+        let mut seen = HashSet::new();
+        findings.retain(|finding| finding.origin.is_none() || !finding.left_out || seen.insert(finding.to_string()));
+        Ok(findings)
+    }
+}

@@ -1,0 +1,92 @@
+//! One package's way from its source to its rows: read, change, check, locate, prepare.
+
+use std::{
+    collections::{HashMap, HashSet},
+    panic::{AssertUnwindSafe, catch_unwind},
+};
+
+use super::{Request, changes::Plan};
+use crate::{
+    catalog::{Code, Finding, Format, Need, Origin, Package},
+    check,
+    index::{Keys, Prepared},
+    source::Unit,
+};
+
+/// A package's share of the sources, and of the overlays.
+pub struct Job<'a> {
+    pub unit: &'a Unit,
+    pub overlay: Option<&'a Unit>,
+    pub request: &'a Request,
+    pub plan: &'a Plan,
+}
+
+pub struct Outcome {
+    pub package: Package,
+    pub findings: Vec<Finding>,
+    needs: Vec<Need>,
+}
+
+impl Job<'_> {
+    fn units(&self) -> impl Iterator<Item = &Unit> {
+        std::iter::once(self.unit).chain(self.overlay)
+    }
+
+    fn key(&self, feed: fn(&Unit, &mut blake3::Hasher) -> Option<()>) -> Option<[u8; 32]> {
+        let mut hasher = blake3::Hasher::new();
+        let settings = (env!("CARGO_PKG_VERSION"), &self.request.check, self.plan.key(&self.unit.name));
+        hasher.update(format!("{settings:?}").as_bytes());
+        self.units().try_for_each(|unit| feed(unit, &mut hasher))?;
+        Some(hasher.finalize().into())
+    }
+
+    pub fn stamp(&self) -> Option<[u8; 32]> {
+        self.key(Unit::stamp)
+    }
+
+    pub fn keys(&self) -> Keys {
+        Keys { stamp: self.stamp(), fingerprint: self.key(Unit::fingerprint) }
+    }
+
+    /// A panic costs only this package.
+    pub fn run(&self) -> Outcome {
+        let name = &self.unit.name;
+        catch_unwind(AssertUnwindSafe(|| self.read())).unwrap_or_else(|_| {
+            let finding = Finding::loss(Code::Internal, format!("olmcat failed on package {name}, so it is left out"))
+                .help("this is a bug in olmcat: please report it, with the package's files");
+            let package = Package::new(name, Format::Fbc, Origin::default());
+            Outcome { package, findings: vec![finding.in_package(name)], needs: Vec::new() }
+        })
+    }
+
+    fn read(&self) -> Outcome {
+        let (mut package, findings) = self.unit.read();
+        let (earlier, mut findings): (Vec<Finding>, Vec<Finding>) = findings.into_iter().partition(|finding| finding.by_rule);
+        self.plan.apply(&mut package, self.overlay, &mut findings);
+        // An index has no source text, so a rule's finding from before keeps its lines.
+        let earlier: HashMap<_, _> = earlier.iter().map(|old| ((old.code, old.severity, &old.message, &old.bundle), old)).collect();
+        for new in check::package(&package, &self.request.check) {
+            let old = earlier.get(&(new.code, new.severity, &new.message, &new.bundle)).map(|old| (*old).clone());
+            findings.push(Finding { by_rule: true, ..old.unwrap_or(new) });
+        }
+        let (requirements, needed): (Vec<_>, Vec<_>) = check::needs(&package).into_iter().map(|need| (need.requirement, need.finding)).unzip();
+        let own = findings.len();
+        findings.extend(needed);
+        self.units().for_each(|unit| unit.locate(&mut findings));
+        for finding in &mut findings {
+            finding.package = Some(package.name.clone()).filter(|name| !name.is_empty());
+        }
+        let needs = requirements.into_iter().zip(findings.split_off(own));
+        let needs = needs.map(|(requirement, finding)| Need { requirement, finding }).collect();
+        // A file that several bundles share is at fault only once.
+        let mut seen = HashSet::new();
+        findings.retain(|finding| seen.insert(finding.to_string()));
+        Outcome { package, findings, needs }
+    }
+}
+
+impl Outcome {
+    pub fn prepare(self) -> anyhow::Result<Prepared> {
+        Prepared::new(&self.package, &self.findings, self.needs)
+    }
+}

@@ -1,0 +1,52 @@
+//! gRPC and HTTP over the current snapshot.
+//!
+//! Nothing here knows source formats.
+
+mod accept;
+mod grpc;
+mod health;
+mod listen;
+mod metrics;
+mod nudge;
+mod replies;
+
+use std::{net::TcpListener, sync::Arc, time::Duration};
+
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+pub use self::listen::listen;
+use self::{metrics::Metrics, nudge::Nudge, replies::Replies};
+use crate::load::Snapshots;
+
+/// How long running calls may take to end after SIGTERM. Kubernetes waits 30 s by default.
+const DRAIN: Duration = Duration::from_secs(5);
+
+struct Server {
+    snapshots: Snapshots,
+    replies: Replies,
+    nudge: Nudge,
+    metrics: Metrics,
+    stopping: CancellationToken,
+    connections: TaskTracker,
+}
+
+/// Serves until `stop` ends, then drains.
+pub async fn serve<T>(grpc: TcpListener, snapshots: Snapshots, stop: impl Future<Output = T>) -> anyhow::Result<T> {
+    let server = Arc::new(Server {
+        snapshots,
+        replies: Replies::new(),
+        nudge: Nudge::new(),
+        metrics: Metrics::new(),
+        stopping: CancellationToken::new(),
+        connections: TaskTracker::new(),
+    });
+    let outcome = tokio::select! {
+        outcome = stop => outcome,
+        Err(failure) = grpc::serve(server.clone(), grpc) => return Err(failure),
+        never = server.nudge.follow(server.snapshots.clone()) => match never {},
+    };
+    server.stopping.cancel();
+    server.connections.close();
+    let _ = tokio::time::timeout(DRAIN, server.connections.wait()).await;
+    Ok(outcome)
+}

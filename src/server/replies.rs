@@ -1,0 +1,136 @@
+//! Gets answers from the index to clients, in bounded memory.
+//!
+//! SQLite runs on a blocking thread, a page at a time, and only when the client has room for it.
+//! Large pages share one byte budget. A client that stops reading gives its share back, and its
+//! page is read again if it resumes, so stalled clients starve nobody.
+
+use std::{sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use quick_cache::{Weighter, sync::Cache};
+use tokio::{
+    sync::{Semaphore, SemaphorePermit, mpsc},
+    time::timeout,
+};
+use tonic::Status;
+
+use crate::{
+    catalog::Miss,
+    index::{Page, Query},
+    load::Snapshot,
+};
+
+/// Enough for the head of every channel of a large catalog, which the package server asks for in one go.
+const CACHE_BYTES: u64 = 10 << 20;
+const MAX_CACHED_PAGE: usize = 256 << 10;
+/// What one stream may hold outside the budget, a few times over.
+const CHUNK: usize = 64 << 10;
+const BUDGET: usize = 32 << 20;
+/// How long a share of the budget waits for a client.
+const LEASE: Duration = Duration::from_millis(100);
+/// The package server's deadline for reading a whole catalog.
+const STALL: Duration = Duration::from_secs(300);
+
+/// Ends with `Err`, which holds the call's status even if that is OK.
+pub type Sender = mpsc::Sender<Result<Bytes, Status>>;
+
+/// The snapshot's generation, and the query.
+pub type Key = (u64, Query);
+
+#[derive(Clone)]
+struct BySize;
+
+impl Weighter<Key, Page> for BySize {
+    fn weight(&self, _: &Key, page: &Page) -> u64 {
+        page.frames.len() as u64 + 256
+    }
+}
+
+pub struct Replies {
+    cache: Cache<Key, Page, BySize>,
+    /// Pages being read, which are not yet within the budget.
+    readers: Semaphore,
+    budget: Semaphore,
+}
+
+impl Replies {
+    pub fn new() -> Self {
+        let options = quick_cache::OptionsBuilder::new().shards(1).estimated_items_capacity(1024).weight_capacity(CACHE_BYTES).build();
+        let cache = match options {
+            Ok(options) => Cache::with_options(options, BySize, Default::default(), Default::default()),
+            Err(_) => Cache::with_weighter(1024, CACHE_BYTES, BySize),
+        };
+        Self { cache, readers: Semaphore::new(2), budget: Semaphore::new(BUDGET) }
+    }
+
+    /// The whole answer, if it is at hand.
+    pub fn cached(&self, key: &Key) -> Option<Bytes> {
+        self.cache.get(key).filter(|page| page.next.is_none()).map(|page| page.frames)
+    }
+
+    /// Sends the answer's frames.
+    pub async fn send(&self, snapshot: &Arc<Snapshot>, query: Query, sender: &Sender) -> Result<(), Status> {
+        let (mut next, mut sent) = (Some(query), 0);
+        while let Some(query) = next.take() {
+            let room = timeout(STALL, sender.reserve()).await.map_err(|_| Status::deadline_exceeded("the client stopped reading"))?;
+            let room = room.map_err(|_| Status::cancelled("the client has gone"))?;
+            let (page, share) = self.page(snapshot, &query).await?;
+            if share.is_none() {
+                room.send(Ok(page.frames.slice(sent..)));
+                (next, sent) = (page.next, 0);
+                continue;
+            }
+            let mut room = Some(room);
+            while let Some(slot) = room.take() {
+                // A copy, because a slice would keep the whole page alive.
+                let chunk = &page.frames[sent..page.frames.len().min(sent + CHUNK)];
+                slot.send(Ok(Bytes::copy_from_slice(chunk)));
+                sent += chunk.len();
+                if sent < page.frames.len() {
+                    room = timeout(LEASE, sender.reserve()).await.ok().and_then(Result::ok);
+                }
+            }
+            (next, sent) = if sent < page.frames.len() { (Some(query), sent) } else { (page.next, 0) };
+        }
+        Ok(())
+    }
+
+    /// A page, with its share of the budget if it needs one.
+    async fn page(&self, snapshot: &Arc<Snapshot>, query: &Query) -> Result<(Page, Option<SemaphorePermit<'_>>), Status> {
+        let key = (snapshot.generation, query.clone());
+        if let Some(page) = self.cache.get(&key) {
+            return Ok((page, None));
+        }
+        let mut share = None;
+        loop {
+            let reader = self.readers.acquire().await;
+            let (index, query) = (snapshot.index.clone(), query.clone());
+            let page = match tokio::task::spawn_blocking(move || index.answer(&query)).await {
+                Ok(page) => page.map_err(status)?,
+                Err(_) => return Err(Status::internal("olmcat failed on this call; please report it")),
+            };
+            let size = page.frames.len().min(BUDGET) as u32;
+            if page.frames.len() <= MAX_CACHED_PAGE {
+                self.cache.insert(key, page.clone());
+                return Ok((page, None));
+            }
+            if let Some(share) = share.or_else(|| self.budget.try_acquire_many(size).ok()) {
+                return Ok((page, Some(share)));
+            }
+            drop((page, reader));
+            share = self.budget.acquire_many(size).await.ok();
+        }
+    }
+}
+
+fn status(error: anyhow::Error) -> Status {
+    /// The text travels in a header, and quotes names from the request.
+    const LONGEST: usize = 1024;
+    match error.downcast::<Miss>() {
+        Ok(Miss(text)) => Status::not_found(&text[..text.floor_char_boundary(LONGEST)]),
+        Err(error) => {
+            tracing::error!("cannot read the index: {error:#}");
+            Status::internal(format!("cannot read the index: {error:#}"))
+        }
+    }
+}

@@ -1,0 +1,192 @@
+//! Lists a source's folders in parallel, and sorts what is there into bundles and loose files.
+
+use std::{
+    collections::HashSet,
+    fs,
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex, PoisonError},
+};
+
+use ignore::gitignore::Gitignore;
+use rayon::prelude::*;
+
+use super::{
+    bundles::BundleDir,
+    file::{File, unreadable},
+};
+use crate::catalog::{Code, Finding, Origin};
+
+pub const IGNORE_FILE: &str = ".indexignore";
+/// Each level is a frame on the stack.
+const MAX_FOLDER_DEPTH: usize = 64;
+
+#[derive(Default)]
+pub struct Found {
+    pub bundles: Vec<BundleDir>,
+    pub loose: Vec<Arc<File>>,
+    pub findings: Vec<Finding>,
+}
+
+impl Found {
+    pub fn join(mut self, other: Self) -> Self {
+        self.bundles.extend(other.bundles);
+        self.loose.extend(other.loose);
+        self.findings.extend(other.findings);
+        self
+    }
+}
+
+pub struct Walker {
+    /// The real paths of all sources.
+    roots: Vec<PathBuf>,
+    /// Folders reached through a link. Each is read once, so links cannot multiply the work.
+    followed: Mutex<HashSet<PathBuf>>,
+}
+
+#[derive(Clone)]
+struct Folder {
+    path: PathBuf,
+    label: String,
+    depth: usize,
+    /// Outermost first.
+    ignores: Vec<Arc<Gitignore>>,
+    /// The nearest `ci.yaml`, which names the graph mode.
+    settings: Option<Arc<File>>,
+}
+
+#[derive(Default)]
+struct Listing {
+    files: Vec<Arc<File>>,
+    folders: Vec<Folder>,
+    findings: Vec<Finding>,
+}
+
+impl Walker {
+    pub fn new<'a>(roots: impl Iterator<Item = &'a Path>) -> Self {
+        Self { roots: roots.filter_map(|root| root.canonicalize().ok()).collect(), followed: Mutex::default() }
+    }
+
+    pub fn walk(&self, path: &Path, label: &str) -> Found {
+        self.visit(&Folder { path: path.into(), label: label.into(), depth: 0, ignores: Vec::new(), settings: None })
+    }
+
+    fn visit(&self, folder: &Folder) -> Found {
+        let Listing { files, mut folders, findings } = self.list(folder);
+        let part = |name: &str| folders.iter().find(|child| child.path.ends_with(name));
+        if let Some(metadata) = part("metadata").map(|metadata| self.list(metadata))
+            && (part("manifests").is_some() || metadata.files.iter().any(|file| file.path.ends_with("annotations.yaml")))
+        {
+            let manifests = part("manifests").map(|manifests| self.list(manifests)).unwrap_or_default();
+            let nested = manifests.folders.iter().map(|nested| {
+                Finding::warning(Code::IgnoredFile, "folders inside manifests/ are not read, and OLM v1 refuses them")
+                    .help("move its files up into manifests/")
+                    .at(Origin::file(nested.label.as_str()))
+            });
+            let findings = nested.chain(manifests.findings).chain(metadata.findings).chain(findings).collect();
+            let mut bundle = BundleDir::new(&folder.path, &folder.label, manifests.files, metadata.files, findings);
+            bundle.settings = folder.settings.clone();
+            return Found { bundles: vec![bundle], ..Found::default() };
+        }
+        if let Some(settings) = files.iter().find(|file| file.path.ends_with("ci.yaml")) {
+            folders.iter_mut().for_each(|child| child.settings = Some(settings.clone()));
+        }
+        // Templates name images, and their expanded form usually lies beside them.
+        folders.retain(|child| !child.path.ends_with("catalog-templates"));
+        let below = folders.par_iter().map(|child| self.visit(child)).reduce(Found::default, Found::join);
+        Found { bundles: Vec::new(), loose: files, findings }.join(below)
+    }
+
+    fn list(&self, folder: &Folder) -> Listing {
+        let mut listing = Listing::default();
+        let origin = || Origin::file(folder.label.as_str());
+        if folder.depth > MAX_FOLDER_DEPTH {
+            let message = format!("this folder is more than {MAX_FOLDER_DEPTH} levels deep, so it is left out");
+            listing.findings.push(Finding::loss(Code::LimitExceeded, message).help("move it up").at(origin()));
+            return listing;
+        }
+        let mut entries = match fs::read_dir(&folder.path).and_then(Iterator::collect::<Result<Vec<_>, _>>) {
+            Ok(entries) => entries,
+            Err(error) => return Listing { findings: vec![unreadable(origin(), &error, "this folder")], ..listing },
+        };
+        entries.sort_by_cached_key(fs::DirEntry::file_name);
+        let mut ignores = folder.ignores.clone();
+        let rules = folder.path.join(IGNORE_FILE);
+        if entries.iter().any(|entry| entry.file_name() == IGNORE_FILE) && rules.is_file() {
+            let (rules, error) = Gitignore::new(rules);
+            ignores.push(Arc::new(rules));
+            listing.findings.extend(error.map(|error| {
+                Finding::warning(Code::Syntax, format!("a pattern is not understood, and hides nothing: {error}"))
+                    .help("write it as in a .gitignore file")
+                    .at(Origin::file(join(&folder.label, IGNORE_FILE)))
+            }));
+        }
+        for entry in entries {
+            let name = entry.file_name();
+            let name = name.to_string_lossy();
+            if name.starts_with('.') || is_scratch(&name) {
+                continue;
+            }
+            let (path, label) = (entry.path(), join(&folder.label, &name));
+            let is_link = entry.file_type().is_ok_and(|kind| kind.is_symlink());
+            let metadata = if is_link { fs::metadata(&path) } else { entry.metadata() };
+            let is_dir = metadata.as_ref().is_ok_and(fs::Metadata::is_dir);
+            let verdict = ignores.iter().rev().map(|rules| rules.matched_path_or_any_parents(&path, is_dir));
+            let is_ignored = verdict.into_iter().find(|found| !found.is_none()).is_some_and(|found| found.is_ignore());
+            // opm lets `!*.json` bring back a file in an ignored folder, so such folders are still searched.
+            if is_ignored && !(is_dir && ignores.iter().any(|rules| rules.num_whitelists() > 0)) {
+                continue;
+            }
+            let origin = || Origin::file(label.as_str());
+            match metadata {
+                Err(error) => listing.findings.push(unreadable(origin(), &error, "it")),
+                Ok(_) if is_link && !self.follows(&path, is_dir, origin(), &mut listing.findings) => {}
+                Ok(_) if is_dir => {
+                    let (ignores, settings) = (ignores.clone(), folder.settings.clone());
+                    listing.folders.push(Folder { path, label, depth: folder.depth + 1, ignores, settings });
+                }
+                Ok(metadata) if metadata.is_file() => listing.files.push(File::on_disk(path, &label, &metadata).into()),
+                Ok(_) => listing.findings.push(
+                    Finding::warning(Code::Unreadable, "this is a pipe, socket or device, so it is not read")
+                        .help("remove it, or name it in an .indexignore file")
+                        .at(origin()),
+                ),
+            }
+        }
+        listing
+    }
+
+    fn follows(&self, link: &Path, is_dir: bool, origin: Origin, findings: &mut Vec<Finding>) -> bool {
+        let (Ok(target), Some(Ok(parent))) = (link.canonicalize(), link.parent().map(Path::canonicalize)) else {
+            return true;
+        };
+        if is_dir && parent.starts_with(&target) {
+            let finding = Finding::warning(Code::Unreadable, "this link leads back to a folder that holds it");
+            findings.push(finding.help("remove the link; it is not followed").at(origin));
+            return false;
+        }
+        let inside = self.roots.iter().find_map(|root| target.strip_prefix(root).ok());
+        if inside.is_none() {
+            let message = format!("this link brings in {}, from outside the sources", target.display());
+            findings.push(Finding::warning(Code::OutsideLink, message).help("copy it in, if it is meant").at(origin));
+        }
+        if !is_dir || link.ends_with("manifests") || link.ends_with("metadata") {
+            return true;
+        }
+        // `latest -> 1.2.0` would be read twice. A ConfigMap volume's links lead into a hidden folder.
+        let is_visible = inside.is_some_and(|path| !path.iter().any(|name| name.as_encoded_bytes().starts_with(b".")));
+        !is_visible && self.followed.lock().unwrap_or_else(PoisonError::into_inner).insert(target)
+    }
+}
+
+/// What editors and merges leave beside a file.
+pub fn is_scratch(name: &str) -> bool {
+    name.starts_with('#') || ["~", ".swp", ".swx", ".tmp", ".bak", ".orig", ".rej"].iter().any(|end| name.ends_with(end))
+}
+
+fn join(label: &str, name: &str) -> String {
+    match label {
+        "." => name.to_owned(),
+        _ if label.ends_with('/') => format!("{label}{name}"),
+        _ => format!("{label}/{name}"),
+    }
+}
