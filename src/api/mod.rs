@@ -75,7 +75,9 @@ pub fn to_struct(object: &Value) -> prost_types::Struct {
             Value::Bool(value) => Kind::BoolValue(*value),
             Value::Number(number) => Kind::NumberValue(number.as_f64().unwrap_or_default()),
             Value::String(text) => Kind::StringValue(text.clone()),
-            Value::Array(items) => Kind::ListValue(prost_types::ListValue { values: items.iter().map(convert).collect() }),
+            Value::Array(items) => {
+                Kind::ListValue(prost_types::ListValue { values: items.iter().map(convert).collect() })
+            }
             Value::Object(_) => Kind::StructValue(to_struct(value)),
         };
         prost_types::Value { kind: Some(kind) }

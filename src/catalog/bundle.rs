@@ -87,11 +87,14 @@ impl Bundle {
             bundle.properties.iter().map(|property| (&*property.kind, &*property.value)).collect()
         }
         let has_twin = |manifest: &Manifest| {
-            let alike = || other.manifests.iter().filter(|twin| (twin.kind(), twin.name()) == (manifest.kind(), manifest.name()));
+            let alike = || {
+                other.manifests.iter().filter(|twin| (twin.kind(), twin.name()) == (manifest.kind(), manifest.name()))
+            };
             other.manifests.iter().any(|twin| twin.json == manifest.json)
                 || alike().any(|twin| twin.json.to_value() == manifest.json.to_value())
         };
-        let has_same_manifests = || self.manifests.len() == other.manifests.len() && self.manifests.iter().all(has_twin);
+        let has_same_manifests =
+            || self.manifests.len() == other.manifests.len() && self.manifests.iter().all(has_twin);
         (&self.version, &self.image) == (&other.version, &other.image)
             && properties(self) == properties(other)
             && (!self.image.is_empty() || has_same_manifests())

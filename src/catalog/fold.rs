@@ -15,7 +15,9 @@ impl Folded<'_> {
     pub fn repeats(&self) -> Option<String> {
         let places = self.others.iter().rev().map(|other| other.bundle.as_deref().or(other.file()).unwrap_or_default());
         let places: indexmap::IndexSet<&str> = places.collect();
-        (!places.is_empty()).then(|| format!("the same in {}: {}", suggest::count(self.others.len(), "more place"), suggest::list(places)))
+        (!places.is_empty()).then(|| {
+            format!("the same in {}: {}", suggest::count(self.others.len(), "more place"), suggest::list(places))
+        })
     }
 }
 

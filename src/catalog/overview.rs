@@ -34,15 +34,23 @@ impl Package {
         let csv = self.csv_of(head);
         let csv = csv.as_ref().map_or(&serde_json::Value::Null, |csv| csv.outline());
         let spec = &csv["spec"];
-        let texts = [csv["metadata"]["annotations"]["description"].text(), &self.description, spec["description"].text()];
+        let texts =
+            [csv["metadata"]["annotations"]["description"].text(), &self.description, spec["description"].text()];
         let mut paragraphs = texts.iter().flat_map(|text| text.split("\n\n")).map(str::trim);
         let first = paragraphs.find(|text| text.starts_with(char::is_alphanumeric)).unwrap_or_default();
         let mut summary = first.split_whitespace().collect::<Vec<_>>().join(" ");
         if let Some((end, _)) = summary.char_indices().nth(SUMMARY_CHARS) {
             summary = format!("{}…", &summary[..summary[..end].rfind(' ').unwrap_or(end)]);
         }
-        let apis: BTreeSet<&str> = self.bundles.iter().flat_map(|bundle| &bundle.properties).filter(|found| found.kind == super::property::GVK).map(|found| found.value.as_str()).collect();
-        let apis: BTreeSet<super::Gvk> = apis.into_iter().filter_map(|value| serde_json::from_str(value).ok()).collect();
+        let apis: BTreeSet<&str> = self
+            .bundles
+            .iter()
+            .flat_map(|bundle| &bundle.properties)
+            .filter(|found| found.kind == super::property::GVK)
+            .map(|found| found.value.as_str())
+            .collect();
+        let apis: BTreeSet<super::Gvk> =
+            apis.into_iter().filter_map(|value| serde_json::from_str(value).ok()).collect();
         Some(Overview {
             name: self.name.clone(),
             display_name: spec["displayName"].text().to_owned(),
@@ -64,7 +72,10 @@ impl Package {
 impl Overview {
     /// Whether every word of `query` is in its names, keywords or APIs.
     pub fn matches(&self, query: &str) -> bool {
-        let texts = [&self.name, &self.display_name, &self.provider].into_iter().chain(&self.keywords).chain(&self.provided_apis);
+        let texts = [&self.name, &self.display_name, &self.provider]
+            .into_iter()
+            .chain(&self.keywords)
+            .chain(&self.provided_apis);
         let texts: Vec<String> = texts.map(|text| text.to_lowercase()).collect();
         query.to_lowercase().split_whitespace().all(|word| texts.iter().any(|text| text.contains(word)))
     }

@@ -6,7 +6,11 @@ use crate::catalog::{Finding, Package};
 
 /// What the catalog is checked for.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Options { pub kube_version: Option<crate::catalog::kube::KubeVersion>, pub olm_v1: bool, pub notes: bool }
+pub struct Options {
+    pub kube_version: Option<crate::catalog::kube::KubeVersion>,
+    pub olm_v1: bool,
+    pub notes: bool,
+}
 
 /// Every finding about a settled package, its unserved channels and bundles included.
 pub fn package(package: &Package, _options: &Options) -> Vec<Finding> {
@@ -14,4 +18,6 @@ pub fn package(package: &Package, _options: &Options) -> Vec<Finding> {
     skip_range::check(package, &mut findings);
     findings
 }
-pub fn needs(_package: &Package) -> Vec<crate::catalog::Need> { Vec::new() }
+pub fn needs(_package: &Package) -> Vec<crate::catalog::Need> {
+    Vec::new()
+}

@@ -43,8 +43,12 @@ impl Report {
                 json["findings"] = to_json(&findings);
                 output::json(&json)
             }
-            Format::Github => output::data(|out| findings.iter().try_for_each(|finding| writeln!(out, "{}", annotation(finding)))),
-            Format::Text => output::data(|out| fold(&findings).iter().try_for_each(|folded| writeln!(out, "{}\n", render(folded)))),
+            Format::Github => {
+                output::data(|out| findings.iter().try_for_each(|finding| writeln!(out, "{}", annotation(finding))))
+            }
+            Format::Text => {
+                output::data(|out| fold(&findings).iter().try_for_each(|folded| writeln!(out, "{}\n", render(folded))))
+            }
         }?;
         Ok(findings)
     }

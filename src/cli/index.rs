@@ -34,7 +34,9 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     sources::refuse_losses(&index, args.keep_going)?;
     index.persist()?;
     match args.output {
-        Format::Json => output::json(&json!({"file": args.out.to_string_lossy(), "digest": index.digest, "totals": index.totals, "packagesRead": built.read}))?,
+        Format::Json => output::json(
+            &json!({"file": args.out.to_string_lossy(), "digest": index.digest, "totals": index.totals, "packagesRead": built.read}),
+        )?,
         Format::Text => {
             let read = suggest::count(built.read, "package");
             output::say(format_args!("{} holds {} (read {read})", args.out.display(), sources::contents(&index)));

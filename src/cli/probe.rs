@@ -65,7 +65,8 @@ enum Failure {
 }
 
 fn header(text: &str) -> Result<Header, &'static str> {
-    let parsed = text.split_once(':').and_then(|(name, value)| Some((name.trim().parse().ok()?, value.trim().parse().ok()?)));
+    let parsed =
+        text.split_once(':').and_then(|(name, value)| Some((name.trim().parse().ok()?, value.trim().parse().ok()?)));
     parsed.ok_or("write it as `name: value`")
 }
 
@@ -84,15 +85,23 @@ pub fn duration(text: &str) -> Result<Duration, &'static str> {
     Duration::try_from_secs_f64(seconds.min(1e9)).ok().filter(|time| !time.is_zero()).ok_or(HOW)
 }
 
-async fn check(address: &str, service: &str, headers: &[Header], [connect, call]: [Duration; 2]) -> Result<(), (Failure, String)> {
-    let connection = api::connect(address, connect).await.map_err(|error| (Failure::Connection, format!("{error:#}")))?;
+async fn check(
+    address: &str,
+    service: &str,
+    headers: &[Header],
+    [connect, call]: [Duration; 2],
+) -> Result<(), (Failure, String)> {
+    let connection =
+        api::connect(address, connect).await.map_err(|error| (Failure::Connection, format!("{error:#}")))?;
     let mut request = tonic::Request::new(HealthCheckRequest { service: service.to_owned() });
     for (name, value) in headers {
         request.metadata_mut().append(name.clone(), value.clone());
     }
     match tokio::time::timeout(call, HealthClient::new(connection).check(request)).await {
         Err(_) => Err((Failure::Call, format!("{address} did not answer the health check within {call:?}"))),
-        Ok(Err(status)) => Err((Failure::Call, format!("the health check failed: {:?}: {}", status.code(), status.message()))),
+        Ok(Err(status)) => {
+            Err((Failure::Call, format!("the health check failed: {:?}: {}", status.code(), status.message())))
+        }
         Ok(Ok(answer)) => match answer.get_ref().status() {
             ServingStatus::Serving => Ok(()),
             other => Err((Failure::NotServing, format!("{address} is {}", other.as_str_name()))),
@@ -102,9 +111,12 @@ async fn check(address: &str, service: &str, headers: &[Header], [connect, call]
 
 pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let address = args.address.strip_prefix("grpc://").unwrap_or(&args.address);
-    let problem = block_on(async { Ok(check(address, &args.service, &[], [args.timeout; 2]).await.err()) })?.map(|(_, problem)| problem);
+    let problem = block_on(async { Ok(check(address, &args.service, &[], [args.timeout; 2]).await.err()) })?
+        .map(|(_, problem)| problem);
     match (args.output, &problem) {
-        (Format::Json, _) => output::json(&serde_json::json!({"address": address, "serving": problem.is_none(), "problem": problem}))?,
+        (Format::Json, _) => {
+            output::json(&serde_json::json!({"address": address, "serving": problem.is_none(), "problem": problem}))?
+        }
         (Format::Text, None) => output::data(|out| writeln!(out, "SERVING"))?,
         (Format::Text, Some(problem)) => anyhow::bail!("{problem}"),
     }

@@ -113,7 +113,10 @@ pub fn reusable(path: &Path, warn: impl FnOnce(String)) -> anyhow::Result<Option
 /// `3 packages, 5 channels and 12 bundles`.
 pub fn contents(index: &Index) -> String {
     let totals = index.totals;
-    suggest::list([(totals.packages, "package"), (totals.channels, "channel"), (totals.bundles, "bundle")].map(|(n, noun)| suggest::count(n, noun)))
+    suggest::list(
+        [(totals.packages, "package"), (totals.channels, "channel"), (totals.bundles, "bundle")]
+            .map(|(n, noun)| suggest::count(n, noun)),
+    )
 }
 
 /// What a command that serves or writes must tell: what is left out or changed, and what cannot install.

@@ -21,16 +21,30 @@ const PAGE_BYTES: usize = 48 << 10;
 pub enum Query {
     Packages,
     Package(String),
-    Bundle { package: String, channel: String, name: String },
-    Head { package: String, channel: String },
-    Successor { package: String, channel: String, older: String },
+    Bundle {
+        package: String,
+        channel: String,
+        name: String,
+    },
+    Head {
+        package: String,
+        channel: String,
+    },
+    Successor {
+        package: String,
+        channel: String,
+        older: String,
+    },
     Successors(String),
     Providers(Gvk),
     LatestProviders(Gvk),
     DefaultProvider(Gvk),
     /// From this package and entry on. The start is `("", 0)`.
     Bundles(String, i64),
-    Custom { schema: String, package: String },
+    Custom {
+        schema: String,
+        package: String,
+    },
 }
 
 #[derive(Clone)]
@@ -147,8 +161,10 @@ impl Answer<'_> {
         let mut statement = self.connection.prepare_cached(sql)?;
         let mut rows = statement.query(values)?;
         while let Some(row) = rows.next()? {
-            let (package_name, channel_name, bundle_name, replaces) = (row.get(0)?, row.get(1)?, row.get(2)?, text(row, 3)?);
-            let mut entry = api::ChannelEntry { package_name, channel_name, bundle_name, replaces: replaces.to_owned() };
+            let (package_name, channel_name, bundle_name, replaces) =
+                (row.get(0)?, row.get(1)?, row.get(2)?, text(row, 3)?);
+            let mut entry =
+                api::ChannelEntry { package_name, channel_name, bundle_name, replaces: replaces.to_owned() };
             self.frames.push(&entry);
             for skip in list::<String>(text(row, 4)?)?.into_iter().filter(|skip| skip != replaces) {
                 entry.replaces = skip;
@@ -160,7 +176,8 @@ impl Answer<'_> {
 
     /// `sql` gives a package id and an entry number. As in opm, the answer has no edges.
     fn bundle(&mut self, sql: &str, values: impl rusqlite::Params) -> anyhow::Result<bool> {
-        let found = self.connection.prepare_cached(sql)?.query_row(values, |row| Ok([row.get::<_, i64>(0)?, row.get(1)?]));
+        let found =
+            self.connection.prepare_cached(sql)?.query_row(values, |row| Ok([row.get::<_, i64>(0)?, row.get(1)?]));
         let Some(key) = found.optional()? else { return Ok(false) };
         let mut statement = self.connection.prepare_cached(
             "SELECT b.summary, e.channel, e.skip_range, b.id FROM entries e JOIN bundles b ON b.id = e.bundle
@@ -184,7 +201,8 @@ impl Answer<'_> {
         )?;
         let mut rows = statement.query([bundle])?;
         let Some(row) = rows.next()? else { return Ok(()) };
-        let (package, objects, csv): (i64, Vec<Number>, Option<Number>) = (row.get(0)?, list(text(row, 1)?)?, row.get(2)?);
+        let (package, objects, csv): (i64, Vec<Number>, Option<Number>) =
+            (row.get(0)?, list(text(row, 1)?)?, row.get(2)?);
         for &number in &objects {
             let object = blobs::read(connection, package, number)?;
             if csv == Some(number) {
@@ -193,7 +211,8 @@ impl Answer<'_> {
             self.frames.append(Field::Object, &object);
         }
         if let (None, Some(metadata)) = (csv, row.get(3)?) {
-            let icon = row.get::<_, Option<Number>>(4)?.map(|icon| blobs::read_text(connection, package, icon)).transpose()?;
+            let icon =
+                row.get::<_, Option<Number>>(4)?.map(|icon| blobs::read_text(connection, package, icon)).transpose()?;
             let parts = made_csv::Parts {
                 name: text(row, 5)?,
                 version: text(row, 6)?,
@@ -233,7 +252,8 @@ impl Answer<'_> {
     /// manifests, then its properties, and keeps the edges that hold its channel together.
     fn listed(&mut self, row: &Row) -> anyhow::Result<()> {
         let summary = row.get_ref(8)?.as_blob()?;
-        if let Some(size) = row.get::<_, Option<i64>>(7)?.map(|size| size as usize).filter(|size| *size < MESSAGE_LIMIT) {
+        if let Some(size) = row.get::<_, Option<i64>>(7)?.map(|size| size as usize).filter(|size| *size < MESSAGE_LIMIT)
+        {
             self.frames.reserve(size + size / 4);
             self.push_entry(summary, row)?;
             self.append_manifests(row.get(6)?)?;
@@ -274,9 +294,9 @@ impl Answer<'_> {
     fn explain_miss(&self, query: &Query) -> anyhow::Result<String> {
         let (package, channel) = match query {
             Query::Package(package) => (package, ""),
-            Query::Bundle { package, channel, .. } | Query::Head { package, channel } | Query::Successor { package, channel, .. } => {
-                (package, channel.as_str())
-            }
+            Query::Bundle { package, channel, .. }
+            | Query::Head { package, channel }
+            | Query::Successor { package, channel, .. } => (package, channel.as_str()),
             Query::Successors(older) => return Ok(format!("no channel entries found that replace {older}")),
             Query::Providers(api) | Query::LatestProviders(api) | Query::DefaultProvider(api) => {
                 let sql = "SELECT DISTINCT api_group || '/' || version || '/' || kind FROM apis WHERE api_group = ?1 OR kind = ?2 COLLATE NOCASE";
@@ -293,16 +313,24 @@ impl Answer<'_> {
         let sql = "SELECT c.name FROM packages p JOIN channels c ON c.package = p.id WHERE p.name = ?";
         let channels: Vec<String> = column(self.connection, sql, [package])?;
         Ok(match query {
-            _ if channels.is_empty() => format!("package {package:?} not found{}", hint(package, &served_names(self.connection)?)),
+            _ if channels.is_empty() => {
+                format!("package {package:?} not found{}", hint(package, &served_names(self.connection)?))
+            }
             _ if !channels.iter().any(|name| name == channel) => {
-                format!("package {package:?}, channel {channel:?} not found; it has {}{}", suggest::list(&channels), hint(channel, &channels))
+                format!(
+                    "package {package:?}, channel {channel:?} not found; it has {}{}",
+                    suggest::list(&channels),
+                    hint(channel, &channels)
+                )
             }
             Query::Bundle { name, .. } => {
                 let sql = "SELECT e.name FROM packages p JOIN entries e ON e.package = p.id WHERE p.name = ? AND e.channel = ?";
                 let hint = hint(name, &column(self.connection, sql, (package, channel))?);
                 format!("package {package:?}, channel {channel:?}, bundle {name:?} not found{hint}")
             }
-            _ => format!("no entry found for package {package:?}, channel {channel:?}: nothing there replaces or skips that name"),
+            _ => format!(
+                "no entry found for package {package:?}, channel {channel:?}: nothing there replaces or skips that name"
+            ),
         })
     }
 }

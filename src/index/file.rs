@@ -57,9 +57,11 @@ fn nanoseconds(hash: &[u8; 32]) -> u32 {
 fn connect(path: &Path) -> rusqlite::Result<Connection> {
     // An absolute path is never taken for a `file:` URI.
     let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
-    let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
+    let connection =
+        Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
     // Keeping the shared lock saves several system calls for each query.
-    connection.execute_batch("PRAGMA locking_mode = EXCLUSIVE; PRAGMA temp_store = MEMORY; PRAGMA trusted_schema = OFF")?;
+    connection
+        .execute_batch("PRAGMA locking_mode = EXCLUSIVE; PRAGMA temp_store = MEMORY; PRAGMA trusted_schema = OFF")?;
     Ok(connection)
 }
 
@@ -83,7 +85,10 @@ impl Index {
     pub fn persist(&self) -> anyhow::Result<()> {
         let Some(Sealed { path, pending, .. }) = &self.file else { return Ok(()) };
         let Some(pending) = pending.lock().unwrap_or_else(PoisonError::into_inner).take() else { return Ok(()) };
-        pending.persist(path).map_err(io::Error::from).and_then(|()| File::open(folder_of(path))?.sync_all())
+        pending
+            .persist(path)
+            .map_err(io::Error::from)
+            .and_then(|()| File::open(folder_of(path))?.sync_all())
             .with_context(|| format!("cannot write {}", path.display()))
     }
 }
@@ -100,7 +105,9 @@ impl Existing {
     pub fn at(path: &Path) -> anyhow::Result<Self> {
         let name = path.display();
         let file = match fs::metadata(path) {
-            Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => return Ok(Self::Nothing),
+            Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
+                return Ok(Self::Nothing);
+            }
             Ok(metadata) if !metadata.is_file() => bail!("{name} is not a file; name the index file itself"),
             Ok(metadata) if metadata.len() == 0 => return Ok(Self::Nothing),
             _ => File::open(path).with_context(|| format!("cannot read {name}"))?,
@@ -121,7 +128,10 @@ impl Existing {
         let state = state(&file)?;
         let (len, mut stored) = (state[0].unsigned_abs().saturating_sub(32), [0; 32]);
         file.read_exact_at(&mut stored, len)?;
-        ensure!(state[2] == i64::from(nanoseconds(&stored)) || checksum(&file, len)? == stored, "its checksum does not match");
+        ensure!(
+            state[2] == i64::from(nanoseconds(&stored)) || checksum(&file, len)? == stored,
+            "its checksum does not match"
+        );
         Index::new(connection, Some(Sealed { file, path: path.to_owned(), state, pending: Mutex::default() }))
     }
 }
@@ -129,7 +139,10 @@ impl Existing {
 impl Sealed {
     pub fn check_untouched(&self) -> anyhow::Result<()> {
         let name = self.path.display();
-        ensure!(state(&self.file)? == self.state, "{name} was changed in place while open; replace an index by renaming, then send SIGHUP");
+        ensure!(
+            state(&self.file)? == self.state,
+            "{name} was changed in place while open; replace an index by renaming, then send SIGHUP"
+        );
         Ok(())
     }
 }
@@ -150,7 +163,11 @@ impl Unsealed {
         let folder = folder_of(&path);
         fs::create_dir_all(folder)?;
         remove_abandoned(folder);
-        let temporary = tempfile::Builder::new().prefix(".").suffix(SUFFIX).permissions(fs::Permissions::from_mode(0o666)).tempfile_in(folder)?;
+        let temporary = tempfile::Builder::new()
+            .prefix(".")
+            .suffix(SUFFIX)
+            .permissions(fs::Permissions::from_mode(0o666))
+            .tempfile_in(folder)?;
         // Without locks, as on some network file systems, nothing is ever taken for abandoned.
         let _ = temporary.as_file().lock();
         Ok(Self { temporary, path })
@@ -166,14 +183,19 @@ impl Unsealed {
         file.set_modified(UNIX_EPOCH + Duration::new(now.saturating_sub(1), nanoseconds(hash.as_bytes())))?;
         file.sync_all()?;
         let connection = connect(&pending)?;
-        Index::new(connection, Some(Sealed { state: state(&file)?, file, path: self.path, pending: Mutex::new(Some(pending)) }))
+        Index::new(
+            connection,
+            Some(Sealed { state: state(&file)?, file, path: self.path, pending: Mutex::new(Some(pending)) }),
+        )
     }
 }
 
 /// Removes what killed writers left. A live writer locks its file before it writes to it.
 fn remove_abandoned(folder: &Path) {
     for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
-        let is_old = |metadata: &fs::Metadata| metadata.modified().is_ok_and(|time| time.elapsed().is_ok_and(|age| age.as_secs() > 5));
+        let is_old = |metadata: &fs::Metadata| {
+            metadata.modified().is_ok_and(|time| time.elapsed().is_ok_and(|age| age.as_secs() > 5))
+        };
         if entry.file_name().to_string_lossy().ends_with(SUFFIX)
             && entry.metadata().is_ok_and(|metadata| metadata.is_file() && (metadata.len() > 0 || is_old(&metadata)))
             && File::open(entry.path()).is_ok_and(|file| file.try_lock().is_ok())

@@ -90,7 +90,8 @@ impl Prepared {
     /// `package` must be settled.
     pub fn new(package: &Package, findings: &[Finding], needs: Vec<Need>) -> anyhow::Result<Self> {
         let mut packer = Packer::default();
-        let mut contents: Vec<Content> = package.all_bundles().rev().map(|bundle| Content::of(bundle, &mut packer)).collect();
+        let mut contents: Vec<Content> =
+            package.all_bundles().rev().map(|bundle| Content::of(bundle, &mut packer)).collect();
         contents.reverse();
         let mut apis: BTreeMap<Gvk, Vec<usize>> = BTreeMap::new();
         let mut bundles = Vec::new();
@@ -143,7 +144,11 @@ impl Prepared {
     }
 
     /// Covers what clients can see, and so no file name.
-    fn digest_with<'a>(&self, package: &Package, others: impl Iterator<Item = &'a Json>) -> anyhow::Result<blake3::Hash> {
+    fn digest_with<'a>(
+        &self,
+        package: &Package,
+        others: impl Iterator<Item = &'a Json>,
+    ) -> anyhow::Result<blake3::Hash> {
         let mut hasher = blake3::Hasher::new();
         let mut add = |bytes: &[u8]| {
             hasher.update(&bytes.len().to_le_bytes()).update(bytes);
@@ -159,17 +164,26 @@ impl Prepared {
             texts.for_each(|json| add(json.digest().as_bytes()));
         }
         for EntryRow { channel, entry, .. } in &self.entries {
-            add(&serde_json::to_vec(&(channel, &entry.name, &entry.replaces, &entry.skips, &entry.skip_range, &entry.extra))?);
+            add(&serde_json::to_vec(&(
+                channel,
+                &entry.name,
+                &entry.replaces,
+                &entry.skips,
+                &entry.skip_range,
+                &entry.extra,
+            ))?);
         }
         Ok(hasher.finalize())
     }
 }
 
 fn entries(package: &Package) -> Vec<EntryRow> {
-    let places: HashMap<&str, usize> = package.bundles.iter().enumerate().map(|(i, bundle)| (&*bundle.name, i)).collect();
+    let places: HashMap<&str, usize> =
+        package.bundles.iter().enumerate().map(|(i, bundle)| (&*bundle.name, i)).collect();
     let mut rows = Vec::new();
     for channel in &package.channels {
-        let depths: HashMap<&str, i64> = channel.graph().chain().into_iter().map(|entry| &*entry.name).zip(0..).collect();
+        let depths: HashMap<&str, i64> =
+            channel.graph().chain().into_iter().map(|entry| &*entry.name).zip(0..).collect();
         rows.extend(channel.entries.iter().filter_map(|entry| {
             let (bundle, depth) = (*places.get(&*entry.name)?, depths.get(&*entry.name).copied());
             Some(EntryRow { channel: channel.name.clone(), entry: entry.clone(), bundle, depth })

@@ -19,7 +19,11 @@ pub struct Keys {
     pub fingerprint: Option<[u8; 32]>,
 }
 
-pub(super) fn column<T: rusqlite::types::FromSql>(connection: &Connection, sql: &str, values: impl rusqlite::Params) -> anyhow::Result<Vec<T>> {
+pub(super) fn column<T: rusqlite::types::FromSql>(
+    connection: &Connection,
+    sql: &str,
+    values: impl rusqlite::Params,
+) -> anyhow::Result<Vec<T>> {
     Ok(connection.prepare_cached(sql)?.query_map(values, |row| row.get(0))?.collect::<Result<_, _>>()?)
 }
 
@@ -28,8 +32,13 @@ pub(super) fn served_names(connection: &Connection) -> anyhow::Result<Vec<String
 }
 
 /// The JSON blob that one of a package's columns refers to.
-pub(super) fn attachment<T: DeserializeOwned>(connection: &Connection, package: &str, column: &str) -> anyhow::Result<Option<T>> {
-    let mut find = connection.prepare_cached(&format!("SELECT id, {column} FROM packages WHERE name = ? AND {column} NOT NULL"))?;
+pub(super) fn attachment<T: DeserializeOwned>(
+    connection: &Connection,
+    package: &str,
+    column: &str,
+) -> anyhow::Result<Option<T>> {
+    let mut find = connection
+        .prepare_cached(&format!("SELECT id, {column} FROM packages WHERE name = ? AND {column} NOT NULL"))?;
     let found = find.query_row([package], |row| Ok((row.get(0)?, row.get(1)?))).optional()?;
     found.map(|(id, number)| Ok(serde_json::from_slice(&blobs::read(connection, id, number)?)?)).transpose()
 }
@@ -50,7 +59,8 @@ impl Index {
     pub fn keys(&self) -> anyhow::Result<HashMap<String, Keys>> {
         self.with(|connection| {
             let mut all = connection.prepare("SELECT name, stamp, fingerprint FROM packages")?;
-            let rows = all.query_map([], |row| Ok((row.get(0)?, Keys { stamp: row.get(1)?, fingerprint: row.get(2)? })))?;
+            let rows =
+                all.query_map([], |row| Ok((row.get(0)?, Keys { stamp: row.get(1)?, fingerprint: row.get(2)? })))?;
             Ok(rows.collect::<Result<_, _>>()?)
         })
     }
@@ -83,7 +93,9 @@ impl Index {
         let mut text = |number: Number| {
             anyhow::Ok(match texts.entry(number) {
                 Entry::Occupied(known) => known.get().clone(),
-                Entry::Vacant(new) => new.insert(Json::from_compact(self.with(|connection| blobs::read_text(connection, id, number))?)).clone(),
+                Entry::Vacant(new) => new
+                    .insert(Json::from_compact(self.with(|connection| blobs::read_text(connection, id, number))?))
+                    .clone(),
             })
         };
         for (bundle, content) in package.all_bundles_mut().zip(contents).filter(|(bundle, _)| wants(bundle)) {
@@ -101,7 +113,8 @@ impl Index {
 
     /// Those that no single package yields.
     pub fn catalog_findings(&self) -> anyhow::Result<Vec<Finding>> {
-        let json: String = self.with(|connection| Ok(connection.query_row("SELECT findings FROM catalog", [], |row| row.get(0))?))?;
+        let json: String =
+            self.with(|connection| Ok(connection.query_row("SELECT findings FROM catalog", [], |row| row.get(0))?))?;
         Ok(serde_json::from_str(&json)?)
     }
 

@@ -77,13 +77,28 @@ impl Writer {
     }
 
     pub fn set_keys(&self, name: &str, keys: Keys) -> anyhow::Result<()> {
-        self.run("UPDATE packages SET stamp = ?, fingerprint = ? WHERE name = ?", (keys.stamp, keys.fingerprint, name))?;
+        self.run(
+            "UPDATE packages SET stamp = ?, fingerprint = ? WHERE name = ?",
+            (keys.stamp, keys.fingerprint, name),
+        )?;
         Ok(())
     }
 
     /// Replaces any package of that name.
     pub fn add(&self, package: &Prepared, keys: Keys) -> anyhow::Result<()> {
-        let Prepared { name, default_channel, digest, record, findings, custom, icon, answer, overview, description, .. } = package;
+        let Prepared {
+            name,
+            default_channel,
+            digest,
+            record,
+            findings,
+            custom,
+            icon,
+            answer,
+            overview,
+            description,
+            ..
+        } = package;
         self.remove(name)?;
         let totals = serde_json::to_string(&package.totals)?;
         let id = self.run(
@@ -92,7 +107,9 @@ impl Writer {
             params![name, default_channel, digest.as_bytes(), keys.stamp, keys.fingerprint, totals, record, findings, custom, icon, answer, overview, description],
         )?;
         let mut bundles = Vec::new();
-        for BundleRow { name, version, inline_size, summary, csv, csv_metadata, objects, related_images } in &package.bundles {
+        for BundleRow { name, version, inline_size, summary, csv, csv_metadata, objects, related_images } in
+            &package.bundles
+        {
             bundles.push(self.run(
                 "INSERT INTO bundles (package, name, version, inline_size, summary, csv, csv_metadata, objects, related_images)
                  VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
@@ -113,15 +130,23 @@ impl Writer {
             }
         }
         for (api, providers) in &package.apis {
-            let api = self.run("INSERT INTO apis (api_group, version, kind, package) VALUES (?, ?, ?, ?)", (&api.group, &api.version, &api.kind, id))?;
-            let mut insert = self.connection.prepare_cached("INSERT OR IGNORE INTO providers (api, bundle) VALUES (?, ?)")?;
+            let api = self.run(
+                "INSERT INTO apis (api_group, version, kind, package) VALUES (?, ?, ?, ?)",
+                (&api.group, &api.version, &api.kind, id),
+            )?;
+            let mut insert =
+                self.connection.prepare_cached("INSERT OR IGNORE INTO providers (api, bundle) VALUES (?, ?)")?;
             providers.iter().try_for_each(|place| insert.execute((api, bundles[*place])).map(drop))?;
         }
         for blob in &package.blobs {
-            self.run("INSERT INTO blobs (package, number, base, data) VALUES (?, ?, ?, ?)", (id, blob.number, blob.base, &blob.data))?;
+            self.run(
+                "INSERT INTO blobs (package, number, base, data) VALUES (?, ?, ?, ?)",
+                (id, blob.number, blob.base, &blob.data),
+            )?;
         }
         for need in &package.needs {
-            let (requirement, finding) = (serde_json::to_string(&need.requirement)?, serde_json::to_string(&need.finding)?);
+            let (requirement, finding) =
+                (serde_json::to_string(&need.requirement)?, serde_json::to_string(&need.finding)?);
             self.run("INSERT INTO needs (package, requirement, finding) VALUES (?, ?, ?)", (id, requirement, finding))?;
         }
         Ok(())
@@ -129,9 +154,14 @@ impl Writer {
 
     /// The findings of the needs that no package of this catalog meets.
     pub fn unmet_needs(&self) -> anyhow::Result<Vec<Finding>> {
-        let mut needs = self.connection.prepare("SELECT requirement, finding FROM needs JOIN packages p ON p.id = package ORDER BY p.name, needs.rowid")?;
-        let mut apis = self.connection.prepare("SELECT 1 FROM apis WHERE api_group = ? AND version = ? AND kind = ?")?;
-        let mut versions = self.connection.prepare("SELECT version FROM packages p JOIN bundles ON package = p.id WHERE p.name = ?")?;
+        let mut needs = self.connection.prepare(
+            "SELECT requirement, finding FROM needs JOIN packages p ON p.id = package ORDER BY p.name, needs.rowid",
+        )?;
+        let mut apis =
+            self.connection.prepare("SELECT 1 FROM apis WHERE api_group = ? AND version = ? AND kind = ?")?;
+        let mut versions = self
+            .connection
+            .prepare("SELECT version FROM packages p JOIN bundles ON package = p.id WHERE p.name = ?")?;
         let mut unmet = Vec::new();
         for row in needs.query_map([], |row| Ok((row.get::<_, String>(0)?, row.get::<_, String>(1)?)))? {
             let (requirement, finding) = row?;
@@ -141,7 +171,9 @@ impl Writer {
                     // A range that does not parse has a finding of its own.
                     let Ok(range) = range.parse::<Range>() else { continue };
                     let versions = versions.query_map([name], |row| row.get::<_, String>(0))?;
-                    versions.flatten().any(|version| version.parse::<Version>().is_ok_and(|version| range.contains(&version)))
+                    versions
+                        .flatten()
+                        .any(|version| version.parse::<Version>().is_ok_and(|version| range.contains(&version)))
                 }
             };
             if !is_met {
@@ -154,8 +186,12 @@ impl Writer {
     /// `findings` are those that no single package yields. A file is not in place until [`Index::persist`].
     pub fn finish(self, findings: &[Finding]) -> anyhow::Result<Index> {
         let (mut digest, mut totals) = (blake3::Hasher::new(), Totals::of_findings(findings));
-        let mut packages = self.connection.prepare("SELECT totals, digest, answer NOT NULL OR custom NOT NULL FROM packages ORDER BY name")?;
-        for row in packages.query_map([], |row| Ok((row.get::<_, String>(0)?, row.get::<_, [u8; 32]>(1)?, row.get(2)?)))? {
+        let mut packages = self
+            .connection
+            .prepare("SELECT totals, digest, answer NOT NULL OR custom NOT NULL FROM packages ORDER BY name")?;
+        for row in
+            packages.query_map([], |row| Ok((row.get::<_, String>(0)?, row.get::<_, [u8; 32]>(1)?, row.get(2)?)))?
+        {
             let (own_totals, own_digest, is_visible) = row?;
             totals += serde_json::from_str(&own_totals)?;
             if is_visible {

@@ -104,7 +104,12 @@ impl<'a> Build<'a> {
             ));
         }
         let plan = Plan::new(&request.changes);
-        let job = |unit| Job { unit, overlay: overlays.iter().find(|other| other.name == (unit as &Unit).name), request, plan: &plan };
+        let job = |unit| Job {
+            unit,
+            overlay: overlays.iter().find(|other| other.name == (unit as &Unit).name),
+            request,
+            plan: &plan,
+        };
         self.write(&units.iter().map(job).collect::<Vec<_>>(), findings)
     }
 
@@ -129,10 +134,21 @@ impl<'a> Build<'a> {
             held = reload::new_losses(&stored, &findings);
             gone.retain(|_| held.is_empty());
         }
-        let own_findings = |all: &[Finding]| all.iter().filter(|finding| finding.package.is_none()).map(ToString::to_string).collect::<Vec<_>>();
-        let unchanged = self.previous.filter(|_| changed.is_empty() && gone.is_empty() && (!held.is_empty() || own_findings(&stored) == own_findings(&findings)));
-        let restamped: Vec<(&String, Keys)> = same.iter().map(|job| (&job.unit.name, job.keys())).filter(|(name, keys)| old[*name] != *keys).collect();
-        let writer = match (unchanged, (unchanged.is_none() || !restamped.is_empty()).then(|| Writer::create(self.out, self.previous.map(|index| &**index)))) {
+        let own_findings = |all: &[Finding]| {
+            all.iter().filter(|finding| finding.package.is_none()).map(ToString::to_string).collect::<Vec<_>>()
+        };
+        let unchanged = self.previous.filter(|_| {
+            changed.is_empty()
+                && gone.is_empty()
+                && (!held.is_empty() || own_findings(&stored) == own_findings(&findings))
+        });
+        let restamped: Vec<(&String, Keys)> =
+            same.iter().map(|job| (&job.unit.name, job.keys())).filter(|(name, keys)| old[*name] != *keys).collect();
+        let writer = match (
+            unchanged,
+            (unchanged.is_none() || !restamped.is_empty())
+                .then(|| Writer::create(self.out, self.previous.map(|index| &**index))),
+        ) {
             // New stamps only save time later, so they may go unwritten.
             (Some(index), None | Some(Err(_))) => return Ok(Built { index: index.clone(), read: 0, held }),
             (_, writer) => writer.context("no writer")?.with_context(|| self.failure())?,
@@ -142,7 +158,8 @@ impl<'a> Build<'a> {
         if !held.is_empty() {
             findings = stored.into_iter().filter(|finding| finding.package.is_none()).collect();
         }
-        let Queue { writer, held, .. } = self.run_jobs(&changed, Queue { writer, waiting: BTreeMap::new(), applied: 0, bytes_read: 0, held })?;
+        let Queue { writer, held, .. } =
+            self.run_jobs(&changed, Queue { writer, waiting: BTreeMap::new(), applied: 0, bytes_read: 0, held })?;
         if self.request.only.is_none() {
             findings.extend(writer.unmet_needs()?);
         }

@@ -41,7 +41,8 @@ impl Request {
     /// The index that is the only source, if it can answer as it is.
     fn ready_index(&self) -> Option<&Path> {
         let [root] = &self.roots[..] else { return None };
-        root.path().filter(|path| self.changes.is_empty() && self.check == check::Options::default() && Index::is_at(path))
+        root.path()
+            .filter(|path| self.changes.is_empty() && self.check == check::Options::default() && Index::is_at(path))
     }
 
     fn discover(&self, roots: &[Root]) -> anyhow::Result<Sources> {

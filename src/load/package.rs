@@ -61,15 +61,18 @@ impl Job<'_> {
 
     fn read(&self) -> Outcome {
         let (mut package, findings) = self.unit.read();
-        let (earlier, mut findings): (Vec<Finding>, Vec<Finding>) = findings.into_iter().partition(|finding| finding.by_rule);
+        let (earlier, mut findings): (Vec<Finding>, Vec<Finding>) =
+            findings.into_iter().partition(|finding| finding.by_rule);
         self.plan.apply(&mut package, self.overlay, &mut findings);
         // An index has no source text, so a rule's finding from before keeps its lines.
-        let earlier: HashMap<_, _> = earlier.iter().map(|old| ((old.code, old.severity, &old.message, &old.bundle), old)).collect();
+        let earlier: HashMap<_, _> =
+            earlier.iter().map(|old| ((old.code, old.severity, &old.message, &old.bundle), old)).collect();
         for new in check::package(&package, &self.request.check) {
             let old = earlier.get(&(new.code, new.severity, &new.message, &new.bundle)).map(|old| (*old).clone());
             findings.push(Finding { by_rule: true, ..old.unwrap_or(new) });
         }
-        let (requirements, needed): (Vec<_>, Vec<_>) = check::needs(&package).into_iter().map(|need| (need.requirement, need.finding)).unzip();
+        let (requirements, needed): (Vec<_>, Vec<_>) =
+            check::needs(&package).into_iter().map(|need| (need.requirement, need.finding)).unzip();
         let own = findings.len();
         findings.extend(needed);
         self.units().for_each(|unit| unit.locate(&mut findings));

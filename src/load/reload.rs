@@ -11,7 +11,10 @@ use crate::{
 /// The errors in `new` that leave something out, less those that were there before.
 pub fn new_losses(old: &[Finding], new: &[Finding]) -> Vec<Finding> {
     let known: HashSet<_> = old.iter().map(|finding| (finding.file(), &finding.message)).collect();
-    new.iter().filter(|finding| finding.left_out && !known.contains(&(finding.file(), &finding.message))).cloned().collect()
+    new.iter()
+        .filter(|finding| finding.left_out && !known.contains(&(finding.file(), &finding.message)))
+        .cloned()
+        .collect()
 }
 
 /// A package's new errors, if it now lacks something that `previous` serves.
@@ -22,7 +25,9 @@ pub fn reasons_to_hold(previous: &Index, Outcome { package, findings, .. }: &Out
     }
     let places = |package: &Package| -> HashSet<(String, String)> {
         let channels = package.channels.iter();
-        channels.flat_map(|channel| channel.entries.iter().map(|entry| (channel.name.clone(), entry.name.clone()))).collect()
+        channels
+            .flat_map(|channel| channel.entries.iter().map(|entry| (channel.name.clone(), entry.name.clone())))
+            .collect()
     };
     match previous.package(&package.name, |_| false) {
         Ok(old) if !places(&old).is_subset(&places(package)) => Ok(errors),
@@ -52,8 +57,14 @@ impl Reloaded {
         let mut changes = Vec::new();
         for name in before.keys().chain(after.keys()).collect::<BTreeSet<_>>() {
             if before.get(name) != after.get(name) {
-                let side = |index: &Index, is_there: bool| if is_there { index.package(name, |_| true) } else { Ok(Package::default()) };
-                changes.push(Change::between(name, &side(old, before.contains_key(name))?, &side(new, after.contains_key(name))?));
+                let side = |index: &Index, is_there: bool| {
+                    if is_there { index.package(name, |_| true) } else { Ok(Package::default()) }
+                };
+                changes.push(Change::between(
+                    name,
+                    &side(old, before.contains_key(name))?,
+                    &side(new, after.contains_key(name))?,
+                ));
             }
         }
         let (old_keys, new_keys) = (old.keys()?, new.keys()?);
@@ -79,7 +90,9 @@ impl Change {
             package: name.to_owned(),
             added: names(&new.bundles, &|bundle| old.bundle(&bundle.name).is_none()),
             removed: names(&old.bundles, &|bundle| new.bundle(&bundle.name).is_none()),
-            edited: names(&new.bundles, &|bundle| old.bundle(&bundle.name).is_some_and(|was| !was.installs_the_same(bundle))),
+            edited: names(&new.bundles, &|bundle| {
+                old.bundle(&bundle.name).is_some_and(|was| !was.installs_the_same(bundle))
+            }),
         }
     }
 }

@@ -70,7 +70,8 @@ impl Snapshots {
 
     /// Waits for a snapshot other than that generation. `None` if there will be none.
     pub async fn after(&mut self, generation: Option<u64>) -> Option<Arc<Snapshot>> {
-        let is_new = |current: &Option<Arc<Snapshot>>| current.as_ref().is_some_and(|new| Some(new.generation) != generation);
+        let is_new =
+            |current: &Option<Arc<Snapshot>>| current.as_ref().is_some_and(|new| Some(new.generation) != generation);
         self.0.wait_for(is_new).await.ok()?.clone()
     }
 }

@@ -68,8 +68,10 @@ impl Triggers {
         let Some(watcher) = &mut self.watcher else { return Ok(()) };
         for (root, inode) in &mut self.watched {
             // File systems hand a removed folder's inode straight to the next one.
-            let born = |metadata: &std::fs::Metadata| metadata.created().ok()?.duration_since(std::time::UNIX_EPOCH).ok();
-            let now = root.metadata().ok().map(|found| found.ino() ^ born(&found).map_or(0, |time| time.as_nanos() as u64));
+            let born =
+                |metadata: &std::fs::Metadata| metadata.created().ok()?.duration_since(std::time::UNIX_EPOCH).ok();
+            let now =
+                root.metadata().ok().map(|found| found.ino() ^ born(&found).map_or(0, |time| time.as_nanos() as u64));
             if now == *inode {
                 continue;
             }
@@ -125,7 +127,8 @@ fn quiet_after(event: &Event, roots: &[PathBuf], index: Option<&Path>) -> Option
     let matters = |path: &PathBuf| {
         let mut inside = roots.iter().filter_map(|root| path.strip_prefix(root).ok());
         // A ConfigMap volume is updated by swapping this link.
-        path.ends_with("..data") || Some(&**path) != index && inside.any(|rest| rest.iter().all(|name| is_content(&name.to_string_lossy())))
+        path.ends_with("..data")
+            || Some(&**path) != index && inside.any(|rest| rest.iter().all(|name| is_content(&name.to_string_lossy())))
     };
     match event.kind {
         _ if event.need_rescan() => Some(QUIET_AFTER_FOLDER),

@@ -136,7 +136,9 @@ async fn message<T: Message + Default + 'static>(request: Request<Incoming>) -> 
             _ => Err(Status::invalid_argument("this call takes exactly one message")),
         }
     };
-    tokio::time::timeout(REQUEST_DEADLINE, whole).await.map_err(|_| Status::deadline_exceeded("the request did not arrive"))?
+    tokio::time::timeout(REQUEST_DEADLINE, whole)
+        .await
+        .map_err(|_| Status::deadline_exceeded("the request did not arrive"))?
 }
 
 async fn query(rpc: &str, request: Request<Incoming>) -> Result<Query, Status> {
@@ -159,7 +161,9 @@ async fn query(rpc: &str, request: Request<Incoming>) -> Result<Query, Status> {
             let api::GetReplacementRequest { csv_name, pkg_name, channel_name } = message(request).await?;
             Query::Successor { package: pkg_name, channel: channel_name, older: csv_name }
         }
-        "GetChannelEntriesThatReplace" => Query::Successors(message::<api::GetAllReplacementsRequest>(request).await?.csv_name),
+        "GetChannelEntriesThatReplace" => {
+            Query::Successors(message::<api::GetAllReplacementsRequest>(request).await?.csv_name)
+        }
         "GetChannelEntriesThatProvide" => Query::Providers(api_asked_for(request).await?),
         "GetLatestChannelEntriesThatProvide" => Query::LatestProviders(api_asked_for(request).await?),
         "GetDefaultBundleThatProvides" => Query::DefaultProvider(api_asked_for(request).await?),
@@ -180,7 +184,9 @@ async fn custom_query(request: Request<Incoming>) -> Result<Query, Status> {
         return Err(Status::ok(""));
     }
     if !schema::is_valid_key(&schema) || !(package.is_empty() || schema::is_valid_key(&package)) {
-        return Err(Status::invalid_argument("schema is required, and it and packageName hold only letters, digits, `.`, `_` and `-`"));
+        return Err(Status::invalid_argument(
+            "schema is required, and it and packageName hold only letters, digits, `.`, `_` and `-`",
+        ));
     }
     Ok(Query::Custom { schema, package })
 }

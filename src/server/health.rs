@@ -34,7 +34,14 @@ impl health_server::Health for Health {
                 None => {}
                 Some(true) => server.stopping.cancelled().await,
                 // Ending the stream lets the connection drain.
-                Some(false) => drop(server.stopping.run_until_cancelled(server.snapshots.ready()).await.flatten().filter(|_| server.is_serving())?),
+                Some(false) => drop(
+                    server
+                        .stopping
+                        .run_until_cancelled(server.snapshots.ready())
+                        .await
+                        .flatten()
+                        .filter(|_| server.is_serving())?,
+                ),
             }
             let is_serving = server.is_serving();
             Some((Ok(response(is_serving)), (server, Some(is_serving))))

@@ -18,11 +18,16 @@ pub fn listen(address: &str) -> anyhow::Result<TcpListener> {
         }),
         Err(_) => {
             let found = address.to_socket_addrs().ok().and_then(|found| found.min_by_key(SocketAddr::is_ipv6));
-            bind(found.with_context(|| format!("{address:?} is not an address to listen on, such as 127.0.0.1:50051"))?)
+            bind(
+                found
+                    .with_context(|| format!("{address:?} is not an address to listen on, such as 127.0.0.1:50051"))?,
+            )
         }
     };
     outcome.map_err(|error| match error.kind() {
-        io::ErrorKind::AddrInUse => anyhow!("cannot listen on {address}: the port is in use; stop what holds it, or choose another"),
+        io::ErrorKind::AddrInUse => {
+            anyhow!("cannot listen on {address}: the port is in use; stop what holds it, or choose another")
+        }
         _ => anyhow!("cannot listen on {address}: {error}"),
     })
 }

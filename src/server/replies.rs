@@ -55,7 +55,11 @@ pub struct Replies {
 
 impl Replies {
     pub fn new() -> Self {
-        let options = quick_cache::OptionsBuilder::new().shards(1).estimated_items_capacity(1024).weight_capacity(CACHE_BYTES).build();
+        let options = quick_cache::OptionsBuilder::new()
+            .shards(1)
+            .estimated_items_capacity(1024)
+            .weight_capacity(CACHE_BYTES)
+            .build();
         let cache = match options {
             Ok(options) => Cache::with_options(options, BySize, Default::default(), Default::default()),
             Err(_) => Cache::with_weighter(1024, CACHE_BYTES, BySize),
@@ -72,7 +76,9 @@ impl Replies {
     pub async fn send(&self, snapshot: &Arc<Snapshot>, query: Query, sender: &Sender) -> Result<(), Status> {
         let (mut next, mut sent) = (Some(query), 0);
         while let Some(query) = next.take() {
-            let room = timeout(STALL, sender.reserve()).await.map_err(|_| Status::deadline_exceeded("the client stopped reading"))?;
+            let room = timeout(STALL, sender.reserve())
+                .await
+                .map_err(|_| Status::deadline_exceeded("the client stopped reading"))?;
             let room = room.map_err(|_| Status::cancelled("the client has gone"))?;
             let (page, share) = self.page(snapshot, &query).await?;
             if share.is_none() {
@@ -96,7 +102,11 @@ impl Replies {
     }
 
     /// A page, with its share of the budget if it needs one.
-    async fn page(&self, snapshot: &Arc<Snapshot>, query: &Query) -> Result<(Page, Option<SemaphorePermit<'_>>), Status> {
+    async fn page(
+        &self,
+        snapshot: &Arc<Snapshot>,
+        query: &Query,
+    ) -> Result<(Page, Option<SemaphorePermit<'_>>), Status> {
         let key = (snapshot.generation, query.clone());
         if let Some(page) = self.cache.get(&key) {
             return Ok((page, None));

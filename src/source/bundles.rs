@@ -82,7 +82,8 @@ impl BundleDir {
             }
             None => {
                 if broken.is_empty() && !findings.iter().any(|finding| finding.code == Code::Unreadable) {
-                    let finding = Finding::loss(Code::MissingCsv, "this bundle has no ClusterServiceVersion, so it is left out");
+                    let finding =
+                        Finding::loss(Code::MissingCsv, "this bundle has no ClusterServiceVersion, so it is left out");
                     let help = "put one in manifests/; `olmcat bundle` makes one from plain manifests";
                     findings.push(finding.help(help).at(Origin::file(self.label.as_str())));
                 }
@@ -105,7 +106,8 @@ impl BundleDir {
 /// A broken manifest with an odd name still costs its bundle; a README does not.
 fn mentions_kind(file: &File) -> bool {
     let is_prose = file.path.extension().is_some_and(|extension| extension == "md" || extension == "txt");
-    !is_prose && file.read().is_ok_and(|bytes| bytes.split(|byte| *byte == b'\n').any(|line| line.starts_with(b"kind:")))
+    !is_prose
+        && file.read().is_ok_and(|bytes| bytes.split(|byte| *byte == b'\n').any(|line| line.starts_with(b"kind:")))
 }
 
 fn ignored(problem: &str, origin: Origin) -> Finding {
@@ -139,7 +141,8 @@ pub fn candidates(name: &str, folders: &[BundleDir]) -> Vec<Candidate> {
 
 pub fn read(name: &str, folders: &[BundleDir], mode: Option<Mode>) -> Draft {
     let mut candidates = candidates(name, folders);
-    let ranked = || folders.iter().zip(&candidates).filter_map(|(folder, read)| Some((&read.member.as_ref()?.rank, folder)));
+    let ranked =
+        || folders.iter().zip(&candidates).filter_map(|(folder, read)| Some((&read.member.as_ref()?.rank, folder)));
     let highest = ranked().max_by_key(|(rank, _)| *rank).map_or(&folders[0], |(_, folder)| folder);
     let mut draft = Draft::from(Package::new(name, Format::Bundles, highest.metadata.origin_of(annotation::PACKAGE)));
     let naming = ranked().filter(|(_, folder)| !folder.metadata.default_channel.is_empty());
@@ -165,7 +168,8 @@ pub fn read(name: &str, folders: &[BundleDir], mode: Option<Mode>) -> Draft {
     let held: HashSet<&str> = entries.map(|entry| entry.name.as_str()).collect();
     for member in members.iter().filter(|member| member.channels.is_empty() && !held.contains(&*member.entry.name)) {
         if !draft.lost.contains(&member.entry.name) {
-            let finding = Finding::loss(Code::NoChannel, format!("{} names no channel, so OLM cannot see it", member.entry.name));
+            let finding =
+                Finding::loss(Code::NoChannel, format!("{} names no channel, so OLM cannot see it", member.entry.name));
             let help = format!("add the annotation {}: stable", annotation::CHANNELS);
             draft.findings.push(finding.help(help).at(member.channels_origin.clone()).in_bundle(&member.entry.name));
         }
@@ -184,7 +188,8 @@ fn stated_mode(settings: &File, findings: &mut Vec<Finding>) -> Option<Mode> {
         Some((part, mode?))
     })?;
     let report = |cause: String| {
-        let finding = Finding::warning(Code::InvalidMetadata, format!("the graph mode {mode} is unknown, and is ignored"));
+        let finding =
+            Finding::warning(Code::InvalidMetadata, format!("the graph mode {mode} is unknown, and is ignored"));
         findings.push(finding.help(cause).at(Origin::document(settings.label.clone(), part.span).at("/updateGraph")));
     };
     mode.parse().map_err(report).ok()

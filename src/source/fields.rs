@@ -143,7 +143,11 @@ impl<'a> Reader<'a> {
         let was_sound = self.is_sound();
         let name = self.name(mapping, key);
         if name.is_empty() && was_sound == self.is_sound() {
-            self.fault(&format!("{}/{key}", mapping.pointer), format_args!("`{key}` is missing"), format!("add `{key}`"));
+            self.fault(
+                &format!("{}/{key}", mapping.pointer),
+                format_args!("`{key}` is missing"),
+                format!("add `{key}`"),
+            );
         }
         name
     }
@@ -161,7 +165,8 @@ impl<'a> Reader<'a> {
             if let Some(meant) = near.filter(|key| distance(key) <= if key.len() > 7 { 2 } else { 1 })
                 && !(value.is_string() && value.text().is_empty())
             {
-                let finding = Finding::warning(Code::MisspeltKey, format!("`{written}` is ignored; did you mean `{meant}`?"));
+                let finding =
+                    Finding::warning(Code::MisspeltKey, format!("`{written}` is ignored; did you mean `{meant}`?"));
                 let origin = self.origin.at(format!("{}/{}", mapping.pointer, pointer_segment(written)));
                 self.findings.push(finding.help(format!("write `{meant}`")).at(origin));
             }

@@ -38,7 +38,11 @@ impl Metadata {
         if metadata.origin.is_none() && !metadata.findings.iter().any(|finding| finding.left_out) {
             let file = files.iter().find(|file| file.path.ends_with("annotations.yaml"));
             let finding = Finding::loss(Code::InvalidMetadata, "this bundle has no annotations, so it is left out")
-                .help(format!("name its package and channels under `annotations` in metadata/annotations.yaml, as {} and {}", annotation::PACKAGE, annotation::CHANNELS));
+                .help(format!(
+                    "name its package and channels under `annotations` in metadata/annotations.yaml, as {} and {}",
+                    annotation::PACKAGE,
+                    annotation::CHANNELS
+                ));
             metadata.findings.push(finding.at(file.map_or_else(|| Origin::file(bundle), |file| file.origin())));
         }
         metadata

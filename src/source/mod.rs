@@ -54,7 +54,11 @@ pub fn discover(roots: &[Root], options: &Options, open_index: &OpenIndex) -> an
         bundles.extend(tree.bundles);
         findings.extend(tree.findings);
     }
-    let files: Vec<_> = bundles.iter().filter(|bundle| bundle.metadata.package.is_empty()).flat_map(|bundle| bundle.files().cloned()).collect();
+    let files: Vec<_> = bundles
+        .iter()
+        .filter(|bundle| bundle.metadata.package.is_empty())
+        .flat_map(|bundle| bundle.files().cloned())
+        .collect();
     for (name, folders) in bundles::by_package(bundles, &mut findings) {
         inputs.entry(name).or_default().insert(0, Input::Bundles(folders));
     }

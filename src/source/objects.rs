@@ -30,7 +30,9 @@ impl Cache {
     pub fn read(&self, file: &File, cost: &str) -> Objects {
         let bytes = match file.read() {
             Ok(bytes) => bytes,
-            Err(error) => return Objects { errors: vec![unreadable(file.origin(), &error, cost)], ..Objects::default() },
+            Err(error) => {
+                return Objects { errors: vec![unreadable(file.origin(), &error, cost)], ..Objects::default() };
+            }
         };
         let slot = self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(file.hash()).or_default().clone();
         let mut objects = Objects::default();
@@ -59,7 +61,9 @@ fn parse(bytes: &[u8]) -> Parsed {
     let mut parsed = Parsed::new();
     for outcome in document::parse(&text) {
         match outcome {
-            Ok(list) if list.json.outline()["kind"].text().ends_with("List") && list.json.outline()["items"].is_array() => {
+            Ok(list)
+                if list.json.outline()["kind"].text().ends_with("List") && list.json.outline()["items"].is_array() =>
+            {
                 let value = list.json.to_value();
                 let items = value["items"].items().iter().enumerate();
                 parsed.extend(items.map(|(i, item)| Ok((item.into(), list.span, format!("/items/{i}")))));
@@ -75,8 +79,13 @@ impl Objects {
     pub fn extra_documents(&self) -> Option<Finding> {
         let listed = self.manifests.iter().find(|manifest| !manifest.origin.pointer.is_empty());
         let extra = listed.or(self.manifests.get(1))?;
-        let cause = if listed.is_some() { "opm does not look inside a List" } else { "opm reads only a file's first document" };
+        let cause =
+            if listed.is_some() { "opm does not look inside a List" } else { "opm reads only a file's first document" };
         let message = format!("{} {} is served, but {cause}", extra.kind(), extra.name());
-        Some(Finding::warning(Code::ExtraDocuments, message).help("give each object a file of its own").at(extra.origin.at("/kind")))
+        Some(
+            Finding::warning(Code::ExtraDocuments, message)
+                .help("give each object a file of its own")
+                .at(extra.origin.at("/kind")),
+        )
     }
 }

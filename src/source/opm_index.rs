@@ -56,7 +56,10 @@ fn damaged(file: &File, error: &rusqlite::Error) -> Finding {
 
 impl Database {
     fn open(file: &File) -> rusqlite::Result<Self> {
-        Ok(Self { connection: Connection::open_with_flags(&file.path, OpenFlags::SQLITE_OPEN_READ_ONLY)?, origin: file.origin() })
+        Ok(Self {
+            connection: Connection::open_with_flags(&file.path, OpenFlags::SQLITE_OPEN_READ_ONLY)?,
+            origin: file.origin(),
+        })
     }
 
     /// A view of that name does not count: it could compute for ever.
@@ -103,7 +106,9 @@ impl Database {
         let (properties, dependencies, images) = (properties?, dependencies?, images?);
         let mut skip_ranges = HashMap::new();
         for name in links.iter().map(|link| link.get("operatorbundle_name")).collect::<BTreeSet<_>>() {
-            let rows = |table: &'_ HashMap<String, Vec<Row>>| table.get(name).into_iter().flatten().map(typed).collect::<Vec<_>>();
+            let rows = |table: &'_ HashMap<String, Vec<Row>>| {
+                table.get(name).into_iter().flatten().map(typed).collect::<Vec<_>>()
+            };
             let (properties, dependencies) = (rows(&properties), rows(&dependencies));
             let Some(row) = self.rows("operatorbundle", "name = ?", name)?.pop() else { continue };
             if properties.iter().any(|(kind, _)| kind == property::DEPRECATED) {
@@ -111,7 +116,11 @@ impl Database {
             }
             let mut declared: Vec<Property> =
                 properties.into_iter().map(|(kind, value)| Property::new(&kind, value, self.origin.clone())).collect();
-            declared.extend(dependencies.into_iter().map(|(kind, value)| Property::from_dependency(&kind, value, self.origin.clone())));
+            declared.extend(
+                dependencies
+                    .into_iter()
+                    .map(|(kind, value)| Property::from_dependency(&kind, value, self.origin.clone())),
+            );
             let mut skip_range = row.get("skiprange").to_owned();
             match self.bundle(&package, &row, declared) {
                 Ok(mut bundle) => {
@@ -119,7 +128,8 @@ impl Database {
                         skip_range = csv::entry(csv).skip_range;
                     }
                     if bundle.related_images.is_empty() {
-                        let image = |row: &Row| RelatedImage { name: String::new(), image: row.get("image").to_owned() };
+                        let image =
+                            |row: &Row| RelatedImage { name: String::new(), image: row.get("image").to_owned() };
                         bundle.related_images = images.get(name).into_iter().flatten().map(image).collect();
                     }
                     draft.package.bundles.push(bundle);
@@ -138,13 +148,16 @@ impl Database {
     fn bundle(&self, package: &str, row: &Row, mut declared: Vec<Property>) -> Result<Bundle, Box<Finding>> {
         let name = row.get("name");
         let text = if row.get("bundle").is_empty() { row.get("csv") } else { row.get("bundle") };
-        let manifests = document::parse(text).map(|document| Ok(Manifest { json: document?.json, origin: self.origin.clone() }));
-        let manifests: Vec<Manifest> = manifests.collect::<Result<_, document::Error>>().map_err(|error| {
-            Finding { excerpt: None, ..error.into_finding(self.origin.clone(), name) }
-        })?;
+        let manifests =
+            document::parse(text).map(|document| Ok(Manifest { json: document?.json, origin: self.origin.clone() }));
+        let manifests: Vec<Manifest> = manifests
+            .collect::<Result<_, document::Error>>()
+            .map_err(|error| Finding { excerpt: None, ..error.into_finding(self.origin.clone(), name) })?;
         let mut bundle = match manifests.iter().find(|manifest| manifest.is_csv()).cloned() {
             // Early levels have no properties; later ones hold just what opm serves.
-            Some(csv) if declared.is_empty() || row.get("version").is_empty() => csv::bundle(package, &csv, manifests, declared)?,
+            Some(csv) if declared.is_empty() || row.get("version").is_empty() => {
+                csv::bundle(package, &csv, manifests, declared)?
+            }
             csv => {
                 let version = csv::parse_version(name, row.get("version"), self.origin.clone())?;
                 if !declared.iter().any(|found| found.kind == property::PACKAGE) {
@@ -179,7 +192,9 @@ impl Database {
                 origin: self.origin.clone(),
                 ..Entry::default()
             });
-            let Some(older) = by_id.get(link.get("replaces")).map(|older| older.get("operatorbundle_name")) else { continue };
+            let Some(older) = by_id.get(link.get("replaces")).map(|older| older.get("operatorbundle_name")) else {
+                continue;
+            };
             if on_chain.contains(link.get("entry_id")) {
                 entry.replaces = older.max(&entry.replaces).to_owned();
             } else if !entry.skips.iter().any(|skip| skip == older) {

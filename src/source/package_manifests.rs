@@ -66,7 +66,8 @@ pub fn assign(packages: &mut [PackageFile], folders: BTreeMap<PathBuf, Folder>) 
 
 impl PackageFile {
     pub fn files(&self) -> impl Iterator<Item = &Arc<File>> {
-        std::iter::once(&self.file).chain(self.folders.iter().flat_map(|folder| folder.csvs.iter().chain(&folder.others)))
+        std::iter::once(&self.file)
+            .chain(self.folders.iter().flat_map(|folder| folder.csvs.iter().chain(&folder.others)))
     }
 
     pub fn read(&self) -> Draft {
@@ -88,11 +89,16 @@ impl PackageFile {
             }
             let names = members.iter().map(|member| member.entry.name.as_str());
             let help = match linker.highest().filter(|_| !has_unknown) {
-                Some(highest) => format!("name a CSV of this package, such as {highest}{}", suggest::hint(&head, names)),
+                Some(highest) => {
+                    format!("name a CSV of this package, such as {highest}{}", suggest::hint(&head, names))
+                }
                 None => "add that CSV, or fix it if it cannot be read".to_owned(),
             };
-            let message = format!("channel {} is left out: its head, {head}, is not among the readable CSVs", channel.name);
-            draft.findings.push(Finding::loss(Code::MissingBundle, message).help(help).at(channel.origin.at("/currentCSV")));
+            let message =
+                format!("channel {} is left out: its head, {head}, is not among the readable CSVs", channel.name);
+            draft
+                .findings
+                .push(Finding::loss(Code::MissingBundle, message).help(help).at(channel.origin.at("/currentCSV")));
             draft.package.unserved_channels.push(channel);
         }
         let mut findings = Vec::new();
@@ -152,8 +158,11 @@ fn report_unreached(package: &Package, members: &[Member], linker: &mut Linker, 
         ([_, ..], Some(highest)) => {
             let names = suggest::list(unreached.iter().map(|member| &member.entry.name));
             let message = format!("no channel offers {names}: not on the replaces chain from any currentCSV");
-            let help = format!("make {} a channel's currentCSV, or have a later CSV replace or skip it", highest.entry.name);
-            findings.push(Finding::warning(Code::DroppedFromChannel, message).help(help).at(highest.channels_origin.clone()));
+            let help =
+                format!("make {} a channel's currentCSV, or have a later CSV replace or skip it", highest.entry.name);
+            findings.push(
+                Finding::warning(Code::DroppedFromChannel, message).help(help).at(highest.channels_origin.clone()),
+            );
         }
         _ => {}
     }

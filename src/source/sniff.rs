@@ -31,7 +31,8 @@ const NEVER_CONTENT: [&str; 16] =
 
 /// `is_named`: the user gave this very file, so its name decides nothing.
 pub fn sniff(file: &Arc<File>, is_named: bool) -> Content {
-    if !is_named && file.path.extension().is_some_and(|extension| NEVER_CONTENT.iter().any(|never| extension == *never)) {
+    if !is_named && file.path.extension().is_some_and(|extension| NEVER_CONTENT.iter().any(|never| extension == *never))
+    {
         return Content::Irrelevant;
     }
     match try_sniff(file, is_named) {

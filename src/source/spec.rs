@@ -9,7 +9,10 @@ pub enum Spec {
     /// `HOST:PORT`.
     Server(String),
     /// A path that findings call by another name.
-    Labelled { path: PathBuf, label: String },
+    Labelled {
+        path: PathBuf,
+        label: String,
+    },
 }
 
 impl FromStr for Spec {

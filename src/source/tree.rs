@@ -38,7 +38,9 @@ impl Tree {
                 Ok(Self { inputs: inputs.collect(), ..Self::default() })
             }
             Place::Path(path) => match fs::metadata(path).with_context(|| format!("cannot read {label}"))? {
-                metadata if metadata.is_file() => Self::of_file(File::on_disk(path.clone(), label, &metadata).into(), open_index),
+                metadata if metadata.is_file() => {
+                    Self::of_file(File::on_disk(path.clone(), label, &metadata).into(), open_index)
+                }
                 metadata if metadata.is_dir() => {
                     let Found { bundles, loose, findings } = walker.walk(path, label);
                     let contents = loose.into_par_iter().map(|file| (sniff(&file, false), file)).collect();
@@ -61,7 +63,9 @@ impl Tree {
                 let inputs = stored.map(|(name, fetch)| (name, Input::Stored { file: file.clone(), fetch })).collect();
                 return Ok(Self { inputs, ..Self::default() });
             }
-            Content::Csv | Content::PackageFile(..) => bail!("{label} is only a part of a package; give the folder that holds it all"),
+            Content::Csv | Content::PackageFile(..) => {
+                bail!("{label} is only a part of a package; give the folder that holds it all")
+            }
             Content::Template => bail!("{label} is a catalog template; expand it with `olmcat render`"),
             Content::Other | Content::Irrelevant if file.len > 0 => {
                 bail!("{label} is neither a file-based catalog nor an index; for plain manifests, see `olmcat bundle`")
@@ -83,7 +87,9 @@ impl Tree {
                 Content::Csv => folders.entry(file.folder().into()).or_default().csvs.push(file),
                 Content::Other => folders.entry(file.folder().into()).or_default().others.push(file),
                 Content::OpmIndex => match opm_index::package_names(&file) {
-                    Ok(names) => self.inputs.extend(names.into_iter().flatten().map(|name| (name, Input::OpmIndex(file.clone())))),
+                    Ok(names) => self
+                        .inputs
+                        .extend(names.into_iter().flatten().map(|name| (name, Input::OpmIndex(file.clone())))),
                     Err(finding) => self.findings.push(*finding),
                 },
                 Content::Unreadable(finding) => {
@@ -98,7 +104,8 @@ impl Tree {
         for orphan in package_manifests::assign(&mut packages, folders) {
             self.add_orphan(orphan);
         }
-        self.inputs.extend(packages.into_iter().map(|package| (package.name.clone(), Input::PackageManifests(package))));
+        self.inputs
+            .extend(packages.into_iter().map(|package| (package.name.clone(), Input::PackageManifests(package))));
         self.inputs.extend(fbc.into_iter().map(|(name, blobs)| (name, Input::Fbc(blobs))));
         self
     }
@@ -114,9 +121,12 @@ impl Tree {
                 self.bundles.push(BundleDir::new(path, label, csvs, Vec::new(), Vec::new()));
             }
             _ => self.findings.push(
-                Finding::note(Code::IgnoredFile, "this ClusterServiceVersion belongs to no package, so it is not served")
-                    .help("put it in a bundle's manifests/ folder, or add a file with `packageName` above it")
-                    .at(csv.origin()),
+                Finding::note(
+                    Code::IgnoredFile,
+                    "this ClusterServiceVersion belongs to no package, so it is not served",
+                )
+                .help("put it in a bundle's manifests/ folder, or add a file with `packageName` above it")
+                .at(csv.origin()),
             ),
         }
     }

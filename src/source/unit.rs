@@ -43,7 +43,9 @@ impl Input {
     fn origin(&self) -> Origin {
         match self {
             Self::Bundles(folders) => Origin::file(folders[0].label.as_str()),
-            Self::PackageManifests(package) => Origin::document(package.file.label.clone(), package.span).at("/packageName"),
+            Self::PackageManifests(package) => {
+                Origin::document(package.file.label.clone(), package.span).at("/packageName")
+            }
             Self::Fbc(fbc) => fbc.origin(),
             Self::OpmIndex(file) | Self::Stored { file, .. } => file.origin(),
             Self::Server(listed) => listed.origin(),
@@ -112,8 +114,10 @@ impl Unit {
     /// What can be served of the package, and why the rest cannot.
     pub fn read(&self) -> (Package, Vec<Finding>) {
         let name = &self.name;
-        let (extras, inputs): (Vec<&Input>, Vec<&Input>) =
-            self.inputs.iter().partition(|input| matches!(input, Input::Fbc(fbc) if fbc.is_only_custom() || name.is_empty()));
+        let (extras, inputs): (Vec<&Input>, Vec<&Input>) = self
+            .inputs
+            .iter()
+            .partition(|input| matches!(input, Input::Fbc(fbc) if fbc.is_only_custom() || name.is_empty()));
         let empty = |origin: Origin| Draft::from(Package::new(name, Format::Fbc, origin));
         let mut draft = match inputs[..] {
             [] => empty(Origin::default()),
@@ -136,7 +140,10 @@ impl Unit {
                 let (first, last) = (first.origin(), last.origin());
                 let message = format!("package {name} is in both {} and {}, so it is left out", first.file, last.file);
                 let help = "keep one of them; to try a new bundle on top of a catalog, give it as --overlay";
-                Draft { findings: vec![Finding::loss(Code::DuplicateName, message).help(help).at(last)], ..empty(first) }
+                Draft {
+                    findings: vec![Finding::loss(Code::DuplicateName, message).help(help).at(last)],
+                    ..empty(first)
+                }
             }
         };
         for input in extras {
@@ -154,7 +161,10 @@ impl Unit {
     /// Its bundles, each with the channels and edges that it states.
     pub fn read_overlay(&self) -> (Vec<(Bundle, Member)>, Vec<Finding>) {
         let [Input::Bundles(folders)] = &self.inputs[..] else {
-            let finding = Finding::loss(Code::InvalidMetadata, format!("the overlay for {} is not a bundle, so it is left out", self.name));
+            let finding = Finding::loss(
+                Code::InvalidMetadata,
+                format!("the overlay for {} is not a bundle, so it is left out", self.name),
+            );
             let help = "give --overlay a bundle folder or a bundle image";
             return (Vec::new(), vec![finding.help(help).at(self.inputs[0].origin())]);
         };
@@ -187,7 +197,8 @@ pub(super) fn locate<'a>(files: impl Iterator<Item = &'a Arc<File>>, findings: &
     let files: HashMap<&str, &Arc<File>> = files.map(|file| (&*file.label, file)).collect();
     documents.into_par_iter().for_each(|((label, span), findings)| {
         let Some(text) = files.get(&*label).and_then(|file| file.read_span(span).ok()) else { return };
-        let pointers: Vec<&str> = findings.iter().filter_map(|finding| Some(&*finding.origin.as_ref()?.pointer)).collect();
+        let pointers: Vec<&str> =
+            findings.iter().filter_map(|finding| Some(&*finding.origin.as_ref()?.pointer)).collect();
         let excerpts = document::locate(Part::new(&text, span), &pointers);
         findings.into_iter().zip(excerpts).for_each(|(finding, excerpt)| finding.excerpt = Some(excerpt));
     });

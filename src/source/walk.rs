@@ -74,7 +74,8 @@ impl Walker {
         let Listing { files, mut folders, findings } = self.list(folder);
         let part = |name: &str| folders.iter().find(|child| child.path.ends_with(name));
         if let Some(metadata) = part("metadata").map(|metadata| self.list(metadata))
-            && (part("manifests").is_some() || metadata.files.iter().any(|file| file.path.ends_with("annotations.yaml")))
+            && (part("manifests").is_some()
+                || metadata.files.iter().any(|file| file.path.ends_with("annotations.yaml")))
         {
             let manifests = part("manifests").map(|manifests| self.list(manifests)).unwrap_or_default();
             let nested = manifests.folders.iter().map(|nested| {
@@ -180,7 +181,8 @@ impl Walker {
 
 /// What editors and merges leave beside a file.
 pub fn is_scratch(name: &str) -> bool {
-    name.starts_with('#') || ["~", ".swp", ".swx", ".tmp", ".bak", ".orig", ".rej"].iter().any(|end| name.ends_with(end))
+    name.starts_with('#')
+        || ["~", ".swp", ".swx", ".tmp", ".bak", ".orig", ".rej"].iter().any(|end| name.ends_with(end))
 }
 
 fn join(label: &str, name: &str) -> String {

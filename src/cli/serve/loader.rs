@@ -27,7 +27,10 @@ impl<'a> Loader<'a> {
         // The image sets a default source, which a pod's `--database` must override.
         let specs = args.opm.database.clone().map_or_else(|| args.sources.clone(), |path| vec![Spec::Path(path)]);
         let request = args.changes.apply(args.reading.request(&specs)?)?;
-        let out = args.index.clone().or_else(|| Some(args.opm.cache_dir.as_ref().filter(|dir| !dir.as_os_str().is_empty())?.join("index.db")));
+        let out = args
+            .index
+            .clone()
+            .or_else(|| Some(args.opm.cache_dir.as_ref().filter(|dir| !dir.as_os_str().is_empty())?.join("index.db")));
         Ok(Self { args, log, request, out })
     }
 
@@ -37,7 +40,8 @@ impl<'a> Loader<'a> {
 
     pub fn first(&mut self) -> anyhow::Result<Arc<Index>> {
         let is_cache_only = self.args.opm.cache_only == Some(true);
-        let previous = self.out.as_ref().map(|path| sources::reusable(path, |text| self.log.warn(text))).transpose()?.flatten();
+        let previous =
+            self.out.as_ref().map(|path| sources::reusable(path, |text| self.log.warn(text))).transpose()?.flatten();
         let build = Build { previous: previous.as_ref(), out: self.out.as_deref(), ..Build::new(&self.request) };
         let built = match self.build(build) {
             Err(error) if self.out.is_some() && error.is::<crate::index::Unwritable>() && !is_cache_only => {
@@ -56,13 +60,19 @@ impl<'a> Loader<'a> {
         }
         ensure!(!is_refused, "{} left something out", suggest::count(losses, "error"));
         if previous.is_some() && built.read > 0 {
-            self.log.info(format!("The kept index was out of date: read {} again", suggest::count(built.read, "package")));
+            self.log
+                .info(format!("The kept index was out of date: read {} again", suggest::count(built.read, "package")));
         }
         index.persist()?;
         Ok(index)
     }
 
-    pub fn run(mut self, publisher: &Publisher, mut triggers: Triggers, address: SocketAddr) -> anyhow::Result<Infallible> {
+    pub fn run(
+        mut self,
+        publisher: &Publisher,
+        mut triggers: Triggers,
+        address: SocketAddr,
+    ) -> anyhow::Result<Infallible> {
         if self.args.watch {
             triggers.watch(&self.request, self.out.as_deref())?;
         }
@@ -74,7 +84,12 @@ impl<'a> Loader<'a> {
             if let Err(error) = triggers.wait() {
                 self.log.warn(format!("{error:#}"));
             }
-            let build = Build { previous: Some(&current), out: self.out.as_deref(), keeps_last_good: true, ..Build::new(&self.request) };
+            let build = Build {
+                previous: Some(&current),
+                out: self.out.as_deref(),
+                keeps_last_good: true,
+                ..Build::new(&self.request)
+            };
             let built = self.build(build);
             if triggers.is_stale() {
                 continue;
@@ -113,12 +128,17 @@ impl<'a> Loader<'a> {
         }
         log.info(format!("Serving {} on {address}", sources::contents(index)));
         if totals.errors + totals.warnings > 0 {
-            let (errors, warnings) = (suggest::count(totals.errors, "error"), suggest::count(totals.warnings, "warning"));
+            let (errors, warnings) =
+                (suggest::count(totals.errors, "error"), suggest::count(totals.warnings, "warning"));
             let left_out = if totals.losses == 0 { "nothing is left out" } else { "what is left out is shown above" };
             log.info(format!("It has {errors} and {warnings}, which `olmcat validate` explains; {left_out}"));
         }
         if log.is_for_people() {
-            let reachable = if address.ip().is_unspecified() { format!("localhost:{}", address.port()) } else { address.to_string() };
+            let reachable = if address.ip().is_unspecified() {
+                format!("localhost:{}", address.port())
+            } else {
+                address.to_string()
+            };
             log.info(format!("Try: grpcurl -plaintext {reachable} api.Registry/ListPackages"));
         }
         if self.args.watch {
@@ -133,16 +153,25 @@ impl<'a> Loader<'a> {
         log.findings(&findings);
         if !held.is_empty() {
             log.findings(held);
-            let mut packages: Vec<&str> = held.iter().map(|finding| finding.package.as_deref().unwrap_or("the catalog")).collect();
+            let mut packages: Vec<&str> =
+                held.iter().map(|finding| finding.package.as_deref().unwrap_or("the catalog")).collect();
             packages.dedup();
             log.warn(format!("the last good state of {} stays until this is fixed", suggest::list(packages)));
         }
         for Change { package, added, removed, edited } in &changes {
-            let parts = [("added", added), ("removed", removed), ("changed", edited)].into_iter().filter(|(_, names)| !names.is_empty());
+            let parts = [("added", added), ("removed", removed), ("changed", edited)]
+                .into_iter()
+                .filter(|(_, names)| !names.is_empty());
             let parts: Vec<String> = parts.map(|(verb, names)| format!("{verb} {}", suggest::list(names))).collect();
-            log.info(format!("Reloaded {package}: {}", if parts.is_empty() { "its channels or details changed".to_owned() } else { parts.join("; ") }));
+            log.info(format!(
+                "Reloaded {package}: {}",
+                if parts.is_empty() { "its channels or details changed".to_owned() } else { parts.join("; ") }
+            ));
             if !edited.is_empty() {
-                log.warn(format!("{} changed in place: where it is installed, OLM needs a new version or a reinstall to notice", suggest::list(edited)));
+                log.warn(format!(
+                    "{} changed in place: where it is installed, OLM needs a new version or a reinstall to notice",
+                    suggest::list(edited)
+                ));
             }
         }
         if changes.is_empty() && held.is_empty() {

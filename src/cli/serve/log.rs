@@ -22,7 +22,8 @@ pub struct Log(LogFormat);
 
 impl Log {
     pub fn start(format: LogFormat, is_verbose: bool) -> Self {
-        let layer = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
+        let layer =
+            tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
         let layer = if format == LogFormat::Json { layer.json().flatten_event(true).boxed() } else { layer.boxed() };
         let own = Targets::new().with_target("olmcat", if is_verbose { Level::DEBUG } else { Level::INFO });
         let _ = tracing_subscriber::registry().with(layer).with(own).try_init();

@@ -6,7 +6,9 @@ use serde_json::Value;
 
 use super::{BUNDLE, Blob, CHANNEL, DEPRECATIONS, PACKAGE, bundle};
 use crate::{
-    catalog::{Bundle, Channel, Code, CustomBlob, Entry, Finding, Format, Icon, Origin, Package, graph::Draft, schema, suggest},
+    catalog::{
+        Bundle, Channel, Code, CustomBlob, Entry, Finding, Format, Icon, Origin, Package, graph::Draft, schema, suggest,
+    },
     document::Part,
     source::fields::{Mapping, Node, Reader},
 };
@@ -74,7 +76,8 @@ fn read_channel(reader: &mut Reader, value: Value) -> Item {
     let (mut fields, _) = open(reader, value, "package");
     let name = reader.required(&mut fields, "name");
     let entries = reader.list(&mut fields, "entries").into_iter().map(|node| read_entry(reader, node)).collect();
-    let channel = Channel { name, entries, extra: reader.rest(fields), origin: reader.origin.clone(), deprecation: None };
+    let channel =
+        Channel { name, entries, extra: reader.rest(fields), origin: reader.origin.clone(), deprecation: None };
     if reader.is_sound() { Item::Channel(channel) } else { Item::BrokenChannel(channel) }
 }
 
@@ -101,7 +104,8 @@ fn read_custom(reader: &mut Reader, schema: &str, package: &str, value: Value) -
         reader.findings.push(finding.at(reader.origin.at("/schema")));
     }
     if !schema::is_valid_key(schema) || !(package.is_empty() || schema::is_valid_key(package)) {
-        let finding = Finding::error(Code::InvalidMetadata, format!("opm refuses the schema {schema:?} of package {package:?}"));
+        let finding =
+            Finding::error(Code::InvalidMetadata, format!("opm refuses the schema {schema:?} of package {package:?}"));
         let help = "use only letters, digits, `.`, `_` and `-` in both";
         reader.findings.push(finding.help(help).at(reader.origin.at("/schema")));
     }
@@ -137,7 +141,11 @@ impl Deprecations {
             reader.rest(entry);
         }
         reader.rest(fields);
-        if reader.is_sound() { Item::Deprecations(Self { origin: reader.origin.clone(), entries }) } else { Item::Nothing }
+        if reader.is_sound() {
+            Item::Deprecations(Self { origin: reader.origin.clone(), entries })
+        } else {
+            Item::Nothing
+        }
     }
 
     /// A bad entry costs only itself.
@@ -158,7 +166,9 @@ impl Deprecations {
             let bundle = package.bundles.iter().position(|bundle| schema == BUNDLE && bundle.name == name);
             let problem = match (schema.as_str(), channel, bundle) {
                 _ if message.is_empty() => "it has no message".to_owned(),
-                _ if !seen.insert((schema.clone(), name.clone())) => "an earlier entry has the same reference".to_owned(),
+                _ if !seen.insert((schema.clone(), name.clone())) => {
+                    "an earlier entry has the same reference".to_owned()
+                }
                 (PACKAGE, ..) if !name.is_empty() => "a reference to the package must have no name".to_owned(),
                 (PACKAGE, ..) if !is_served => format!("there is no package {}", package.name),
                 (PACKAGE, ..) | (_, Some(_), _) | (_, _, Some(_)) => {
@@ -169,7 +179,9 @@ impl Deprecations {
                     } = Some(message);
                     continue;
                 }
-                _ if lost.contains(&name) || package.unserved_channels.iter().any(|other| other.name == name) => continue,
+                _ if lost.contains(&name) || package.unserved_channels.iter().any(|other| other.name == name) => {
+                    continue;
+                }
                 (CHANNEL | BUNDLE, ..) => format!("the package has no {schema} named {name:?}{}", hint()),
                 _ => format!("its schema is none of {PACKAGE}, {CHANNEL} and {BUNDLE}"),
             };

@@ -51,7 +51,11 @@ impl<'de> Visitor<'de> for RawBundle<'de> {
 
 pub fn read(reader: &mut Reader, json: &str) -> Item {
     let raw = serde_json::Deserializer::from_str(json).deserialize_map(RawBundle::default()).unwrap_or_else(|_| {
-        reader.fault("/properties", "`properties` is not a list of types and values", "write each as `- {type: …, value: …}`");
+        reader.fault(
+            "/properties",
+            "`properties` is not a list of types and values",
+            "write each as `- {type: …, value: …}`",
+        );
         RawBundle { properties: Vec::new(), others: serde_json::from_str(json).unwrap_or_default() }
     });
     let (mut fields, package) = blobs::open(reader, raw.others.into(), "package");
@@ -72,9 +76,14 @@ pub fn read(reader: &mut Reader, json: &str) -> Item {
     }
     if reader.is_sound() && bundle.image.is_empty() && bundle.csv().is_none() {
         if bundle.manifests.is_empty() {
-            reader.fault("/name", format_args!("{name} has neither an image nor manifests"), "set `image` to its bundle image");
+            reader.fault(
+                "/name",
+                format_args!("{name} has neither an image nor manifests"),
+                "set `image` to its bundle image",
+            );
         } else {
-            let message = format!("{name} has no image, and no ClusterServiceVersion among its objects, so it is left out");
+            let message =
+                format!("{name} has no image, and no ClusterServiceVersion among its objects, so it is left out");
             let finding = Finding::loss(Code::MissingCsv, message).help("add the CSV as an olm.bundle.object property");
             reader.findings.push(finding.at(reader.origin.at("/name")));
         }
@@ -88,12 +97,17 @@ pub fn read(reader: &mut Reader, json: &str) -> Item {
 fn read_property(reader: &mut Reader, bundle: &mut Bundle, RawProperty { kind, value }: RawProperty, pointer: &str) {
     let origin = reader.origin.at(format!("{pointer}/value"));
     let json = value.map_or("null", RawValue::get);
-    let is_known = [property::GVK, property::GVK_REQUIRED, property::PACKAGE, property::PACKAGE_REQUIRED, property::CSV_METADATA]
-        .contains(&kind.as_str());
+    let is_known =
+        [property::GVK, property::GVK_REQUIRED, property::PACKAGE, property::PACKAGE_REQUIRED, property::CSV_METADATA]
+            .contains(&kind.as_str());
     match kind.as_str() {
         "" => reader.fault(pointer, "a property has no type", "add `type`"),
         _ if is_known && !json.starts_with('{') => {
-            reader.fault(pointer, format_args!("the value of {kind} is not a mapping"), "write its fields under `value`");
+            reader.fault(
+                pointer,
+                format_args!("the value of {kind} is not a mapping"),
+                "write its fields under `value`",
+            );
         }
         property::BUNDLE_OBJECT => match decode_object(json) {
             Ok(objects) => {
@@ -105,7 +119,9 @@ fn read_property(reader: &mut Reader, bundle: &mut Bundle, RawProperty { kind, v
                     bundle.manifests.push(manifest);
                 }
             }
-            Err(cause) => reader.fault(pointer, format_args!("this object cannot be read: {cause}"), "render the bundle again"),
+            Err(cause) => {
+                reader.fault(pointer, format_args!("this object cannot be read: {cause}"), "render the bundle again")
+            }
         },
         property::CSV_METADATA if bundle.csv_metadata.is_some() => {
             reader.fault(pointer, format_args!("this is a second {kind} property"), "keep one");
@@ -127,8 +143,10 @@ fn decode_object(json: &str) -> Result<Vec<Json>, String> {
     }
     let bytes = BASE64_STANDARD.decode(&*data).map_err(|error| format!("`data` is not base64 ({error})"))?;
     let text = document::decode(&bytes).map_err(|error| error.to_string())?;
-    let objects: Vec<Json> =
-        document::parse(&text).map(|document| Ok(document?.json)).collect::<Result<_, document::Error>>().map_err(|error| error.to_string())?;
+    let objects: Vec<Json> = document::parse(&text)
+        .map(|document| Ok(document?.json))
+        .collect::<Result<_, document::Error>>()
+        .map_err(|error| error.to_string())?;
     if objects.is_empty() || objects.iter().any(|json| !json.text().starts_with('{')) {
         return Err("`data` holds no Kubernetes object".to_owned());
     }
@@ -144,10 +162,14 @@ fn read_version(reader: &mut Reader, bundle: &mut Bundle, package: &str) {
     let (value, origin) = (stated.to_value(), stated.origin.clone());
     let field = |key: &str| {
         let mut fields = value.as_object().into_iter().flatten();
-        fields.find(|(written, _)| written.eq_ignore_ascii_case(key)).map(|(_, value)| property::spelling(value)).unwrap_or_default()
+        fields
+            .find(|(written, _)| written.eq_ignore_ascii_case(key))
+            .map(|(_, value)| property::spelling(value))
+            .unwrap_or_default()
     };
     if field("packageName") != package {
-        let problem = format!("{} is in package {package}, but its property names {:?}", bundle.name, field("packageName"));
+        let problem =
+            format!("{} is in package {package}, but its property names {:?}", bundle.name, field("packageName"));
         return reader.fault(&origin.at("/packageName").pointer, problem, "make the two agree");
     }
     bundle.release = field("release");

@@ -84,7 +84,8 @@ impl Scan {
         };
         // With one package, its own reading finds any error.
         let suspects = self.blobs.par_iter().filter(|(name, _)| named.len() > 1 || name.is_empty());
-        let mut faults: Vec<Finding> = suspects.filter_map(|(_, blob)| Some(*blob.parse(&cost, |_, _| ()).err()?)).collect();
+        let mut faults: Vec<Finding> =
+            suspects.filter_map(|(_, blob)| Some(*blob.parse(&cost, |_, _| ()).err()?)).collect();
         faults.extend(self.error.map(|error| error.into_finding(self.file.origin(), &cost)));
         if faults.is_empty() {
             for (name, blob) in self.blobs {
@@ -152,12 +153,18 @@ impl Blobs {
     fn declare(&self, mut declarations: Vec<Package>, draft: &mut Draft) -> bool {
         let Package { name, channels, unserved_channels, .. } = &draft.package;
         let fault = match &mut declarations[..] {
-            [] => Finding::loss(Code::InvalidMetadata, format!("package {name} has no olm.package blob, so it is left out"))
-                .help("add one with its name and defaultChannel, or correct `package` here")
-                .at(self.blobs.first().map(|blob| blob.origin().at("/package")).unwrap_or_default()),
+            [] => Finding::loss(
+                Code::InvalidMetadata,
+                format!("package {name} has no olm.package blob, so it is left out"),
+            )
+            .help("add one with its name and defaultChannel, or correct `package` here")
+            .at(self.blobs.first().map(|blob| blob.origin().at("/package")).unwrap_or_default()),
             [first, .., last] => {
-                let message = format!("package {name} is declared here and in {}, so it is left out", first.origin.file);
-                Finding::loss(Code::DuplicateName, message).help("keep one olm.package blob").at(last.origin.at("/name"))
+                let message =
+                    format!("package {name} is declared here and in {}, so it is left out", first.origin.file);
+                Finding::loss(Code::DuplicateName, message)
+                    .help("keep one olm.package blob")
+                    .at(last.origin.at("/name"))
             }
             [only] if channels.is_empty() && unserved_channels.is_empty() => {
                 Finding::loss(Code::NoChannel, format!("package {name} has no channel, so OLM cannot see it"))
@@ -168,7 +175,8 @@ impl Blobs {
                 let Package { default_channel, description, icon, extra, origin, .. } = std::mem::take(only);
                 draft.default_origin = origin.at("/defaultChannel");
                 let rest = std::mem::take(&mut draft.package);
-                draft.package = Package { default_channel, description, icon, extra, origin, format: Format::Fbc, ..rest };
+                draft.package =
+                    Package { default_channel, description, icon, extra, origin, format: Format::Fbc, ..rest };
                 return true;
             }
         };

@@ -1,0 +1,7 @@
+# shellcheck shell=bash
+# Small inputs with known outcomes.
+source .ci/lib.sh
+
+for family in reading; do
+  python3 "$SHARED/conformance/cases.py" "$OLMCAT" "$SHARED/cases/$family"
+done
