@@ -57,6 +57,13 @@ codes! {
     SkipRangeTooWide "skip-range-too-wide",
     MissingBundle "missing-bundle",
     NoChannel "no-channel",
+    Downgrade "downgrade",
+    InvalidName "invalid-name",
+
+    // Between two catalogs
+    PackageRemoved "package-removed",
+    ChannelRemoved "channel-removed",
+    StoredVersionDropped "stored-version-dropped",
 
     // Bundle
     OwnedCrdMissing "owned-crd-missing",
@@ -68,6 +75,19 @@ codes! {
     InvalidDependency "invalid-dependency",
     UnmetDependency "unmet-dependency",
     TooLarge "too-large",
+    InvalidCsv "invalid-csv",
+    InvalidCrd "invalid-crd",
+    InvalidObject "invalid-object",
+    InvalidWebhook "invalid-webhook",
+    InvalidAnnotation "invalid-annotation",
+    DuplicateObject "duplicate-object",
+    UnownedCrd "unowned-crd",
+    RiskyObject "risky-object",
+    MissingServiceAccount "missing-service-account",
+    OlmV1 "olm-v1",
+    UnpinnedImage "unpinned-image",
+    Presentation "presentation",
+    GoodPractice "good-practice",
 
     // Changes that were asked for
     Slimmed "slimmed",

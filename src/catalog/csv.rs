@@ -9,6 +9,8 @@ use super::{
     property::{self, GVK, GVK_REQUIRED, spelling},
 };
 
+pub const API_VERSION: &str = "operators.coreos.com/v1alpha1";
+
 /// Parses a version strictly, as OLM does for a CSV and opm for a file-based catalog.
 pub fn parse_version(bundle: &str, text: &str, origin: Origin) -> Result<Version, Box<Finding>> {
     text.parse().map_err(|_| {

@@ -5,7 +5,9 @@
 pub mod annotation;
 mod bundle;
 mod code;
+pub mod crd;
 pub mod csv;
+pub mod diff;
 mod finding;
 mod fold;
 pub mod graph;

@@ -1,11 +1,16 @@
 //! The command line: a file for each command, and all terminal output.
 
+mod diff;
 mod findings;
+mod graph;
 mod index;
+mod list;
 mod output;
+mod path;
 mod probe;
 mod serve;
 mod sources;
+mod table;
 mod validate;
 
 use std::{ffi::OsString, path::Path, process::ExitCode};
@@ -30,6 +35,14 @@ enum Command {
     Probe(probe::Args),
     /// Find everything that is wrong with a catalog
     Validate(validate::Args),
+    /// Show a catalog's packages, one package's channels and bundles, or its images
+    List(list::Args),
+    /// Draw a package's upgrade graph
+    Graph(graph::Args),
+    /// Show each step that OLM would take from an installed version
+    Path(path::Args),
+    /// Show what changed between two catalogs, and fail if that hurts someone
+    Diff(diff::Args),
     /// Print the completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -58,6 +71,10 @@ fn dispatch(command: &Command) -> anyhow::Result<ExitCode> {
         Command::Index(args) => index::run(args),
         Command::Probe(args) => probe::run(args),
         Command::Validate(args) => validate::run(args),
+        Command::List(args) => list::run(args),
+        Command::Graph(args) => graph::run(args),
+        Command::Path(args) => path::run(args),
+        Command::Diff(args) => diff::run(args),
         Command::Completions { shell } => {
             // The generator panics if its reader goes away.
             let mut script = Vec::new();

@@ -10,6 +10,9 @@ use std::{
 use anstyle::{AnsiColor, Style};
 
 pub const ERROR: Style = AnsiColor::BrightRed.on_default().bold();
+pub const GOOD: Style = AnsiColor::Green.on_default().bold();
+pub const STRONG: Style = Style::new().bold();
+pub const FAINT: Style = Style::new().dimmed();
 pub const WARNING: Style = AnsiColor::Yellow.on_default().bold();
 
 /// `-o` of a command that has no formats of its own.

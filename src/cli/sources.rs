@@ -7,7 +7,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::{findings, output};
 use crate::{
-    catalog::{Code, Finding, Package, graph::Mode, kube::KubeVersion, suggest},
+    catalog::{Bundle, Code, Finding, Package, graph::Mode, kube::KubeVersion, suggest},
     index::{Existing, Index},
     load::{Build, Built, Changes, Request},
     source::{self, Root, Spec},
@@ -61,10 +61,10 @@ impl Sources {
         self.reading.request(&self.sources)
     }
 
-    /// Reads one package, with all its manifests, and says what of it was left out.
-    pub fn package(&self, name: &str) -> anyhow::Result<(Package, Arc<Index>)> {
+    /// Reads one package, with the manifests of the bundles that `wants` picks, and says what of it was left out.
+    pub fn package(&self, name: &str, wants: impl Fn(&Bundle) -> bool) -> anyhow::Result<(Package, Arc<Index>)> {
         let index = load(&Request { only: Some(name.to_owned()), ..self.request()? })?;
-        let package = index.package(name, |_| true)?;
+        let package = index.package(name, wants)?;
         findings::say(index.findings_of(name)?.iter().filter(|finding| finding.left_out));
         Ok((package, index))
     }

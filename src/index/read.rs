@@ -107,6 +107,11 @@ impl Index {
         Ok(package)
     }
 
+    /// A whole package. One that is absent is the same as one that is not served.
+    pub fn package_or_empty(&self, name: &str) -> anyhow::Result<Package> {
+        self.package(name, |_| true).or_else(|error| error.downcast::<Miss>().map(|_| Package::default()))
+    }
+
     pub fn findings_of(&self, package: &str) -> anyhow::Result<Vec<Finding>> {
         Ok(self.with(|connection| attachment(connection, package, "findings"))?.unwrap_or_default())
     }

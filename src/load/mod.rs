@@ -14,9 +14,9 @@ use std::{path::Path, sync::Arc};
 pub use self::{
     build::{Build, Built},
     changes::Changes,
-    reload::{Change, Reloaded},
+    reload::Reloaded,
     snapshot::{Publisher, Snapshot, Snapshots},
-    watch::{Trigger, Triggers},
+    watch::Triggers,
 };
 use crate::{
     check,

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use super::package::Outcome;
 use crate::{
-    catalog::{Bundle, Finding, Miss, Package},
+    catalog::{Finding, Miss, Package, diff},
     index::Index,
 };
 
@@ -36,17 +36,9 @@ pub fn reasons_to_hold(previous: &Index, Outcome { package, findings, .. }: &Out
     }
 }
 
-/// One package that is served differently now.
-pub struct Change {
-    pub package: String,
-    pub added: Vec<String>,
-    pub removed: Vec<String>,
-    /// Bundles that keep their name but not their content.
-    pub edited: Vec<String>,
-}
-
 pub struct Reloaded {
-    pub changes: Vec<Change>,
+    /// For each package that is served differently now.
+    pub changes: Vec<(String, Vec<diff::Change>)>,
     /// Errors and warnings that were not there before.
     pub findings: Vec<Finding>,
 }
@@ -57,13 +49,9 @@ impl Reloaded {
         let mut changes = Vec::new();
         for name in before.keys().chain(after.keys()).collect::<BTreeSet<_>>() {
             if before.get(name) != after.get(name) {
-                let side = |index: &Index, is_there: bool| {
-                    if is_there { index.package(name, |_| true) } else { Ok(Package::default()) }
-                };
-                changes.push(Change::between(
-                    name,
-                    &side(old, before.contains_key(name))?,
-                    &side(new, after.contains_key(name))?,
+                changes.push((
+                    name.clone(),
+                    diff::changes(name, &old.package_or_empty(name)?, &new.package_or_empty(name)?),
                 ));
             }
         }
@@ -78,21 +66,5 @@ impl Reloaded {
         let known: HashSet<_> = known.iter().map(|finding| (finding.file(), &finding.message)).collect();
         findings.retain(|finding| !known.contains(&(finding.file(), &finding.message)));
         Ok(Self { changes, findings })
-    }
-}
-
-impl Change {
-    fn between(name: &str, old: &Package, new: &Package) -> Self {
-        let names = |bundles: &[Bundle], test: &dyn Fn(&Bundle) -> bool| {
-            bundles.iter().filter(|bundle| test(bundle)).map(|bundle| bundle.name.clone()).collect()
-        };
-        Self {
-            package: name.to_owned(),
-            added: names(&new.bundles, &|bundle| old.bundle(&bundle.name).is_none()),
-            removed: names(&old.bundles, &|bundle| new.bundle(&bundle.name).is_none()),
-            edited: names(&new.bundles, &|bundle| {
-                old.bundle(&bundle.name).is_some_and(|was| !was.installs_the_same(bundle))
-            }),
-        }
     }
 }

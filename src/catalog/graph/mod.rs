@@ -3,15 +3,19 @@
 
 mod link;
 mod overlay;
+mod path;
 mod settle;
 #[cfg(test)]
 mod tests;
+mod view;
 
 use std::collections::{HashMap, HashSet};
 
 pub use link::{Linker, Member, Mode};
 pub use overlay::overlay;
+pub use path::{End, Installed, Resolver, Step};
 pub use settle::{Draft, settle};
+pub use view::{Node, Role, View};
 
 use super::{Channel, Entry};
 

@@ -6,10 +6,14 @@ use anyhow::ensure;
 
 use super::{Args, log::Log};
 use crate::{
-    catalog::{Code, Finding, suggest},
+    catalog::{
+        Code, Finding,
+        diff::{How, What},
+        suggest,
+    },
     cli::sources,
     index::Index,
-    load::{Build, Built, Change, Publisher, Reloaded, Request, Triggers},
+    load::{Build, Built, Publisher, Reloaded, Request, Triggers},
     source::Spec,
     system,
 };
@@ -158,7 +162,11 @@ impl<'a> Loader<'a> {
             packages.dedup();
             log.warn(format!("the last good state of {} stays until this is fixed", suggest::list(packages)));
         }
-        for Change { package, added, removed, edited } in &changes {
+        for (package, changes) in &changes {
+            let [added, removed, edited] = &[How::Added, How::Removed, How::Changed].map(|how| {
+                let bundles = changes.iter().filter(|change| change.what == What::Bundle && change.change == how);
+                bundles.filter_map(|change| change.name.as_ref()).collect::<Vec<_>>()
+            });
             let parts = [("added", added), ("removed", removed), ("changed", edited)]
                 .into_iter()
                 .filter(|(_, names)| !names.is_empty());
