@@ -2,10 +2,14 @@
 
 use indexmap::IndexMap;
 
-pub const MEDIA_TYPE: &str = "operators.operatorframework.io.bundle.mediatype.v1";
+const MEDIA_TYPE: &str = "operators.operatorframework.io.bundle.mediatype.v1";
 pub const PACKAGE: &str = "operators.operatorframework.io.bundle.package.v1";
 pub const CHANNELS: &str = "operators.operatorframework.io.bundle.channels.v1";
 pub const DEFAULT_CHANNEL: &str = "operators.operatorframework.io.bundle.channel.default.v1";
+
+/// The labels of a catalog image, which say where its content is.
+pub const CONFIGS: &str = "operators.operatorframework.io.index.configs.v1";
+pub const DATABASE: &str = "operators.operatorframework.io.index.database.v1";
 
 /// Those of a registry+v1 bundle. An empty default channel is not stated.
 pub fn of_bundle(package: &str, channels: &[&str], default_channel: &str) -> IndexMap<&'static str, String> {

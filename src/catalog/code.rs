@@ -91,6 +91,8 @@ codes! {
 
     // Changes that were asked for
     Slimmed "slimmed",
+    Filtered "filtered",
+    ConversionLoss "conversion-loss",
 
     // Cluster
     CatalogUnreachable "catalog-unreachable",
@@ -105,12 +107,16 @@ codes! {
     ApprovalPending "approval-pending",
     BundleUnpacking "bundle-unpacking",
     OrphanCsv "orphan-csv",
+    ResolutionFailed "resolution-failed",
+    InstallFailed "install-failed",
+    Installing "installing",
+    Forbidden "forbidden",
 }
 
 impl Code {
     /// Whether it tells of a change that the user asked for.
     pub fn is_change(self) -> bool {
-        matches!(self, Self::Slimmed)
+        matches!(self, Self::Slimmed | Self::Filtered | Self::ConversionLoss)
     }
 }
 

@@ -10,6 +10,13 @@ use super::{
 };
 
 pub const API_VERSION: &str = "operators.coreos.com/v1alpha1";
+pub const SUGGESTED_NAMESPACE: &str = "operatorframework.io/suggested-namespace";
+
+/// Where an operator runs unless the user says otherwise.
+pub fn default_namespace(package: &str, csv: &Value) -> String {
+    let suggested = csv["metadata"]["annotations"][SUGGESTED_NAMESPACE].as_str().filter(|name| super::is_dns_label(name));
+    suggested.unwrap_or(package).to_owned()
+}
 
 /// Parses a version strictly, as OLM does for a CSV and opm for a file-based catalog.
 pub fn parse_version(bundle: &str, text: &str, origin: Origin) -> Result<Version, Box<Finding>> {

@@ -52,6 +52,8 @@ pub struct Finding {
     pub excerpt: Option<Excerpt>,
     /// Something that the input offers is not served because of this error.
     pub left_out: bool,
+    /// opm would refuse the file-based catalog that olmcat renders.
+    pub stops_opm: bool,
     /// Found by a rule that can run again on the stored package, not while reading.
     pub by_rule: bool,
 }
@@ -75,6 +77,7 @@ impl Finding {
             origin: None,
             excerpt: None,
             left_out: false,
+            stops_opm: false,
             by_rule: false,
         }
     }
@@ -90,6 +93,11 @@ impl Finding {
     /// An error that costs a file, bundle, channel or package.
     pub fn loss(code: Code, message: impl Into<String>) -> Self {
         Self { left_out: true, ..Self::error(code, message) }
+    }
+
+    /// An error that olmcat serves as it is, and that opm would refuse a whole catalog for.
+    pub fn refusal(code: Code, message: impl Into<String>) -> Self {
+        Self { stops_opm: true, ..Self::error(code, message) }
     }
 
     pub fn note(code: Code, message: impl Into<String>) -> Self {

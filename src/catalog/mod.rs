@@ -8,6 +8,7 @@ mod code;
 pub mod crd;
 pub mod csv;
 pub mod diff;
+mod dns;
 mod finding;
 mod fold;
 pub mod graph;
@@ -27,6 +28,7 @@ mod version;
 
 pub use bundle::{Bundle, Manifest, RelatedImage};
 pub use code::Code;
+pub use dns::{is_dns_label, is_dns_subdomain};
 pub use finding::{Excerpt, Finding, Need, Severity};
 pub use fold::{Folded, fold};
 pub use json::{Json, ValueExt};

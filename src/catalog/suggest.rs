@@ -41,6 +41,11 @@ pub fn list(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
         let more = names.split_off(SHOWN - 1).len();
         names.push(format!("{more} more"));
     }
+    list_all(&names)
+}
+
+/// As [`list`], however long.
+pub fn list_all(names: &[String]) -> String {
     match names.split_last() {
         None => "none".to_owned(),
         Some((only, [])) => only.clone(),

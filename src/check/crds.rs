@@ -1,7 +1,7 @@
 //! CRDs: valid, and the ones that the CSV owns.
 
-use super::{Subject, names::is_dns_subdomain};
-use crate::catalog::{Code, Finding, Manifest, ValueExt, crd, suggest};
+use super::Subject;
+use crate::catalog::{Code, Finding, Manifest, ValueExt, crd, is_dns_label, is_dns_subdomain, suggest};
 
 pub fn check(subject: &mut Subject) {
     let bundle = &subject.bundle.name;
@@ -70,12 +70,10 @@ fn fault(definition: &Manifest) -> Option<(&'static str, String)> {
     let (spec, is_v1) = (&value["spec"], value["apiVersion"] == crd::V1);
     let (group, plural, versions) = (spec["group"].text(), spec["names"]["plural"].text(), crd::versions(value));
     let stored = versions.iter().filter(|version| version.storage).count();
-    let is_protected =
-        ["k8s.io", "kubernetes.io"].iter().any(|domain| group == *domain || group.ends_with(&format!(".{domain}")));
     let first = spec["versions"][0]["name"].as_str();
     Some(if !group.contains('.') || !is_dns_subdomain(group) {
         ("/spec/group", format!("its group, {group:?}, is not a domain with a dot"))
-    } else if !super::is_dns_label(plural) || spec["names"]["kind"].text().is_empty() {
+    } else if !is_dns_label(plural) || spec["names"]["kind"].text().is_empty() {
         ("/spec/names", "it needs a kind and a lower-case plural".to_owned())
     } else if definition.name() != format!("{plural}.{group}") {
         ("/metadata/name", format!("its name must be {plural}.{group}"))
@@ -93,7 +91,7 @@ fn fault(definition: &Manifest) -> Option<(&'static str, String)> {
         ("/spec/versions", format!("it lists version {} twice", twice.1.name))
     } else if let Some(bad) = versions
         .iter()
-        .find(|version| !super::is_dns_label(version.name) || !version.name.starts_with(char::is_alphabetic))
+        .find(|version| !is_dns_label(version.name) || !version.name.starts_with(char::is_alphabetic))
     {
         ("/spec/versions", format!("{:?} is not a version name such as v1alpha1", bad.name))
     } else if is_v1 && spec["versions"].items().iter().any(|version| version["schema"]["openAPIV3Schema"].is_null()) {
@@ -103,7 +101,7 @@ fn fault(definition: &Manifest) -> Option<(&'static str, String)> {
             "/spec/preserveUnknownFields",
             "in apiextensions.k8s.io/v1 preserveUnknownFields belongs in the schema".to_owned(),
         )
-    } else if is_v1 && is_protected && value["metadata"]["annotations"][crd::APPROVAL].text().is_empty() {
+    } else if is_v1 && crd::is_protected(group) && value["metadata"]["annotations"][crd::APPROVAL].text().is_empty() {
         ("/spec/group", format!("a group under k8s.io needs the annotation {}", crd::APPROVAL))
     } else if !is_v1 && first.is_some_and(|first| spec["version"].as_str().is_some_and(|version| version != first)) {
         ("/spec/version", "`version` must be the first of `versions`".to_owned())

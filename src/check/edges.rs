@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::catalog::{Bundle, Code, Edge, Entry, Finding, Package, Range, suggest};
+use crate::catalog::{Bundle, Code, Edge, Entry, Finding, Package, Range, Version, suggest};
 
 pub fn check(package: &Package, findings: &mut Vec<Finding>) {
     let bundles = package.bundles_by_name();
@@ -34,7 +34,7 @@ fn skip_range(
 ) -> Option<Finding> {
     let Entry { name, skip_range: text, .. } = entry;
     let finding = match Some(text).filter(|text| !text.is_empty())?.parse::<Range>() {
-        Err(cause) => Finding::error(
+        Err(cause) => Finding::refusal(
             Code::InvalidSkipRange,
             format!("the skipRange of {name}, `{text}`, is not a valid range: {cause}"),
         )
@@ -46,10 +46,13 @@ fn skip_range(
             let later = &members[members.partition_point(|other| other.version.cmp_precedence(own).is_le())..];
             let covered: Vec<&str> =
                 later.iter().filter(|other| range.contains(&other.version)).map(|other| &*other.name).collect();
-            let covered = Some(covered).filter(|covered| !covered.is_empty()).map(suggest::list)?;
-            let message = format!(
-                "the skipRange of {name}, `{text}`, covers later versions, so OLM may downgrade {covered} to it"
-            );
+            let Version { major, minor, patch, .. } = *own;
+            let next = [(major, minor, patch.saturating_add(1)), (major, minor.saturating_add(1), 0), (major.saturating_add(1), 0, 0)];
+            let effect = match next.map(|(a, b, c)| Version::new(a, b, c)).into_iter().find(|next| range.contains(next)) {
+                _ if !covered.is_empty() => format!("OLM may downgrade {} to it", suggest::list(covered)),
+                next => format!("once there is a {}, OLM may downgrade that to it", next?),
+            };
+            let message = format!("the skipRange of {name}, `{text}`, covers later versions, so {effect}");
             Finding::warning(Code::SkipRangeTooWide, message).help(format!("end the range with `<{own}`"))
         }
     };

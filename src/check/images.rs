@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::Subject;
-use crate::catalog::{Code, Finding, Format, Origin, ValueExt};
+use crate::catalog::{Code, Finding, Format, Origin, ValueExt, is_dns_subdomain};
 
 /// Why `image` is not a valid reference, if it is not.
 pub fn image_fault(image: &str) -> Option<&'static str> {
@@ -54,7 +54,7 @@ fn is_host(host: &str) -> bool {
     };
     match name.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
         Some(address) => address.parse::<std::net::Ipv6Addr>().is_ok(),
-        None => super::names::is_dns_subdomain(&name.to_ascii_lowercase()),
+        None => is_dns_subdomain(&name.to_ascii_lowercase()),
     }
 }
 
@@ -85,7 +85,9 @@ pub fn check(subject: &mut Subject) {
     let (mut seen, mut has_unpinned) = (HashSet::new(), false);
     for image in images.filter(|image| !image.is_empty() && seen.insert(*image)) {
         if let Some(cause) = image_fault(image) {
-            let finding = Finding::error(
+            let is_listed = image == bundle.image || bundle.related_images.iter().any(|related| related.image == image);
+let make = if is_listed { Finding::refusal } else { Finding::error };
+let finding = make(
                 Code::InvalidImage,
                 format!("{} refers to the image `{image}`, which is not valid: {cause}", bundle.name),
             );

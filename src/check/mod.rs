@@ -21,7 +21,7 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-pub use self::{dependencies::needs, images::image_fault, names::is_dns_label};
+pub use self::{dependencies::needs, images::image_fault};
 use crate::catalog::{Bundle, Finding, Manifest, Origin, Package, ValueExt, kube::KubeVersion};
 
 /// What the catalog is checked for.

@@ -1,22 +1,7 @@
 //! Names that opm or Kubernetes would refuse.
 
 use super::Subject;
-use crate::catalog::{Code, Edge, Finding, Format, Package};
-
-fn is_dns_word(word: &str) -> bool {
-    !word.is_empty()
-        && !word.starts_with('-')
-        && !word.ends_with('-')
-        && word.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-')
-}
-
-pub fn is_dns_label(name: &str) -> bool {
-    name.len() <= 63 && is_dns_word(name)
-}
-
-pub fn is_dns_subdomain(name: &str) -> bool {
-    name.len() <= 253 && name.split('.').all(is_dns_word)
-}
+use crate::catalog::{Code, Edge, Finding, Format, Package, is_dns_label, is_dns_subdomain};
 
 /// OLM names an object after a CSV, and puts the name in labels.
 fn csv_name_fault(name: &str) -> Option<&'static str> {
@@ -35,7 +20,7 @@ pub fn check_package(package: &Package, findings: &mut Vec<Finding>) {
             Format::PackageManifests => "/packageName",
             _ => "",
         };
-        let finding = Finding::error(Code::InvalidName, format!("opm refuses the package name {name:?}"));
+        let finding = Finding::refusal(Code::InvalidName, format!("opm refuses the package name {name:?}"));
         findings.push(finding.help("use at most 63 lower-case letters, digits and dashes").at(package.origin.at(key)));
     }
     // Other formats report an absent predecessor while their graph is built.
@@ -72,21 +57,21 @@ pub fn check(subject: &mut Subject) {
     }
     let wanted = format!("{package}-v{version}-{release}");
     if release.len() > 20 || semver::Prerelease::new(release).is_err() {
-        let finding = Finding::error(Code::InvalidVersion, format!("opm refuses the release of {name}, {release:?}"));
+        let finding = Finding::refusal(Code::InvalidVersion, format!("opm refuses the release of {name}, {release:?}"));
         subject.report_in_csv(
             finding,
             "use at most 20 letters, digits, dashes and dots, with no leading zeros",
             "/spec/release",
         );
     } else if !version.build.is_empty() {
-        let finding = Finding::error(
+        let finding = Finding::refusal(
             Code::InvalidVersion,
             format!("{name} has both a release and build metadata, which opm refuses"),
         );
         subject.report_in_csv(finding, format!("remove `+{}` from the version", version.build), "/spec/version");
     } else if *name != wanted {
         let finding =
-            Finding::error(Code::InvalidName, format!("{name} has a release, so opm requires the name {wanted}"));
+            Finding::refusal(Code::InvalidName, format!("{name} has a release, so opm requires the name {wanted}"));
         subject.report_in_csv(finding, "rename it, or remove the release", "/metadata/name");
     }
 }

@@ -1,7 +1,7 @@
 //! What the CSV runs: its Deployments and their webhooks.
 
 use super::Subject;
-use crate::catalog::{Code, Finding, ValueExt, csv, suggest};
+use crate::catalog::{Code, Finding, ValueExt, csv, suggest, is_dns_subdomain};
 
 pub fn check(subject: &mut Subject) {
     let (name, install) = (&subject.bundle.name, &subject.csv["spec"]["install"]);
@@ -81,7 +81,7 @@ fn check_deployments(subject: &mut Subject) {
             .into_iter()
             .flatten()
             .find(|(key, value)| template["metadata"]["labels"][key.as_str()] != **value);
-        let fault = if !super::names::is_dns_subdomain(name) {
+        let fault = if !is_dns_subdomain(name) {
             Some(("/name", "its name must be lower-case letters, digits, `-` and `.`".to_owned()))
         } else if template["spec"]["containers"].items().is_empty() {
             Some(("/spec/template/spec", "it has no container".to_owned()))

@@ -78,13 +78,7 @@ fn edges<'a>(view: &'a View) -> impl Iterator<Item = (usize, usize, Edge)> + 'a 
 }
 
 fn marks(node: &Node) -> Vec<&'static str> {
-    let role = match node.role {
-        Role::Head => Some("head"),
-        Role::Chain => None,
-        Role::Skipped => Some("skipped"),
-        Role::Stranded => Some("stranded"),
-        Role::Absent => Some("absent"),
-    };
+    let role = (node.role != Role::Chain).then(|| node.role.word());
     role.into_iter().chain(node.deprecated.then_some("deprecated")).collect()
 }
 

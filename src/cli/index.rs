@@ -31,7 +31,7 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let request = args.changes.apply(args.sources.request()?)?;
     let built = sources::run(Build { previous: previous.as_ref(), out: Some(&args.out), ..Build::new(&request) })?;
     let index = built.index;
-    sources::refuse_losses(&index, args.keep_going)?;
+    sources::refuse_losses(&index, args.keep_going, |_| true)?;
     index.persist()?;
     match args.output {
         Format::Json => output::json(

@@ -1,6 +1,14 @@
 //! The command line: a file for each command, and all terminal output.
 
+mod bundle;
+mod choice;
 mod diff;
+mod doctor;
+mod subscribe;
+mod image;
+mod manifests;
+mod out_dir;
+mod render;
 mod findings;
 mod graph;
 mod index;
@@ -43,6 +51,18 @@ enum Command {
     Path(path::Args),
     /// Show what changed between two catalogs, and fail if that hurts someone
     Diff(diff::Args),
+    /// Write any catalog or template as a file-based catalog
+    Render(render::Args),
+    /// Build a catalog image, with no daemon
+    Image(image::Args),
+    /// Print or apply the objects that make OLM install a package
+    Subscribe(subscribe::Args),
+    /// Find why a server, a catalog or a Subscription is stuck
+    Doctor(doctor::Args),
+    /// Print what OLM would create for an operator, to install it without OLM
+    Manifests(manifests::Args),
+    /// Make a bundle from plain manifests
+    Bundle(bundle::Args),
     /// Print the completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -75,6 +95,12 @@ fn dispatch(command: &Command) -> anyhow::Result<ExitCode> {
         Command::Graph(args) => graph::run(args),
         Command::Path(args) => path::run(args),
         Command::Diff(args) => diff::run(args),
+        Command::Render(args) => render::run(args),
+        Command::Image(args) => image::run(args),
+        Command::Subscribe(args) => subscribe::run(args),
+        Command::Doctor(args) => doctor::run(args),
+        Command::Manifests(args) => manifests::run(args),
+        Command::Bundle(args) => bundle::run(args),
         Command::Completions { shell } => {
             // The generator panics if its reader goes away.
             let mut script = Vec::new();

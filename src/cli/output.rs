@@ -26,7 +26,16 @@ pub enum Format {
 /// Writes data to stdout. Colour is dropped unless that is a terminal and `NO_COLOR` is unset. A
 /// reader that goes away, as `head` does, is no error.
 pub fn data(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> anyhow::Result<()> {
-    let mut out = io::BufWriter::new(anstream::stdout().lock());
+    to(anstream::stdout().lock(), write)
+}
+
+/// As [`data`], for what has no colour. Its bytes pass untouched.
+pub fn plain_data(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> anyhow::Result<()> {
+    to(io::stdout().lock(), write)
+}
+
+fn to(out: impl Write, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> anyhow::Result<()> {
+    let mut out = io::BufWriter::with_capacity(64 << 10, out);
     match write(&mut out).and_then(|()| out.flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             Err(anyhow::Error::new(error).context("cannot write the output"))
@@ -36,10 +45,26 @@ pub fn data(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> anyhow::Res
 }
 
 pub fn json(value: &impl serde::Serialize) -> anyhow::Result<()> {
-    data(|out| {
+    plain_data(|out| {
         serde_json::to_writer_pretty(&mut *out, value)?;
         writeln!(out)
     })
+}
+
+/// `-o` of a command that prints Kubernetes objects.
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+pub enum ObjectFormat {
+    #[default]
+    Yaml,
+    Json,
+}
+
+/// As `kubectl apply -f -` reads them.
+pub fn objects(objects: &[serde_json::Value], format: ObjectFormat) -> anyhow::Result<()> {
+    match format {
+        ObjectFormat::Yaml => plain_data(|out| objects.iter().try_for_each(|object| write!(out, "---\n{}", crate::document::to_yaml(object)))),
+        ObjectFormat::Json => json(&serde_json::json!({"apiVersion": "v1", "kind": "List", "items": objects})),
+    }
 }
 
 /// A line for the person at the terminal, on stderr.

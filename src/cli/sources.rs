@@ -1,6 +1,6 @@
 //! The arguments that commands share, and loading what they name.
 
-use std::{path::Path, sync::Arc};
+use std::{io::IsTerminal, path::{Path, PathBuf}, sync::Arc};
 
 use anyhow::bail;
 use indicatif::{ProgressBar, ProgressStyle};
@@ -9,8 +9,8 @@ use super::{findings, output};
 use crate::{
     catalog::{Bundle, Code, Finding, Package, graph::Mode, kube::KubeVersion, suggest},
     index::{Existing, Index},
-    load::{Build, Built, Changes, Request},
-    source::{self, Root, Spec},
+    load::{Build, Built, Changes, Request, open},
+ convert::filter::{Filter, Selector}, oci,   source::{self, Spec},
 };
 
 #[derive(clap::Args)]
@@ -28,6 +28,12 @@ pub struct Reading {
     /// How bundle folders form channels: replaces, semver or semver-skippatch [default: from ci.yaml, else from the bundles]
     #[arg(long)]
     mode: Option<Mode>,
+    /// Talk to image registries without TLS
+    #[arg(long)]
+    plain_http: bool,
+    /// Also trust these certificate authorities for image registries
+    #[arg(long, value_name = "PEM")]
+    ca_file: Option<PathBuf>,
 }
 
 #[derive(clap::Args, Clone, Default)]
@@ -36,6 +42,15 @@ pub struct ChangeFlags {
     /// Put this bundle at the head of the channels that it declares
     #[arg(long, value_name = "BUNDLE")]
     overlay: Vec<Spec>,
+    /// Keep only this package, channel or range of versions; may be repeated
+    #[arg(long, value_name = "NAME[/CHANNEL][@RANGE]")]
+    package: Vec<Selector>,
+    /// Keep only the head of each channel
+    #[arg(long)]
+    heads: bool,
+    /// Do not bring along what the kept bundles require
+    #[arg(long)]
+    no_dependencies: bool,
     /// Drop schema descriptions from the CRDs of bundles that are too large to install inline
     #[arg(long)]
     slim: bool,
@@ -45,15 +60,16 @@ pub struct ChangeFlags {
 }
 
 impl Reading {
+    pub fn options(&self) -> source::Options {
+        let report: oci::Report = Arc::new(output::say);
+        let report = std::io::stderr().is_terminal().then_some(report);
+        source::Options { mode: self.mode, registry: oci::Options { plain_http: self.plain_http, ca_file: self.ca_file.clone(), report } }
+    }
+
     pub fn request(&self, specs: &[Spec]) -> anyhow::Result<Request> {
-        let source = source::Options { mode: self.mode };
+        let source = self.options();
         Ok(Request { roots: open(specs, &source)?, source, ..Request::default() })
     }
-}
-
-fn open(specs: &[Spec], options: &source::Options) -> anyhow::Result<Vec<Root>> {
-    let distinct = specs.iter().enumerate().filter(|(i, spec)| !specs[..*i].contains(spec));
-    distinct.map(|(_, spec)| Root::open(spec, options)).collect()
 }
 
 impl Sources {
@@ -73,7 +89,8 @@ impl Sources {
 impl ChangeFlags {
     pub fn apply(&self, mut request: Request) -> anyhow::Result<Request> {
         let overlays = open(&self.overlay, &request.source)?;
-        request.changes = Changes { overlays, slim: self.slim, kube_version: self.kube_version };
+        let filter = Filter { selectors: self.package.clone(), only_heads: self.heads, without_dependencies: self.no_dependencies };
+request.changes = Changes { overlays, filter, slim: self.slim, kube_version: self.kube_version };
         request.check.kube_version = self.kube_version;
         Ok(request)
     }
@@ -137,9 +154,9 @@ pub fn refuse_empty(index: &Index) -> anyhow::Result<()> {
 }
 
 /// Stops a command that writes if something was left out, unless the user accepts that.
-pub fn refuse_losses(index: &Index, keep_going: bool) -> anyhow::Result<()> {
+pub fn refuse_losses(index: &Index, keep_going: bool, matters: impl Fn(&&Finding) -> bool) -> anyhow::Result<()> {
     let told = worth_telling(index)?;
-    findings::say(&told);
+    findings::say(told.iter().filter(matters));
     refuse_empty(index)?;
     let losses = suggest::count(told.iter().filter(|finding| finding.left_out).count(), "error");
     match (index.totals.losses, keep_going) {

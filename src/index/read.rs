@@ -2,13 +2,14 @@
 
 use std::collections::{HashMap, HashSet, hash_map::Entry};
 
+use anyhow::Context;
 use rusqlite::{Connection, OptionalExtension};
 use serde::de::DeserializeOwned;
 
 use super::{
     Index,
     blobs::{self, Number},
-    prepare::Record,
+    prepare::{Content, Record},
 };
 use crate::catalog::{Bundle, Finding, Icon, Json, Manifest, Miss, Origin, Overview, Package, suggest};
 
@@ -41,6 +42,47 @@ pub(super) fn attachment<T: DeserializeOwned>(
         .prepare_cached(&format!("SELECT id, {column} FROM packages WHERE name = ? AND {column} NOT NULL"))?;
     let found = find.query_row([package], |row| Ok((row.get(0)?, row.get(1)?))).optional()?;
     found.map(|(id, number)| Ok(serde_json::from_slice(&blobs::read(connection, id, number)?)?)).transpose()
+}
+
+/// A package whose manifests are read on demand.
+pub struct Stored<'a> {
+    pub package: Package,
+    texts: Texts<'a>,
+    contents: Vec<Content>,
+}
+
+struct Texts<'a> {
+    index: &'a Index,
+    /// The package's.
+    id: i64,
+}
+
+impl Stored<'_> {
+    /// The bundle at this place of `package.bundles`, with its manifests.
+    pub fn whole_bundle(&self, place: usize) -> anyhow::Result<Bundle> {
+        let (bundle, content) = self.package.bundles.get(place).zip(self.contents.get(place)).context("there is no such bundle")?;
+        let mut bundle = bundle.clone();
+        self.texts.fill(&mut bundle, content, &mut HashMap::new())?;
+        Ok(bundle)
+    }
+}
+
+impl Texts<'_> {
+    /// Bundles share the texts in `known`. The lock is taken for each text, so that other calls go on.
+    fn fill(&self, bundle: &mut Bundle, content: &Content, known: &mut HashMap<Number, Json>) -> anyhow::Result<()> {
+        let mut text = |number: Number| {
+            let read = || self.index.with(|connection| blobs::read_text(connection, self.id, number));
+            anyhow::Ok(match known.entry(number) {
+                Entry::Occupied(known) => known.get().clone(),
+                Entry::Vacant(new) => new.insert(Json::from_compact(read()?)).clone(),
+            })
+        };
+        for (number, file) in &content.manifests {
+            bundle.manifests.push(Manifest { json: text(*number)?, origin: Origin::file(file.clone()) });
+        }
+        bundle.csv_metadata = content.csv_metadata.map(text).transpose()?;
+        Ok(())
+    }
 }
 
 impl Index {
@@ -77,33 +119,26 @@ impl Index {
         self.with(|connection| attachment(connection, package, "icon"))
     }
 
-    /// A package, with manifests for the bundles that `wants` picks. Fails with a [`Miss`] if there is none.
-    pub fn package(&self, name: &str, wants: impl Fn(&Bundle) -> bool) -> anyhow::Result<Package> {
-        let (id, Record::<Package> { mut package, contents }) = self.with(|connection| {
-            let Some(mut record) = attachment::<Record<Package>>(connection, name, "record")? else {
+    /// Fails with a [`Miss`] if there is none.
+    pub fn stored(&self, name: &str) -> anyhow::Result<Stored<'_>> {
+        self.with(|connection| {
+            let Some(Record::<Package> { mut package, contents }) = attachment(connection, name, "record")? else {
                 let hint = suggest::hint(name, served_names(connection)?.iter().map(String::as_str));
                 return Err(Miss(format!("there is no package {name:?}{hint}")).into());
             };
-            record.package.icon = attachment(connection, name, "icon")?;
-            record.package.custom = attachment(connection, name, "custom")?.unwrap_or_default();
-            Ok((connection.query_row("SELECT id FROM packages WHERE name = ?", [name], |row| row.get(0))?, record))
-        })?;
-        let mut texts: HashMap<Number, Json> = HashMap::new();
-        // The lock is taken for each text, so that a large package does not hold up other calls.
-        let mut text = |number: Number| {
-            anyhow::Ok(match texts.entry(number) {
-                Entry::Occupied(known) => known.get().clone(),
-                Entry::Vacant(new) => new
-                    .insert(Json::from_compact(self.with(|connection| blobs::read_text(connection, id, number))?))
-                    .clone(),
-            })
-        };
-        for (bundle, content) in package.all_bundles_mut().zip(contents).filter(|(bundle, _)| wants(bundle)) {
-            for (number, file) in content.manifests {
-                bundle.manifests.push(Manifest { json: text(number)?, origin: Origin::file(file) });
-            }
-            bundle.csv_metadata = content.csv_metadata.map(&mut text).transpose()?;
-        }
+            package.icon = attachment(connection, name, "icon")?;
+            package.custom = attachment(connection, name, "custom")?.unwrap_or_default();
+            let id = connection.query_row("SELECT id FROM packages WHERE name = ?", [name], |row| row.get(0))?;
+            Ok(Stored { package, texts: Texts { index: self, id }, contents })
+        })
+    }
+
+    /// A package, with manifests for the bundles that `wants` picks.
+    pub fn package(&self, name: &str, wants: impl Fn(&Bundle) -> bool) -> anyhow::Result<Package> {
+        let (Stored { mut package, texts, contents }, mut known) = (self.stored(name)?, HashMap::new());
+        let mut wanted = package.all_bundles_mut().zip(&contents).filter(|(bundle, _)| wants(bundle));
+        wanted.try_for_each(|(bundle, content)| texts.fill(bundle, content, &mut known))?;
+        drop(wanted);
         Ok(package)
     }
 

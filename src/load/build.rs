@@ -103,14 +103,9 @@ impl<'a> Build<'a> {
                 "a source holds bundle folders (manifests/ and metadata/), package manifests, or a file-based catalog",
             ));
         }
-        let plan = Plan::new(&request.changes);
-        let job = |unit| Job {
-            unit,
-            overlay: overlays.iter().find(|other| other.name == (unit as &Unit).name),
-            request,
-            plan: &plan,
-        };
-        self.write(&units.iter().map(job).collect::<Vec<_>>(), findings)
+        let plan = Plan::new(&request.changes, &units, &overlays)?;
+        let jobs = units.iter().filter(|unit| plan.includes(&unit.name)).map(|unit| Job { unit, request, plan: &plan });
+        self.write(&jobs.collect::<Vec<_>>(), findings)
     }
 
     fn write(self, jobs: &[Job], mut findings: Vec<Finding>) -> anyhow::Result<Built> {

@@ -4,6 +4,8 @@
 
 mod build;
 mod changes;
+mod export;
+mod open;
 mod package;
 mod reload;
 mod snapshot;
@@ -14,6 +16,8 @@ use std::{path::Path, sync::Arc};
 pub use self::{
     build::{Build, Built},
     changes::Changes,
+    export::{Edit, each_blob},
+    open::{open, pull_bundle},
     reload::Reloaded,
     snapshot::{Publisher, Snapshot, Snapshots},
     watch::Triggers,

@@ -16,9 +16,8 @@ use crate::{
 /// A package's share of the sources, and of the overlays.
 pub struct Job<'a> {
     pub unit: &'a Unit,
-    pub overlay: Option<&'a Unit>,
     pub request: &'a Request,
-    pub plan: &'a Plan,
+    pub plan: &'a Plan<'a>,
 }
 
 pub struct Outcome {
@@ -29,7 +28,7 @@ pub struct Outcome {
 
 impl Job<'_> {
     fn units(&self) -> impl Iterator<Item = &Unit> {
-        std::iter::once(self.unit).chain(self.overlay)
+        std::iter::once(self.unit).chain(self.plan.overlay(&self.unit.name))
     }
 
     fn key(&self, feed: fn(&Unit, &mut blake3::Hasher) -> Option<()>) -> Option<[u8; 32]> {
@@ -63,7 +62,7 @@ impl Job<'_> {
         let (mut package, findings) = self.unit.read();
         let (earlier, mut findings): (Vec<Finding>, Vec<Finding>) =
             findings.into_iter().partition(|finding| finding.by_rule);
-        self.plan.apply(&mut package, self.overlay, &mut findings);
+        self.plan.apply(&mut package, &mut findings);
         // An index has no source text, so a rule's finding from before keeps its lines.
         let earlier: HashMap<_, _> =
             earlier.iter().map(|old| ((old.code, old.severity, &old.message, &old.bundle), old)).collect();
@@ -78,6 +77,7 @@ impl Job<'_> {
         self.units().for_each(|unit| unit.locate(&mut findings));
         for finding in &mut findings {
             finding.package = Some(package.name.clone()).filter(|name| !name.is_empty());
+            finding.stops_opm &= !package.unserved_bundles.iter().any(|unserved| Some(&unserved.name) == finding.bundle.as_ref());
         }
         let needs = requirements.into_iter().zip(findings.split_off(own));
         let needs = needs.map(|(requirement, finding)| Need { requirement, finding }).collect();

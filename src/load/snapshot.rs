@@ -1,6 +1,6 @@
 //! The catalog that is being served. A call keeps the snapshot that it started on.
 
-use std::{sync::Arc, time::SystemTime};
+use std::{sync::Arc, time::{Duration, SystemTime}};
 
 use tokio::sync::watch;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
@@ -40,9 +40,11 @@ impl Publisher {
         self.0.send_modify(|current| {
             let (now, old) = (SystemTime::now(), current.as_deref());
             let same = old.filter(|old| old.index.digest == index.digest);
+            // HTTP dates count whole seconds, and two contents must not share one.
+            let later = old.map_or(now, |old| now.max(old.since + Duration::from_secs(1)));
             *current = Some(Arc::new(Snapshot {
                 generation: old.map_or(0, |old| old.generation + 1),
-                since: same.map_or(now, |old| old.since),
+                since: same.map_or(later, |old| old.since),
                 last_good: old.filter(|_| !held.is_empty()).map_or(now, |old| old.last_good),
                 failed_reloads: old.map_or(0, |old| old.failed_reloads) + u64::from(!held.is_empty()),
                 streams: same.map(|old| old.streams.clone()).unwrap_or_default(),

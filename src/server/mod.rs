@@ -9,12 +9,13 @@ mod listen;
 mod metrics;
 mod nudge;
 mod replies;
+mod web;
 
 use std::{net::TcpListener, sync::Arc, time::Duration};
 
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-pub use self::listen::listen;
+pub use self::{listen::listen, web::Settings as Web};
 use self::{metrics::Metrics, nudge::Nudge, replies::Replies};
 use crate::load::Snapshots;
 
@@ -31,7 +32,7 @@ struct Server {
 }
 
 /// Serves until `stop` ends, then drains.
-pub async fn serve<T>(grpc: TcpListener, snapshots: Snapshots, stop: impl Future<Output = T>) -> anyhow::Result<T> {
+pub async fn serve<T>(grpc: TcpListener, web: Option<Web>, snapshots: Snapshots, stop: impl Future<Output = T>) -> anyhow::Result<T> {
     let server = Arc::new(Server {
         snapshots,
         replies: Replies::new(),
@@ -40,7 +41,10 @@ pub async fn serve<T>(grpc: TcpListener, snapshots: Snapshots, stop: impl Future
         stopping: CancellationToken::new(),
         connections: TaskTracker::new(),
     });
+    let grpc_port = grpc.local_addr()?.port();
+    let web = async { Some(web::serve(server.clone(), web?, grpc_port).await) };
     let outcome = tokio::select! {
+        Some(Err(failure)) = web => return Err(failure),
         outcome = stop => outcome,
         Err(failure) = grpc::serve(server.clone(), grpc) => return Err(failure),
         never = server.nudge.follow(server.snapshots.clone()) => match never {},

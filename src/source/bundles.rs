@@ -29,7 +29,7 @@ pub struct BundleDir {
     pub image: String,
     /// The package's `ci.yaml`.
     pub settings: Option<Arc<File>>,
-    manifests: Vec<Arc<File>>,
+    pub manifests: Vec<Arc<File>>,
     metadata_files: Vec<Arc<File>>,
     pub metadata: Metadata,
 }

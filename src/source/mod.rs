@@ -7,7 +7,9 @@ mod candidate;
 mod fbc;
 mod fields;
 mod file;
+mod image;
 mod metadata;
+mod plain;
 mod objects;
 mod opm_index;
 mod package_manifests;
@@ -22,6 +24,7 @@ mod walk;
 use std::{collections::BTreeMap, path::Path};
 
 pub use self::{
+    plain::Plain,
     root::Root,
     spec::Spec,
     unit::{Fetch, Unit},
@@ -30,9 +33,10 @@ pub use self::{
 use self::{tree::Tree, unit::Input, walk::Walker};
 use crate::catalog::{Finding, graph::Mode};
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct Options {
     pub mode: Option<Mode>,
+    pub registry: crate::oci::Options,
 }
 
 /// Lists the packages of an olmcat index.

@@ -42,7 +42,8 @@ impl Tree {
                     Self::of_file(File::on_disk(path.clone(), label, &metadata).into(), open_index)
                 }
                 metadata if metadata.is_dir() => {
-                    let Found { bundles, loose, findings } = walker.walk(path, label);
+                    let Found { mut bundles, loose, findings } = walker.walk(path, label);
+bundles.iter_mut().filter(|bundle| bundle.path == *path).for_each(|bundle| bundle.image = root.image.clone());
                     let contents = loose.into_par_iter().map(|file| (sniff(&file, false), file)).collect();
                     Ok(Self { inputs: Vec::new(), bundles, findings }.with(contents))
                 }
@@ -66,7 +67,7 @@ impl Tree {
             Content::Csv | Content::PackageFile(..) => {
                 bail!("{label} is only a part of a package; give the folder that holds it all")
             }
-            Content::Template => bail!("{label} is a catalog template; expand it with `olmcat render`"),
+            Content::Template => bail!("{label} is a catalog template; one this large cannot be expanded"),
             Content::Other | Content::Irrelevant if file.len > 0 => {
                 bail!("{label} is neither a file-based catalog nor an index; for plain manifests, see `olmcat bundle`")
             }

@@ -88,7 +88,7 @@ fn report_duplicate_versions(bundles: &[Bundle], findings: &mut Vec<Finding>) {
         let stated = last.properties.iter().find(|property| property.kind == property::PACKAGE);
         let origin = stated.map(|property| &property.origin).filter(|origin| !origin.file.is_empty());
         let finding =
-            Finding::error(Code::DuplicateVersion, format!("{names} have the same version, {}", last.version))
+            Finding::refusal(Code::DuplicateVersion, format!("{names} have the same version, {}", last.version))
                 .help("give each bundle its own version: opm refuses the package, and version order cannot place them");
         findings.push(finding.at(origin.unwrap_or(&last.origin).clone()).in_bundle(&last.name));
     }
@@ -118,7 +118,7 @@ fn settle_default_channel(package: &mut Package, origin: Origin, findings: &mut 
             choose + &suggest::hint(default, channels()),
         )
     };
-    findings.push(Finding::error(Code::DefaultChannel, format!("{problem}; {first} stands in")).help(help).at(origin));
+    findings.push(Finding::refusal(Code::DefaultChannel, format!("{problem}; {first} stands in")).help(help).at(origin));
     package.default_channel = first;
 }
 
@@ -256,7 +256,7 @@ impl Settler {
         } else {
             format!("the edges of a skipped bundle do not count: add these to the `skips` of {}", chain[0].name)
         };
-        self.findings.push(Finding::error(Code::Stranded, message).help(help).at(last.origin_of(Edge::Skips)));
+        self.findings.push(Finding::refusal(Code::Stranded, message).help(help).at(last.origin_of(Edge::Skips)));
     }
 
     /// The highest part of a channel that some bundles are missing from.

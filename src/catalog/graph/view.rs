@@ -35,6 +35,18 @@ pub struct View<'a> {
     pub nodes: Vec<Node<'a>>,
 }
 
+impl Role {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Head => "head",
+            Self::Chain => "chain",
+            Self::Skipped => "skipped",
+            Self::Stranded => "stranded",
+            Self::Absent => "absent",
+        }
+    }
+}
+
 impl Node<'_> {
     /// Its version, if it has one.
     pub fn label(&self) -> String {

@@ -18,6 +18,9 @@ use crate::{
     system,
 };
 
+/// Of gRPC, and of HTTP.
+type Addresses = (SocketAddr, Option<SocketAddr>);
+
 pub struct Loader<'a> {
     args: &'a Args,
     log: Log,
@@ -28,8 +31,14 @@ pub struct Loader<'a> {
 
 impl<'a> Loader<'a> {
     pub fn new(args: &'a Args, log: Log) -> anyhow::Result<Self> {
-        // The image sets a default source, which a pod's `--database` must override.
-        let specs = args.opm.database.clone().map_or_else(|| args.sources.clone(), |path| vec![Spec::Path(path)]);
+        let mut specs: Vec<Spec> = args.sources.iter().cloned().chain(args.opm.database.clone().map(Spec::Path)).collect();
+        if specs.is_empty() {
+            let Some(found) = args.default_source.iter().find(|path| path.exists()) else {
+                let places = suggest::list(args.default_source.iter().map(|path| path.to_string_lossy()));
+                anyhow::bail!("there is nothing to serve: no source was given, and none is at {places}");
+            };
+            specs.push(Spec::Path(found.clone()));
+        }
         let request = args.changes.apply(args.reading.request(&specs)?)?;
         let out = args
             .index
@@ -75,14 +84,14 @@ impl<'a> Loader<'a> {
         mut self,
         publisher: &Publisher,
         mut triggers: Triggers,
-        address: SocketAddr,
+        addresses: Addresses,
     ) -> anyhow::Result<Infallible> {
         if self.args.watch {
             triggers.watch(&self.request, self.out.as_deref())?;
         }
         let mut current = self.first()?;
         publisher.publish(current.clone(), Vec::new());
-        self.greet(&current, address)?;
+        self.greet(&current, addresses)?;
         loop {
             system::release_memory();
             if let Err(error) = triggers.wait() {
@@ -125,7 +134,7 @@ impl<'a> Loader<'a> {
         Ok(built)
     }
 
-    fn greet(&self, index: &Index, address: SocketAddr) -> anyhow::Result<()> {
+    fn greet(&self, index: &Index, (address, web): Addresses) -> anyhow::Result<()> {
         let (log, totals) = (self.log, index.totals);
         if totals.errors + totals.warnings > 0 || !self.request.changes.is_empty() {
             log.findings(&sources::worth_telling(index)?);
@@ -137,13 +146,12 @@ impl<'a> Loader<'a> {
             let left_out = if totals.losses == 0 { "nothing is left out" } else { "what is left out is shown above" };
             log.info(format!("It has {errors} and {warnings}, which `olmcat validate` explains; {left_out}"));
         }
+        let reachable = |address: SocketAddr| if address.ip().is_unspecified() { format!("localhost:{}", address.port()) } else { address.to_string() };
+        if let Some(web) = web {
+            log.info(format!("Browse it at http://{}", reachable(web)));
+        }
         if log.is_for_people() {
-            let reachable = if address.ip().is_unspecified() {
-                format!("localhost:{}", address.port())
-            } else {
-                address.to_string()
-            };
-            log.info(format!("Try: grpcurl -plaintext {reachable} api.Registry/ListPackages"));
+            log.info(format!("Try: grpcurl -plaintext {} api.Registry/ListPackages", reachable(address)));
         }
         if self.args.watch {
             log.info("Watching for changes".to_owned());

@@ -23,8 +23,11 @@ use crate::{
 #[derive(clap::Args, Clone)]
 pub struct Args {
     /// A folder, a file, `-`, docker://IMAGE, oci:DIR[:TAG] or grpc://HOST:PORT
-    #[arg(value_name = "SOURCE", env = "OLMCAT_SOURCE", required_unless_present = "database")]
+    #[arg(value_name = "SOURCE", required_unless_present_any = ["database", "default_source"])]
     sources: Vec<Spec>,
+    /// What an image serves when it is given no source: the first of these paths that exists
+    #[arg(long, hide = true, env = "OLMCAT_SOURCE", value_delimiter = ',')]
+    default_source: Vec<PathBuf>,
     /// Where to serve gRPC [default: port 50051 on every interface]
     #[arg(long, value_name = "ADDR", conflicts_with = "port")]
     listen: Option<String>,
@@ -34,6 +37,12 @@ pub struct Args {
     /// Reload when the sources change, and make OLM notice
     #[arg(long)]
     watch: bool,
+    /// Also serve a page, OLM v1's catalog API and metrics here, such as localhost:8080
+    #[arg(long, value_name = "ADDR")]
+    http: Option<String>,
+    /// The catalog's name on that page and in that API
+    #[arg(long, default_value = "catalog")]
+    name: String,
     /// Exit if an error leaves something out
     #[arg(long)]
     strict: bool,
@@ -100,7 +109,9 @@ fn serve(args: &Args, log: Log) -> anyhow::Result<()> {
         return Ok(());
     }
     let listener = server::listen(&args.listen.clone().unwrap_or_else(|| format!(":{}", args.opm.port)))?;
-    let address = listener.local_addr()?;
+    let web = args.http.as_deref().map(server::listen).transpose()?;
+    let addresses = (listener.local_addr()?, web.as_ref().map(|web| web.local_addr()).transpose()?);
+    let web = web.map(|listener| server::Web { listener, name: args.name.clone(), is_watching: args.watch });
     block_on(async {
         let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
         let mut hangup = signal(SignalKind::hangup())?;
@@ -108,7 +119,7 @@ fn serve(args: &Args, log: Log) -> anyhow::Result<()> {
         let (failure, mut failed) = tokio::sync::oneshot::channel();
         let own_args = args.clone();
         let load = move || {
-            let Err(error) = Loader::new(&own_args, log).and_then(|loader| loader.run(&publisher, triggers, address));
+            let Err(error) = Loader::new(&own_args, log).and_then(|loader| loader.run(&publisher, triggers, addresses));
             let _ = failure.send(error);
         };
         std::thread::Builder::new().spawn(load).context("cannot start a thread")?;
@@ -125,6 +136,6 @@ fn serve(args: &Args, log: Log) -> anyhow::Result<()> {
                 }
             }
         };
-        server::serve(listener, snapshots, stop).await?
+        server::serve(listener, web, snapshots, stop).await?
     })
 }

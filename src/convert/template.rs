@@ -1,0 +1,105 @@
+//! Catalog templates, which name bundle images and leave the rest to be derived.
+
+use std::collections::{BTreeSet, HashMap};
+
+use anyhow::{Context, bail, ensure};
+use serde_json::{Value, json};
+
+use super::fbc;
+use crate::catalog::{Bundle, Channel, Entry, Package, ValueExt, schema};
+
+/// Least stable first.
+const TIERS: [&str; 3] = ["candidate", "fast", "stable"];
+
+/// For each image, its package's name and its bundle.
+pub type Pulled = HashMap<String, (String, Bundle)>;
+
+/// Keys match in any case, as in Go.
+fn field<'a>(value: &'a Value, key: &str) -> &'a Value {
+    let mut fields = value.as_object().into_iter().flatten();
+    fields.find(|(written, _)| written.eq_ignore_ascii_case(key)).map_or(&Value::Null, |(_, value)| value)
+}
+
+fn tier_images<'a>(template: &'a Value, tier: &str) -> impl Iterator<Item = &'a str> + use<'a> {
+    field(field(template, tier), "bundles").items().iter().map(|bundle| field(bundle, "image").text())
+}
+
+/// The image, if the entry is a bundle that states nothing else.
+fn bare_image(entry: &Value) -> Option<&str> {
+    let is_bare = field(entry, "schema") == schema::BUNDLE && field(entry, "properties").items().is_empty();
+    is_bare.then(|| field(entry, "image").text())
+}
+
+/// The images that [`expand`] needs.
+pub fn images(template: &Value) -> anyhow::Result<BTreeSet<&str>> {
+    let images: BTreeSet<&str> = match field(template, "schema").text() {
+        "olm.template.basic" => field(template, "entries").items().iter().filter_map(bare_image).collect(),
+        "olm.semver" => TIERS.iter().flat_map(|tier| tier_images(template, tier)).collect(),
+        other => bail!("{other} templates are not supported; olm.template.basic and olm.semver are"),
+    };
+    ensure!(!images.contains(""), "a bundle names no image");
+    Ok(images)
+}
+
+/// The blobs of the catalog.
+pub fn expand(template: &Value, pulled: &Pulled) -> anyhow::Result<Vec<Value>> {
+    let render = |(package, bundle): &(String, Bundle)| fbc::bundle(&Package { name: package.clone(), ..Package::default() }, bundle, None);
+    if field(template, "schema") != "olm.semver" {
+        let entry = |entry: &Value| bare_image(entry).and_then(|image| pulled.get(image)).map_or_else(|| entry.clone(), render);
+        return Ok(field(template, "entries").items().iter().map(entry).collect());
+    }
+    let packages: BTreeSet<&String> = pulled.values().map(|(package, _)| package).collect();
+    let [name] = Vec::from_iter(packages)[..] else { bail!("its bundles must all be of one package, and there must be some") };
+    let mut package = Package { name: name.clone(), ..Package::default() };
+    semver_channels(template, pulled, &mut package)?;
+    let bundles = images(template)?.into_iter().filter_map(|image| pulled.get(image)).map(render);
+    Ok(fbc::leading(&package).into_iter().chain(bundles).collect())
+}
+
+fn semver_channels(template: &Value, pulled: &Pulled, package: &mut Package) -> anyhow::Result<()> {
+    let flag = |key: &str, default: bool| field(template, key).as_bool().unwrap_or(default);
+    let kinds = [("major", flag("generateMajorChannels", false)), ("minor", flag("generateMinorChannels", true))];
+    let kinds: Vec<&str> = kinds.into_iter().filter(|(_, is_made)| *is_made).map(|(kind, _)| kind).collect();
+    let last = kinds.last().context("it generates neither major nor minor channels")?;
+    let preferred = field(template, "defaultChannelTypePreference").as_str().unwrap_or(last);
+    ensure!(kinds.contains(&preferred), "defaultChannelTypePreference is {}, but no such channels are generated", json!(preferred));
+    for tier in TIERS {
+        let mut bundles: Vec<&Bundle> = tier_images(template, tier).filter_map(|image| Some(&pulled.get(image)?.1)).collect();
+        bundles.sort_by_key(|bundle| bundle.rank());
+        bundles.dedup_by_key(|bundle| &bundle.image);
+        if let Some([a, b]) = bundles.array_windows().find(|[a, b]| a.version.cmp_precedence(&b.version).is_eq() && a.release == b.release) {
+            bail!("{} and {} have the same version, so they cannot be ordered", a.image, b.image);
+        }
+        for major in bundles.chunk_by(|a, b| a.version.major == b.version.major) {
+            for (bundle, entry) in major.iter().zip(link(major)) {
+                for kind in &kinds {
+                    let minor = if *kind == "minor" { format!(".{}", bundle.version.minor) } else { String::new() };
+                    let name = format!("{tier}-v{}{minor}", bundle.version.major);
+                    if *kind == preferred {
+                        package.default_channel = name.clone();
+                    }
+                    match package.channels.iter_mut().find(|channel| channel.name == name) {
+                        Some(channel) => channel.entries.push(entry.clone()),
+                        None => package.channels.push(Channel { name, entries: vec![entry.clone()], ..Channel::default() }),
+                    }
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Each minor's top version replaces the previous minor's, and skips the major's other lower versions.
+fn link(major: &[&Bundle]) -> Vec<Entry> {
+    let mut entries: Vec<Entry> = Vec::new();
+    for minor in major.chunk_by(|a, b| a.version.minor == b.version.minor) {
+        let replaces = entries.last().map(|entry| entry.name.clone()).unwrap_or_default();
+        entries.extend(minor.iter().map(|bundle| Entry { name: bundle.name.clone(), ..Entry::default() }));
+        if let Some((top, lower)) = entries.split_last_mut() {
+            top.skips = lower.iter().map(|entry| entry.name.clone()).filter(|name| *name != replaces).collect();
+            top.skips.sort();
+            top.replaces = replaces;
+        }
+    }
+    entries
+}
