@@ -11,3 +11,10 @@ pub fn block_on<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Res
     runtime.shutdown_background();
     outcome
 }
+
+/// Must come before any TLS client is made.
+#[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds with only a C compiler")]
+pub fn choose_tls() {
+    // An error says that it is done already.
+    let _ = rustls::crypto::ring::default_provider().install_default();
+}

@@ -114,12 +114,14 @@ impl Bundle {
             quotes + 6 * memchr::memchr3_iter(b'<', b'>', b'&', text.as_bytes()).count()
         };
         let manifests = self.manifests.iter().filter(|_| self.image.is_empty());
-        self.inline_size() + manifests.map(|manifest| escapes(manifest.json.text())).sum::<usize>()
+        INSTALL_PLAN_OVERHEAD
+            + self.inline_size()
+            + manifests.map(|manifest| escapes(manifest.json.text())).sum::<usize>()
     }
 
     /// Whether etcd can store the InstallPlan that OLM makes for it.
     pub fn fits_install_plan(&self) -> bool {
-        self.inline_size() < ETCD_LIMIT / 8 || self.install_plan_size() + INSTALL_PLAN_OVERHEAD <= ETCD_LIMIT
+        self.inline_size() < ETCD_LIMIT / 8 || self.install_plan_size() <= ETCD_LIMIT
     }
 }
 

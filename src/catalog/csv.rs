@@ -14,7 +14,8 @@ pub const SUGGESTED_NAMESPACE: &str = "operatorframework.io/suggested-namespace"
 
 /// Where an operator runs unless the user says otherwise.
 pub fn default_namespace(package: &str, csv: &Value) -> String {
-    let suggested = csv["metadata"]["annotations"][SUGGESTED_NAMESPACE].as_str().filter(|name| super::is_dns_label(name));
+    let suggested =
+        csv["metadata"]["annotations"][SUGGESTED_NAMESPACE].as_str().filter(|name| super::is_dns_label(name));
     suggested.unwrap_or(package).to_owned()
 }
 

@@ -14,4 +14,3 @@ pub fn is_dns_label(name: &str) -> bool {
 pub fn is_dns_subdomain(name: &str) -> bool {
     name.len() <= 253 && name.split('.').all(is_dns_word)
 }
-

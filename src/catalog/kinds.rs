@@ -35,5 +35,8 @@ pub fn is_installable(kind: &str) -> bool {
 
 /// Of the kinds that a bundle may hold. One that is not known counts as namespaced.
 pub fn is_namespaced(kind: &str) -> bool {
-    !(kind.starts_with("Cluster") || kind.starts_with("Console") || kind.ends_with("WebhookConfiguration") || [CRD, "PriorityClass", "Namespace", "StorageClass"].contains(&kind))
+    !(kind.starts_with("Cluster")
+        || kind.starts_with("Console")
+        || kind.ends_with("WebhookConfiguration")
+        || [CRD, "PriorityClass", "Namespace", "StorageClass"].contains(&kind))
 }

@@ -47,7 +47,7 @@ fn api_version(subject: &Subject, manifest: &Manifest, minimum: Option<KubeVersi
         // OLM creates RBAC objects through typed clients, whatever version they state.
         let make = if kind.contains("Role") { Finding::warning } else { Finding::error };
         return Some(
-            make(Code::ApiNotServed, format!("{holder}, which no current cluster serves"))
+            make(Code::ApiNotServed, format!("{holder}, which is not a version of that built-in kind"))
                 .help(format!("use {}", newest.api_version)),
         );
     };

@@ -89,9 +89,8 @@ fn fault(definition: &Manifest) -> Option<(&'static str, String)> {
         .find(|(i, version)| versions[..*i].iter().any(|earlier| earlier.name == version.name))
     {
         ("/spec/versions", format!("it lists version {} twice", twice.1.name))
-    } else if let Some(bad) = versions
-        .iter()
-        .find(|version| !is_dns_label(version.name) || !version.name.starts_with(char::is_alphabetic))
+    } else if let Some(bad) =
+        versions.iter().find(|version| !is_dns_label(version.name) || !version.name.starts_with(char::is_alphabetic))
     {
         ("/spec/versions", format!("{:?} is not a version name such as v1alpha1", bad.name))
     } else if is_v1 && spec["versions"].items().iter().any(|version| version["schema"]["openAPIV3Schema"].is_null()) {

@@ -43,9 +43,11 @@ pub fn check(subject: &mut Subject) {
             subject.report_in_csv(finding, format!("write {}", csv::API_VERSION), "/apiVersion");
         }
     }
-    if csv::install_modes(subject.csv).is_empty()
-        && subject.csv["spec"]["installModes"].items().iter().all(|mode| !mode["supported"].is_string())
-    {
+    let modes = subject.csv["spec"]["installModes"].items();
+    // Metadata may be partial, and a mode of the wrong type has a finding of its own.
+    let is_stated = (subject.bundle.csv().is_some() || !modes.is_empty())
+        && modes.iter().all(|mode| !mode["supported"].is_string());
+    if is_stated && csv::install_modes(subject.csv).is_empty() {
         let finding = Finding::error(
             Code::UnsupportedInstallMode,
             format!("{name} supports no install mode, so it fails in every OperatorGroup"),

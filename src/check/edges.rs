@@ -47,8 +47,13 @@ fn skip_range(
             let covered: Vec<&str> =
                 later.iter().filter(|other| range.contains(&other.version)).map(|other| &*other.name).collect();
             let Version { major, minor, patch, .. } = *own;
-            let next = [(major, minor, patch.saturating_add(1)), (major, minor.saturating_add(1), 0), (major.saturating_add(1), 0, 0)];
-            let effect = match next.map(|(a, b, c)| Version::new(a, b, c)).into_iter().find(|next| range.contains(next)) {
+            let next = [
+                (major, minor, patch.saturating_add(1)),
+                (major, minor.saturating_add(1), 0),
+                (major.saturating_add(1), 0, 0),
+            ];
+            let effect = match next.map(|(a, b, c)| Version::new(a, b, c)).into_iter().find(|next| range.contains(next))
+            {
                 _ if !covered.is_empty() => format!("OLM may downgrade {} to it", suggest::list(covered)),
                 next => format!("once there is a {}, OLM may downgrade that to it", next?),
             };

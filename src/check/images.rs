@@ -86,8 +86,8 @@ pub fn check(subject: &mut Subject) {
     for image in images.filter(|image| !image.is_empty() && seen.insert(*image)) {
         if let Some(cause) = image_fault(image) {
             let is_listed = image == bundle.image || bundle.related_images.iter().any(|related| related.image == image);
-let make = if is_listed { Finding::refusal } else { Finding::error };
-let finding = make(
+            let make = if is_listed { Finding::refusal } else { Finding::error };
+            let finding = make(
                 Code::InvalidImage,
                 format!("{} refers to the image `{image}`, which is not valid: {cause}", bundle.name),
             );

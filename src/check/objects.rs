@@ -34,15 +34,20 @@ pub fn check(subject: &mut Subject) {
             subject.report(Finding::error(Code::UninstallableObject, message), help, origin("/kind"));
             continue;
         }
-        if let Some(field) = [("apiVersion", manifest.outline()["apiVersion"].text()), ("metadata.name", name)]
-            .iter()
-            .find(|(_, text)| text.is_empty())
-        {
+        if name.is_empty() {
             let finding = Finding::error(
                 Code::InvalidObject,
-                format!("a {kind} in {bundle} has no {}, so OLM cannot create it", field.0),
+                format!("a {kind} in {bundle} has no name, so OLM cannot create it"),
             );
-            subject.report(finding, format!("add {}", field.0), origin("/kind"));
+            subject.report(finding, "add metadata.name", origin("/kind"));
+        } else if manifest.outline()["apiVersion"].text().is_empty() {
+            // OLM has typed clients for these, and so needs only the kind.
+            let is_typed =
+                kind.contains("Role") || ["ConfigMap", "Secret", "Service", "ServiceAccount"].contains(&kind);
+            let (make, effect): (fn(Code, String) -> Finding, _) =
+                if is_typed { (Finding::warning, "only OLM v0 can") } else { (Finding::error, "OLM cannot") };
+            let message = format!("the {kind} {name} in {bundle} has no apiVersion, so {effect} create it");
+            subject.report(make(Code::InvalidObject, message), "add apiVersion", origin("/kind"));
         } else if let Some(first) = seen.insert((kind, name), manifest) {
             let finding = Finding::warning(
                 Code::DuplicateObject,
@@ -95,7 +100,7 @@ fn risk(subject: &Subject, manifest: &Manifest) -> Option<(&'static str, &'stati
         ),
         "ServiceAccount" if is_granted_by_csv() => (
             "/metadata/name",
-            "is also made by OLM from the CSV's permissions, and the two fight over it on upgrade",
+            "is also made by OLM from the CSV's permissions, so each overwrites the other",
             "remove this file",
         ),
         _ => return None,

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::Subject;
-use crate::catalog::{Code, Finding, ValueExt, csv, property, is_dns_subdomain};
+use crate::catalog::{Code, Finding, ValueExt, csv, is_dns_subdomain, property};
 
 pub fn check(subject: &mut Subject) {
     if !subject.options.olm_v1 {
@@ -48,9 +48,7 @@ pub fn check(subject: &mut Subject) {
     }
     for (pointer, webhook) in subject.list("/spec/webhookdefinitions") {
         let (name, origin) = (webhook["generateName"].text(), || subject.in_csv(&pointer));
-        if !is_dns_subdomain(name.trim_end_matches('-'))
-            || !webhooks.insert((webhook["type"].text(), name))
-        {
+        if !is_dns_subdomain(name.trim_end_matches('-')) || !webhooks.insert((webhook["type"].text(), name)) {
             refuse(
                 "a webhook's generateName is repeated or is no DNS name",
                 "give each webhook its own lower-case name",

@@ -23,7 +23,7 @@ pub fn check(subject: &mut Subject) {
             ""
         };
         let message = format!(
-            "{name} cannot be installed inline: its manifests take {size} in an InstallPlan, and etcd stores 1.5 MiB{effect}"
+            "{name} cannot be installed inline: its InstallPlan takes about {size}, and etcd stores 1.5 MiB{effect}"
         );
         let help = "add --slim to drop its CRDs' descriptions, or publish it with `olmcat image --bundle-image`";
         subject.report_in_csv(Finding::error(Code::TooLarge, message), help, "/metadata/name");

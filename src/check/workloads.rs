@@ -1,7 +1,7 @@
 //! What the CSV runs: its Deployments and their webhooks.
 
 use super::Subject;
-use crate::catalog::{Code, Finding, ValueExt, csv, suggest, is_dns_subdomain};
+use crate::catalog::{Code, Finding, ValueExt, csv, is_dns_subdomain, suggest};
 
 pub fn check(subject: &mut Subject) {
     let (name, install) = (&subject.bundle.name, &subject.csv["spec"]["install"]);

@@ -73,7 +73,12 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
             let kept = plain.manifests.iter_mut().filter(|manifest| !manifest.kind().ends_with("WebhookConfiguration"));
             all.extend(kept.filter_map(|manifest| converter.manifest(manifest)));
         }
-        let settings = Settings { package: &args.package, version: &args.version, replaces: args.replaces.as_deref(), base: base_csv.transpose()? };
+        let settings = Settings {
+            package: &args.package,
+            version: &args.version,
+            replaces: args.replaces.as_deref(),
+            base: base_csv.transpose()?,
+        };
         let made: Made = from_plain::bundle(&plain.manifests, settings);
         (bundle, accounts) = (made.bundle, made.accounts);
         all.extend(made.findings);
@@ -88,22 +93,33 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
         let annotations = annotation::of_bundle(&args.package, &channels, channels[0]);
         OutDir::write_all(&args.out, &bundle_files(&args.package, bundle, &annotations), |_| false)?;
     }
-    let all = args.report.print_with(all, json!({"bundle": bundle.as_ref().map(|bundle| &bundle.name), "objects": accounts}))?;
+    let all = args
+        .report
+        .print_with(all, json!({"bundle": bundle.as_ref().map(|bundle| &bundle.name), "objects": accounts}))?;
     let Some(bundle) = bundle else { anyhow::bail!("nothing was written: {}", findings::tally(&all)) };
     if args.report.is_text() {
         let rows = accounts.into_iter().map(|account| [account.kind, account.name, account.fate]);
         output::data(|out| table::write(out, ["KIND", "NAME", "IS NOW"], rows))?;
         let modes = bundle.csv().map(|own| csv::install_modes(own.outline()).join(", ")).unwrap_or_default();
-        output::say(format_args!("\nWrote {} to {} (install modes: {modes})\nTry: olmcat serve {1}", bundle.name, args.out.display()));
+        output::say(format_args!(
+            "\nWrote {} to {} (install modes: {modes})\nTry: olmcat serve {1}",
+            bundle.name,
+            args.out.display()
+        ));
     }
     Ok(ExitCode::SUCCESS)
 }
 
 fn validate(args: &Args, bundle: &Bundle) -> Vec<Finding> {
     let mut package = Package::new(&args.package, Format::Bundles, Origin::default());
-    package.channels.push(Channel { name: args.channel[0].clone(), entries: bundle.csv().map(csv::entry).into_iter().collect(), ..Channel::default() });
+    package.channels.push(Channel {
+        name: args.channel[0].clone(),
+        entries: bundle.csv().map(csv::entry).into_iter().collect(),
+        ..Channel::default()
+    });
     package.bundles.push(bundle.clone());
-    let mut findings = check::package(&package, &check::Options { kube_version: args.kube_version, ..Default::default() });
+    let mut findings =
+        check::package(&package, &check::Options { kube_version: args.kube_version, ..Default::default() });
     // Too large to serve inline is no fault of the bundle: it may be published as an image.
     for finding in findings.iter_mut().filter(|finding| finding.code == crate::catalog::Code::TooLarge) {
         finding.severity = crate::catalog::Severity::Warning;

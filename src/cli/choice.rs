@@ -3,9 +3,7 @@
 use serde_json::Value;
 
 use super::sources::Sources;
-use crate::{
-    catalog::{Bundle, Package, csv, is_dns_label},
-};
+use crate::catalog::{Bundle, Package, csv, is_dns_label};
 
 #[derive(clap::Args)]
 pub struct Choice {

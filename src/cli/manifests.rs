@@ -13,7 +13,11 @@ use super::{
     sources::Sources,
 };
 use crate::{
-    catalog::{Bundle, Manifest, Origin, ValueExt, kube::{self, KubeVersion}, suggest},
+    catalog::{
+        Bundle, Manifest, Origin, ValueExt,
+        kube::{self, KubeVersion},
+        suggest,
+    },
     convert::{
         api_version::Converter,
         bundle_files::manifest_files,
@@ -48,7 +52,11 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let has_everything = listed.image.is_empty() || listed.csv().is_some() && listed.manifests.len() > 1;
     let bundle = match has_everything {
         true => listed.clone(),
-        false => pull_bundle(&listed.image, &args.sources.reading.options()).with_context(|| format!("the catalog holds only a reference to {}", listed.name))?.1,
+        false => {
+            pull_bundle(&listed.image, &args.sources.reading.options())
+                .with_context(|| format!("the catalog holds only a reference to {}", listed.name))?
+                .1
+        }
     };
     let csv = bundle.csv().map_or(&Value::Null, Manifest::outline);
     let namespace = args.choice.namespace(&package, csv);
@@ -64,7 +72,11 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
             let kustomization = json!({"apiVersion": "kustomize.config.k8s.io/v1beta1", "kind": "Kustomization", "resources": resources});
             files.push(("kustomization.yaml".to_owned(), to_yaml(&kustomization)));
             OutDir::write_all(path, &files, |_| false)?;
-            output::say(format_args!("Wrote {}; install it with: kubectl apply --server-side -k {}", output::printable(&bundle.name), path.display()));
+            output::say(format_args!(
+                "Wrote {}; install it with: kubectl apply --server-side -k {}",
+                output::printable(&bundle.name),
+                path.display()
+            ));
         }
     }
     Ok(ExitCode::SUCCESS)
@@ -72,9 +84,14 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
 
 fn convert(objects: &mut [Value], target: Option<KubeVersion>) {
     let Some(mut converter) = target.map(Converter::new) else {
-        let removal = |object: &Value| kube::lifetimes(object["kind"].text()).find(|known| object["apiVersion"] == known.api_version)?.removed;
+        let removal = |object: &Value| {
+            kube::lifetimes(object["kind"].text()).find(|known| object["apiVersion"] == known.api_version)?.removed
+        };
         if let Some((object, release)) = objects.iter().find_map(|object| Some((object, removal(object)?))) {
-            output::warn(format_args!("{} was removed in Kubernetes {release}; --kube-version converts it", object["apiVersion"].text()));
+            output::warn(format_args!(
+                "{} was removed in Kubernetes {release}; --kube-version converts it",
+                object["apiVersion"].text()
+            ));
         }
         return;
     };
@@ -86,10 +103,23 @@ fn convert(objects: &mut [Value], target: Option<KubeVersion>) {
 }
 
 fn tell_what_comes_first(bundle: &Bundle, objects: &[Value]) {
-    let mut needs: Vec<String> = bundle.properties.iter().filter_map(|found| Some(found.requirement()?.to_string())).collect();
-    needs.extend(bundle.properties.iter().filter(|found| found.kind == "olm.constraint").map(|found| format!("what meets the constraint {}", found.value)));
-    for (group, provider) in [("cert-manager.io/", "cert-manager, for its webhooks"), ("monitoring.coreos.com/", "the Prometheus operator's CRDs"), ("console.openshift.io/", "the OpenShift console's CRDs")] {
-        needs.extend(objects.iter().any(|object| object["apiVersion"].text().starts_with(group)).then(|| provider.to_owned()));
+    let mut needs: Vec<String> =
+        bundle.properties.iter().filter_map(|found| Some(found.requirement()?.to_string())).collect();
+    needs.extend(
+        bundle
+            .properties
+            .iter()
+            .filter(|found| found.kind == "olm.constraint")
+            .map(|found| format!("what meets the constraint {}", found.value)),
+    );
+    for (group, provider) in [
+        ("cert-manager.io/", "cert-manager, for its webhooks"),
+        ("monitoring.coreos.com/", "the Prometheus operator's CRDs"),
+        ("console.openshift.io/", "the OpenShift console's CRDs"),
+    ] {
+        needs.extend(
+            objects.iter().any(|object| object["apiVersion"].text().starts_with(group)).then(|| provider.to_owned()),
+        );
     }
     if !needs.is_empty() {
         output::say(output::printable(&format!("Install first: {}", suggest::list_all(&needs))));

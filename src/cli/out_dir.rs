@@ -18,7 +18,11 @@ impl OutDir {
     pub fn check(path: &Path, force: bool) -> anyhow::Result<()> {
         ensure!(path.is_dir() || !path.exists(), "{} is not a folder", path.display());
         let is_taken = fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_some());
-        ensure!(force || !is_taken, "{} is not empty, so nothing was written; --force replaces what was written there before", path.display());
+        ensure!(
+            force || !is_taken,
+            "{} is not empty, so nothing was written; --force replaces what was written there before",
+            path.display()
+        );
         Ok(())
     }
 
@@ -26,7 +30,10 @@ impl OutDir {
         let absolute = std::path::absolute(path)?;
         // A rename cannot cross file systems.
         let near = absolute.ancestors().find(|folder| folder.is_dir()).unwrap_or(&absolute);
-        let staging = tempfile::Builder::new().prefix(".olmcat").tempdir_in(near).with_context(|| format!("cannot write {}", path.display()))?;
+        let staging = tempfile::Builder::new()
+            .prefix(".olmcat")
+            .tempdir_in(near)
+            .with_context(|| format!("cannot write {}", path.display()))?;
         Ok(Self { path: path.to_owned(), staging })
     }
 
@@ -48,7 +55,8 @@ impl OutDir {
     pub fn commit(self, is_stale: impl Fn(&Path) -> bool) -> anyhow::Result<()> {
         let commit = || {
             fs::create_dir_all(&self.path)?;
-            let new: Vec<_> = fs::read_dir(self.staging())?.map(|entry| Ok(entry?.file_name())).collect::<std::io::Result<_>>()?;
+            let new: Vec<_> =
+                fs::read_dir(self.staging())?.map(|entry| Ok(entry?.file_name())).collect::<std::io::Result<_>>()?;
             let replaced = tempfile::tempdir_in(self.staging())?;
             for old in fs::read_dir(&self.path)?.collect::<Result<Vec<_>, _>>()? {
                 if new.contains(&old.file_name()) || old.path() != self.staging() && is_stale(&old.path()) {

@@ -62,7 +62,9 @@ pub enum ObjectFormat {
 /// As `kubectl apply -f -` reads them.
 pub fn objects(objects: &[serde_json::Value], format: ObjectFormat) -> anyhow::Result<()> {
     match format {
-        ObjectFormat::Yaml => plain_data(|out| objects.iter().try_for_each(|object| write!(out, "---\n{}", crate::document::to_yaml(object)))),
+        ObjectFormat::Yaml => plain_data(|out| {
+            objects.iter().try_for_each(|object| write!(out, "---\n{}", crate::document::to_yaml(object)))
+        }),
         ObjectFormat::Json => json(&serde_json::json!({"apiVersion": "v1", "kind": "List", "items": objects})),
     }
 }

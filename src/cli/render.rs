@@ -61,7 +61,9 @@ impl Syntax {
 
     fn write(self, out: &mut dyn Write, blob: &Value) -> io::Result<()> {
         match self {
-            Self::Json => serde_json::to_writer_pretty(&mut *out, blob).map_err(io::Error::from).and_then(|()| writeln!(out)),
+            Self::Json => {
+                serde_json::to_writer_pretty(&mut *out, blob).map_err(io::Error::from).and_then(|()| writeln!(out))
+            }
             Self::Yaml => write!(out, "---\n{}", to_yaml(blob)),
         }
     }
@@ -74,7 +76,11 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let Some(path) = &args.out else {
         let names = index.names()?;
         output::plain_data(|out| {
-            let mut all = names.iter().map(|name| each_blob(&index, name, args.encoding, &mut |_, _| Ok(()), &mut |blob| Ok(args.output.write(out, blob)?)));
+            let mut all = names.iter().map(|name| {
+                each_blob(&index, name, args.encoding, &mut |_, _| Ok(()), &mut |blob| {
+                    Ok(args.output.write(out, blob)?)
+                })
+            });
             all.try_for_each(|outcome| outcome.map_err(|error| error.downcast().unwrap_or_else(io::Error::other)))
         })?;
         return Ok(ExitCode::SUCCESS);
@@ -82,7 +88,8 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let out = OutDir::new(path)?;
     write_folders(&index, out.staging(), args.output, args.encoding, &mut |_, _| Ok(()))?;
     let holds_only_a_catalog = |folder: &Path| {
-        let names: Vec<_> = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.file_name()).collect();
+        let names: Vec<_> =
+            fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.file_name()).collect();
         names == [Syntax::Json.file()] || names == [Syntax::Yaml.file()]
     };
     out.commit(holds_only_a_catalog)?;
@@ -90,14 +97,25 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-pub fn write_folders(index: &Index, root: &Path, syntax: Syntax, encoding: Option<Encoding>, edit: Edit) -> anyhow::Result<()> {
+pub fn write_folders(
+    index: &Index,
+    root: &Path,
+    syntax: Syntax,
+    encoding: Option<Encoding>,
+    edit: Edit,
+) -> anyhow::Result<()> {
     for name in index.names()? {
-        let (folder, mut file) = (root.join(if name.is_empty() { "_custom".to_owned() } else { file_name(&name) }), None);
+        let (folder, mut file) =
+            (root.join(if name.is_empty() { "_custom".to_owned() } else { file_name(&name) }), None);
         let failure = || format!("cannot write package {name}");
         each_blob(index, &name, encoding, edit, &mut |blob| {
             let out = match &mut file {
                 Some(out) => out,
-                None => file.insert(BufWriter::new(fs::create_dir_all(&folder).and_then(|()| fs::File::create(folder.join(syntax.file()))).with_context(failure)?)),
+                None => file.insert(BufWriter::new(
+                    fs::create_dir_all(&folder)
+                        .and_then(|()| fs::File::create(folder.join(syntax.file())))
+                        .with_context(failure)?,
+                )),
             };
             syntax.write(out, blob).with_context(failure)
         })?;

@@ -1,6 +1,10 @@
 //! The arguments that commands share, and loading what they name.
 
-use std::{io::IsTerminal, path::{Path, PathBuf}, sync::Arc};
+use std::{
+    io::IsTerminal,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use anyhow::bail;
 use indicatif::{ProgressBar, ProgressStyle};
@@ -8,9 +12,11 @@ use indicatif::{ProgressBar, ProgressStyle};
 use super::{findings, output};
 use crate::{
     catalog::{Bundle, Code, Finding, Package, graph::Mode, kube::KubeVersion, suggest},
+    convert::filter::{Filter, Selector},
     index::{Existing, Index},
     load::{Build, Built, Changes, Request, open},
- convert::filter::{Filter, Selector}, oci,   source::{self, Spec},
+    oci,
+    source::{self, Spec},
 };
 
 #[derive(clap::Args)]
@@ -63,7 +69,10 @@ impl Reading {
     pub fn options(&self) -> source::Options {
         let report: oci::Report = Arc::new(output::say);
         let report = std::io::stderr().is_terminal().then_some(report);
-        source::Options { mode: self.mode, registry: oci::Options { plain_http: self.plain_http, ca_file: self.ca_file.clone(), report } }
+        source::Options {
+            mode: self.mode,
+            registry: oci::Options { plain_http: self.plain_http, ca_file: self.ca_file.clone(), report },
+        }
     }
 
     pub fn request(&self, specs: &[Spec]) -> anyhow::Result<Request> {
@@ -89,8 +98,12 @@ impl Sources {
 impl ChangeFlags {
     pub fn apply(&self, mut request: Request) -> anyhow::Result<Request> {
         let overlays = open(&self.overlay, &request.source)?;
-        let filter = Filter { selectors: self.package.clone(), only_heads: self.heads, without_dependencies: self.no_dependencies };
-request.changes = Changes { overlays, filter, slim: self.slim, kube_version: self.kube_version };
+        let filter = Filter {
+            selectors: self.package.clone(),
+            only_heads: self.heads,
+            without_dependencies: self.no_dependencies,
+        };
+        request.changes = Changes { overlays, filter, slim: self.slim, kube_version: self.kube_version };
         request.check.kube_version = self.kube_version;
         Ok(request)
     }

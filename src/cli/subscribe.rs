@@ -49,7 +49,8 @@ pub struct Args {
 
 fn address(text: &str) -> Result<String, &'static str> {
     let text = text.strip_prefix("grpc://").unwrap_or(text);
-    let is_valid = text.parse::<http::uri::Authority>().is_ok_and(|found| found.port().is_some() && !found.host().is_empty());
+    let is_valid =
+        text.parse::<http::uri::Authority>().is_ok_and(|found| found.port().is_some() && !found.host().is_empty());
     is_valid.then(|| text.to_owned()).ok_or("write HOST:PORT, with an IPv6 address in brackets")
 }
 
@@ -57,9 +58,14 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let catalog = match (&args.address, &args.image, &args.sources.sources[..]) {
         (Some(address), ..) | (None, None, [Spec::Server(address)]) => Catalog::Address(address),
         (_, Some(image), _) => Catalog::Image(image.strip_prefix("docker://").unwrap_or(image)),
-        (.., [Spec::Image(location)]) if location.reference().is_some() => Catalog::Image(location.reference().unwrap_or_default()),
+        (.., [Spec::Image(location)]) if location.reference().is_some() => {
+            Catalog::Image(location.reference().unwrap_or_default())
+        }
         _ => {
-            let error = clap::Error::raw(clap::error::ErrorKind::MissingRequiredArgument, "say how the cluster gets the catalog: --address HOST:PORT or --image IMAGE\n");
+            let error = clap::Error::raw(
+                clap::error::ErrorKind::MissingRequiredArgument,
+                "say how the cluster gets the catalog: --address HOST:PORT or --image IMAGE\n",
+            );
             return Ok(output::usage(&error, 2));
         }
     };
@@ -78,7 +84,9 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
         placement: Placement::new(csv.outline(), &namespace, &args.choice.watch_namespace)?,
     };
     if subscription.pinned.is_some() {
-        output::warn(format_args!("a version is pinned by manual approval, which holds back every operator in namespace {namespace}"));
+        output::warn(format_args!(
+            "a version is pinned by manual approval, which holds back every operator in namespace {namespace}"
+        ));
     }
     if matches!(subscription.catalog, Catalog::Address(address) if !address.ends_with(":50051")) {
         output::warn("where OLM's NetworkPolicy is enforced, it reaches catalogs only on port 50051");
@@ -87,7 +95,9 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
         return output::objects(&subscription.objects(), args.output).map(|()| ExitCode::SUCCESS);
     }
     let report = |text: String| output::say(output::printable(&text));
-    let problems = block_on(async { cluster::install(&args.kube.connect().await?, &subscription, csv.outline(), args.timeout, report).await })?;
+    let problems = block_on(async {
+        cluster::install(&args.kube.connect().await?, &subscription, csv.outline(), args.timeout, report).await
+    })?;
     findings::say(&problems);
     Ok(output::status(!problems.is_empty()))
 }

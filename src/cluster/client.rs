@@ -24,7 +24,7 @@ fn status_code(error: &kube::Error) -> Option<u16> {
 
 impl Cluster {
     pub async fn connect(kubeconfig: Option<&Path>, context: Option<&str>) -> anyhow::Result<Self> {
-        let _ = rustls::crypto::ring::default_provider().install_default();
+        crate::runtime::choose_tls();
         let options = KubeConfigOptions { context: context.map(str::to_owned), ..KubeConfigOptions::default() };
         let config = async {
             anyhow::Ok(match (kubeconfig, context) {
@@ -33,9 +33,14 @@ impl Cluster {
                 (None, None) => Config::infer().await?,
             })
         };
-        let mut config = config.await.map_err(|error| anyhow!("no cluster is configured ({}); set KUBECONFIG, or give --kubeconfig", error.root_cause()))?;
+        let mut config = config.await.map_err(|error| {
+            anyhow!("no cluster is configured ({}); set KUBECONFIG, or give --kubeconfig", error.root_cause())
+        })?;
         (config.connect_timeout, config.read_timeout) = (Some(Duration::from_secs(10)), Some(Duration::from_secs(60)));
-        Ok(Self { url: config.cluster_url.to_string(), client: Client::try_from(config).context("cannot use the kubeconfig")? })
+        Ok(Self {
+            url: config.cluster_url.to_string(),
+            client: Client::try_from(config).context("cannot use the kubeconfig")?,
+        })
     }
 
     pub fn default_namespace(&self) -> &str {
@@ -48,7 +53,8 @@ impl Cluster {
             GROUP => ("operators.coreos.com", "v1"),
             _ => ("operators.coreos.com", "v1alpha1"),
         };
-        let (client, resource) = (self.client.clone(), ApiResource::from_gvk(&GroupVersionKind::gvk(group, version, kind)));
+        let (client, resource) =
+            (self.client.clone(), ApiResource::from_gvk(&GroupVersionKind::gvk(group, version, kind)));
         match namespace {
             Some(namespace) => Api::namespaced_with(client, namespace, &resource),
             None => Api::all_with(client, &resource),
@@ -66,7 +72,9 @@ impl Cluster {
         let items = match self.api(kind, namespace).list(&ListParams::default().labels(labels)).await {
             Ok(list) => list.items,
             Err(error) if status_code(&error) == Some(403) => return Ok(None),
-            Err(error) if status_code(&error) == Some(404) => bail!("the cluster at {} has no {kind} API, so OLM is not installed there", self.url),
+            Err(error) if status_code(&error) == Some(404) => {
+                bail!("the cluster at {} has no {kind} API, so OLM is not installed there", self.url)
+            }
             Err(error) => bail!("cannot read the cluster at {}: {}", self.url, anyhow::Error::new(error).root_cause()),
         };
         let object = |item: DynamicObject| {
@@ -79,7 +87,8 @@ impl Cluster {
 
     /// Of one namespace, or of all. Only reads.
     pub async fn state(&self, namespace: Option<&str>) -> anyhow::Result<State> {
-        let (mut state, mut unseen) = (State { namespace: namespace.map(str::to_owned), ..State::default() }, Vec::new());
+        let (mut state, mut unseen) =
+            (State { namespace: namespace.map(str::to_owned), ..State::default() }, Vec::new());
         for kind in [SUBSCRIPTION, GROUP, PLAN, kinds::CSV, CATALOG, "Pod"] {
             // Catalogs in other namespaces serve this one too.
             let is_shared = kind == CATALOG || kind == "Pod";
@@ -98,7 +107,8 @@ impl Cluster {
             }
         }
         if !unseen.is_empty() {
-            let message = format!("you may not list {}, so a cause may be missed", crate::catalog::suggest::list(unseen));
+            let message =
+                format!("you may not list {}, so a cause may be missed", crate::catalog::suggest::list(unseen));
             let make = if state.complete.contains(&SUBSCRIPTION) { Finding::warning } else { Finding::error };
             state.findings.push(make(Code::Forbidden, message).help("ask for `list` on them, name your own namespace with -n, or run `doctor -f` on objects that an administrator saved"));
         }
@@ -118,7 +128,11 @@ impl Cluster {
     }
 
     pub(super) async fn approve(&self, plan: &Object) -> anyhow::Result<()> {
-        let (api, patch) = (self.api(PLAN, Some(plan.namespace())), Patch::Merge(serde_json::json!({"spec": {"approved": true}})));
-        api.patch(plan.name(), &PatchParams::default(), &patch).await.map(drop).map_err(|error| anyhow!("cannot approve {}: {error}", plan.name()))
+        let (api, patch) =
+            (self.api(PLAN, Some(plan.namespace())), Patch::Merge(serde_json::json!({"spec": {"approved": true}})));
+        api.patch(plan.name(), &PatchParams::default(), &patch)
+            .await
+            .map(drop)
+            .map_err(|error| anyhow!("cannot approve {}: {error}", plan.name()))
     }
 }

@@ -53,12 +53,17 @@ impl Object {
 
     /// The condition of that type, if it holds.
     pub fn condition(&self, kind: &str) -> Option<&Value> {
-        self.value["status"]["conditions"].items().iter().find(|condition| condition["type"] == kind && condition["status"] == "True")
+        self.value["status"]["conditions"]
+            .items()
+            .iter()
+            .find(|condition| condition["type"] == kind && condition["status"] == "True")
     }
 
     /// Of a Subscription: the name of its latest InstallPlan.
     pub fn plan_name(&self) -> &str {
-        self.value["status"]["installPlanRef"]["name"].as_str().unwrap_or(self.value["status"]["installplan"]["name"].text())
+        self.value["status"]["installPlanRef"]["name"]
+            .as_str()
+            .unwrap_or(self.value["status"]["installplan"]["name"].text())
     }
 
     /// Of an InstallPlan.

@@ -19,19 +19,28 @@ pub fn bundle_files(package: &str, bundle: &Bundle, annotations: &IndexMap<&str,
     // Only what cannot be derived from the manifests again has to be declared.
     let derived = bundle.csv().and_then(|own| csv::bundle(package, own, bundle.manifests.clone(), Vec::new()).ok());
     let derived = derived.map(|bundle| bundle.properties).unwrap_or_default();
-    let is_declared = |found: &&Property| found.kind != property::PACKAGE && !derived.iter().any(|other| (&other.kind, &other.value) == (&found.kind, &found.value));
+    let is_declared = |found: &&Property| {
+        found.kind != property::PACKAGE
+            && !derived.iter().any(|other| (&other.kind, &other.value) == (&found.kind, &found.value))
+    };
     let mut lists: IndexMap<&str, Vec<Value>> = IndexMap::new();
     for found in bundle.properties.iter().filter(is_declared) {
         let value = found.to_value();
         let (list, kind, value) = match found.kind.as_str() {
             property::GVK_REQUIRED => ("dependencies", property::GVK, value),
-            property::PACKAGE_REQUIRED => ("dependencies", property::PACKAGE, json!({"packageName": value["packageName"], "version": value["versionRange"]})),
+            property::PACKAGE_REQUIRED => (
+                "dependencies",
+                property::PACKAGE,
+                json!({"packageName": value["packageName"], "version": value["versionRange"]}),
+            ),
             "olm.constraint" => ("dependencies", "olm.constraint", value),
             other => ("properties", other, value),
         };
         lists.entry(list).or_default().push(json!({"type": kind, "value": value}));
     }
-    files.extend(lists.into_iter().map(|(list, items)| (format!("metadata/{list}.yaml"), to_yaml(&json!({list: items})))));
+    files.extend(
+        lists.into_iter().map(|(list, items)| (format!("metadata/{list}.yaml"), to_yaml(&json!({list: items})))),
+    );
     files
 }
 
@@ -39,7 +48,8 @@ pub fn bundle_files(package: &str, bundle: &Bundle, annotations: &IndexMap<&str,
 pub fn manifest_files(objects: impl IntoIterator<Item = Value>) -> Vec<(String, String)> {
     let mut taken = HashSet::new();
     let file = |object: Value| {
-        let stem = file_name(&format!("{}.{}", object["metadata"]["name"].text(), object["kind"].text().to_lowercase()));
+        let stem =
+            file_name(&format!("{}.{}", object["metadata"]["name"].text(), object["kind"].text().to_lowercase()));
         let mut names = (1..).map(|n| if n == 1 { format!("{stem}.yaml") } else { format!("{stem}.{n}.yaml") });
         (names.find(|name| taken.insert(name.clone())).unwrap_or_default(), to_yaml(&object))
     };

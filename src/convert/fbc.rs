@@ -54,13 +54,18 @@ pub fn bundle(package: &Package, bundle: &Bundle, encoding: Option<Encoding>) ->
     let own_objects = || bundle.manifests.iter().map(|manifest| manifest.json.clone()).collect();
     let (objects, metadata): (Vec<Json>, _) = match (encoding.filter(|_| !bundle.image.is_empty()), bundle.csv()) {
         (Some(Encoding::CsvMetadata), Some(csv)) => (Vec::new(), Some(made_csv::metadata_of(&csv.json))),
-        (Some(Encoding::BundleObject), _) if bundle.manifests.is_empty() => (package.csv_of(bundle).into_iter().collect(), None),
+        (Some(Encoding::BundleObject), _) if bundle.manifests.is_empty() => {
+            (package.csv_of(bundle).into_iter().collect(), None)
+        }
         _ => (own_objects(), bundle.csv_metadata.clone()),
     };
     let properties = (bundle.properties.iter().map(|found| (&*found.kind, found.to_value())))
         .chain(metadata.map(|json| (property::CSV_METADATA, json.to_value())))
-        .chain(objects.iter().map(|json| (property::BUNDLE_OBJECT, json!({"data": BASE64_STANDARD.encode(json.text())}))));
-    let properties: Value = properties.map(|(kind, value)| Value::from_iter([("type", kind.into()), ("value", value)])).collect();
+        .chain(
+            objects.iter().map(|json| (property::BUNDLE_OBJECT, json!({"data": BASE64_STANDARD.encode(json.text())}))),
+        );
+    let properties: Value =
+        properties.map(|(kind, value)| Value::from_iter([("type", kind.into()), ("value", value)])).collect();
     let known = [
         ("schema", schema::BUNDLE.into()),
         ("name", bundle.name.as_str().into()),
@@ -81,6 +86,7 @@ pub fn trailing(package: &Package) -> Vec<Value> {
         Some(json!({"reference": without_empty(json!({"schema": schema, "name": name})), "message": message.as_ref()?}))
     };
     let entries: Vec<Value> = own.into_iter().chain(channels).chain(bundles).filter_map(entry).collect();
-    let deprecations = (!entries.is_empty()).then(|| json!({"schema": schema::DEPRECATIONS, "package": package.name, "entries": entries}));
+    let deprecations = (!entries.is_empty())
+        .then(|| json!({"schema": schema::DEPRECATIONS, "package": package.name, "entries": entries}));
     package.custom.iter().map(|custom| custom.value.clone()).chain(deprecations).collect()
 }

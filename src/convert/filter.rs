@@ -40,8 +40,11 @@ impl FromStr for Selector {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let (names, range) = text.split_once('@').map_or((text, None), |(names, range)| (names, Some(range)));
-        let (package, channel) = names.split_once('/').map_or((names, None), |(package, channel)| (package, Some(channel.to_owned())));
-        let parse = |range: &str| Ok((range.to_owned(), range.parse().map_err(|cause| format!("`{range}` is not a valid range: {cause}"))?));
+        let (package, channel) =
+            names.split_once('/').map_or((names, None), |(package, channel)| (package, Some(channel.to_owned())));
+        let parse = |range: &str| {
+            Ok((range.to_owned(), range.parse().map_err(|cause| format!("`{range}` is not a valid range: {cause}"))?))
+        };
         Ok(Self { package: package.to_owned(), channel, range: range.map::<Result<_, String>, _>(parse).transpose()? })
     }
 }
@@ -68,13 +71,18 @@ impl Filter {
     pub fn choose(&self, shelf: &dyn Shelf) -> Result<BTreeMap<String, Choice>, Miss> {
         let mut chooser = Chooser { only_heads: self.only_heads, chosen: BTreeMap::new(), bundles: Vec::new() };
         if self.selectors.is_empty() {
-            shelf.all().into_iter().for_each(|package| drop(chooser.add(package, package.channels.iter(), |_| true)));
+            shelf.all().into_iter().for_each(|package| _ = chooser.add(package, package.channels.iter(), |_| true));
         }
         for Selector { package: name, channel, range } in &self.selectors {
-            let package = shelf.get(name).ok_or_else(|| Miss(format!("there is no package {name:?}{}", suggest::hint(name, shelf.names()))))?;
+            let package = shelf
+                .get(name)
+                .ok_or_else(|| Miss(format!("there is no package {name:?}{}", suggest::hint(name, shelf.names()))))?;
             let named = channel.as_deref().map(|channel| package.find_channel(Some(channel))).transpose()?;
-            let channels = package.channels.iter().filter(|channel| named.is_none_or(|named| named.name == channel.name));
-            let is_found = chooser.add(package, channels, |bundle| range.as_ref().is_none_or(|(_, range)| range.contains(&bundle.version)));
+            let channels =
+                package.channels.iter().filter(|channel| named.is_none_or(|named| named.name == channel.name));
+            let is_found = chooser.add(package, channels, |bundle| {
+                range.as_ref().is_none_or(|(_, range)| range.contains(&bundle.version))
+            });
             if let (false, Some((range, _))) = (is_found, range) {
                 let versions = suggest::list(package.bundles.iter().rev().map(|bundle| bundle.version.to_string()));
                 return Err(Miss(format!("no version of {name} is chosen by `{range}`; it has {versions}")));
@@ -89,13 +97,20 @@ impl Filter {
 
 impl<'a> Chooser<'a> {
     /// False if nothing matches.
-    fn add(&mut self, package: &'a Package, channels: impl Iterator<Item = &'a Channel>, matches: impl Fn(&Bundle) -> bool) -> bool {
-        let (choice, by_name, mut is_found) = (self.chosen.entry(package.name.clone()).or_default(), package.bundles_by_name(), false);
+    fn add(
+        &mut self,
+        package: &'a Package,
+        channels: impl Iterator<Item = &'a Channel>,
+        matches: impl Fn(&Bundle) -> bool,
+    ) -> bool {
+        let (choice, by_name, mut is_found) =
+            (self.chosen.entry(package.name.clone()).or_default(), package.bundles_by_name(), false);
         for channel in channels {
             let graph = channel.graph();
             // The chain comes first, so that the first match is the one nearest the head.
             let ordered = graph.chain().into_iter().chain(channel.entries.iter().rev());
-            let matching = ordered.filter_map(|entry| by_name.get(&*entry.name).copied()).filter(|bundle| matches(bundle));
+            let matching =
+                ordered.filter_map(|entry| by_name.get(&*entry.name).copied()).filter(|bundle| matches(bundle));
             for bundle in matching.take(if self.only_heads { 1 } else { usize::MAX }) {
                 is_found = true;
                 if choice.channels.entry(channel.name.clone()).or_default().insert(bundle.name.clone()) {
@@ -113,7 +128,10 @@ impl<'a> Chooser<'a> {
             for requirement in requirements(bundle).into_iter().filter(|requirement| seen.insert(requirement.clone())) {
                 let meets = |package: &Package, other: &Bundle| match &requirement {
                     Requirement::Api(api) => other.provided_apis().any(|provided| provided == *api),
-                    Requirement::Package { name, range } => package.name == *name && range.parse::<Range>().is_ok_and(|range| range.contains(&other.version)),
+                    Requirement::Package { name, range } => {
+                        package.name == *name
+                            && range.parse::<Range>().is_ok_and(|range| range.contains(&other.version))
+                    }
                 };
                 if self.bundles.iter().any(|(package, chosen)| meets(package, chosen)) {
                     continue;
@@ -122,14 +140,21 @@ impl<'a> Chooser<'a> {
                     Requirement::Api(_) => shelf.all(),
                     Requirement::Package { name, .. } => shelf.get(name).into_iter().collect(),
                 };
-                let by_default = candidates.iter().find(|package| package.default_head().is_some_and(|head| meets(package, head)));
-                let Some(&package) = by_default.or_else(|| candidates.iter().find(|package| package.bundles.iter().any(|other| meets(package, other)))) else {
+                let by_default =
+                    candidates.iter().find(|package| package.default_head().is_some_and(|head| meets(package, head)));
+                let Some(&package) = by_default.or_else(|| {
+                    candidates.iter().find(|package| package.bundles.iter().any(|other| meets(package, other)))
+                }) else {
                     continue;
                 };
                 // OLM looks in the default channel first, then in the others by name.
                 let mut channels = package.channel(&package.default_channel).into_iter().chain(&package.channels);
                 channels.any(|channel| self.add(package, std::iter::once(channel), |other| meets(package, other)));
-                self.chosen.entry(package.name.clone()).or_default().reasons.push(format!("{} requires {requirement}", bundle.name));
+                self.chosen
+                    .entry(package.name.clone())
+                    .or_default()
+                    .reasons
+                    .push(format!("{} requires {requirement}", bundle.name));
             }
         }
     }
@@ -138,10 +163,18 @@ impl<'a> Chooser<'a> {
 /// Those that it states outright, and those that its constraints can be met by.
 fn requirements(bundle: &Bundle) -> Vec<Requirement> {
     fn of_constraint(value: &Value) -> Vec<Requirement> {
-        let package = value.get("package").map(|found| Requirement::Package { name: found["packageName"].text().into(), range: found["versionRange"].text().into() });
-        let nested = ["all", "any"].into_iter().flat_map(|key| value[key]["constraints"].items()).flat_map(of_constraint);
+        let package = value.get("package").map(|found| Requirement::Package {
+            name: found["packageName"].text().into(),
+            range: found["versionRange"].text().into(),
+        });
+        let nested =
+            ["all", "any"].into_iter().flat_map(|key| value[key]["constraints"].items()).flat_map(of_constraint);
         package.into_iter().chain(value.get("gvk").map(|api| Requirement::Api(Gvk::from(api)))).chain(nested).collect()
     }
-    let constraints = bundle.properties.iter().filter(|found| found.kind == "olm.constraint").flat_map(|found| of_constraint(&found.to_value()));
+    let constraints = bundle
+        .properties
+        .iter()
+        .filter(|found| found.kind == "olm.constraint")
+        .flat_map(|found| of_constraint(&found.to_value()));
     bundle.properties.iter().filter_map(|found| found.requirement()).chain(constraints).collect()
 }

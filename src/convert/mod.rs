@@ -19,7 +19,12 @@ pub use slim::slim;
 
 /// The object less its fields that are null or empty, as Go's `omitempty` writes it.
 fn without_empty(mut object: Value) -> Value {
-    let is_empty = |value: &Value| value.is_null() || *value == "" || value.as_array().is_some_and(Vec::is_empty) || value.as_object().is_some_and(Map::is_empty);
+    let is_empty = |value: &Value| {
+        value.is_null()
+            || *value == ""
+            || value.as_array().is_some_and(Vec::is_empty)
+            || value.as_object().is_some_and(Map::is_empty)
+    };
     if let Some(fields) = object.as_object_mut() {
         fields.retain(|_, value| !is_empty(value));
     }
@@ -45,8 +50,13 @@ fn mappings_in<'a>(value: &'a mut Value, pointer: &str) -> impl Iterator<Item = 
 
 /// Text made safe as one file name.
 pub fn file_name(text: &str) -> String {
-    let safe = |(i, c): (usize, char)| if c.is_ascii_alphanumeric() || c == '-' || (c == '.' && i > 0) { c } else { '_' };
+    let safe =
+        |(i, c): (usize, char)| if c.is_ascii_alphanumeric() || c == '-' || (c == '.' && i > 0) { c } else { '_' };
     let name: String = text.chars().take(200).enumerate().map(safe).collect();
     // Different texts must not share a file.
-    if name == text && !text.is_empty() { name } else { format!("{name}-{}", &blake3::hash(text.as_bytes()).to_hex()[..8]) }
+    if name == text && !text.is_empty() {
+        name
+    } else {
+        format!("{name}-{}", &blake3::hash(text.as_bytes()).to_hex()[..8])
+    }
 }

@@ -7,8 +7,10 @@ use crate::catalog::{Channel, Code, Finding, Package, Rank, suggest};
 
 /// Afterwards each channel has one head that all its entries lead to, and the default channel exists.
 pub fn keep_only(package: &mut Package, choice: &Choice, findings: &mut Vec<Finding>) {
-    let ranks: HashMap<String, Rank> = package.bundles.iter().map(|bundle| (bundle.name.clone(), bundle.rank())).collect();
-    let mut changes: Vec<String> = choice.reasons.first().map(|reason| format!("it comes along, because {reason}")).into_iter().collect();
+    let ranks: HashMap<String, Rank> =
+        package.bundles.iter().map(|bundle| (bundle.name.clone(), bundle.rank())).collect();
+    let mut changes: Vec<String> =
+        choice.reasons.first().map(|reason| format!("it comes along, because {reason}")).into_iter().collect();
     package.channels.retain_mut(|channel| {
         let Some(kept) = choice.channels.get(&channel.name) else { return false };
         let before = channel.entries.len();
@@ -23,12 +25,18 @@ pub fn keep_only(package: &mut Package, choice: &Choice, findings: &mut Vec<Find
     findings.retain(|finding| finding.left_out || finding.bundle.as_ref().is_none_or(|name| kept.contains(name)));
     package.unserved_bundles.clear();
     package.unserved_channels.clear();
-    let highest = package.channels.iter().max_by_key(|channel| channel.graph().head().and_then(|head| ranks.get(&head.name)));
+    let highest =
+        package.channels.iter().max_by_key(|channel| channel.graph().head().and_then(|head| ranks.get(&head.name)));
     if let (None, Some(highest)) = (package.channel(&package.default_channel), highest) {
-        changes.push(format!("its default channel is now {}, because {} is not chosen", highest.name, package.default_channel));
+        changes.push(format!(
+            "its default channel is now {}, because {} is not chosen",
+            highest.name, package.default_channel
+        ));
         package.default_channel = highest.name.clone();
     }
-    findings.extend(changes.into_iter().map(|change| Finding::note(Code::Filtered, format!("package {}: {change}", package.name))));
+    findings.extend(
+        changes.into_iter().map(|change| Finding::note(Code::Filtered, format!("package {}: {change}", package.name))),
+    );
 }
 
 fn mend(channel: &mut Channel, ranks: &HashMap<String, Rank>, changes: &mut Vec<String>) {
@@ -49,17 +57,27 @@ fn mend(channel: &mut Channel, ranks: &HashMap<String, Rank>, changes: &mut Vec<
             continue;
         }
         let leads_back = |name: &String| graph.walk_from(name).iter().any(|entry| entry.name == bottom.name);
-        let Some(lower) = heads.iter().rposition(|name| ranks.get(name) < ranks.get(&bottom.name) && !leads_back(name)) else { break };
+        let Some(lower) = heads.iter().rposition(|name| ranks.get(name) < ranks.get(&bottom.name) && !leads_back(name))
+        else {
+            break;
+        };
         let (lower, bottom) = (heads.remove(lower), &mut channel.entries[chain[chain.len() - 1]]);
         changes.push(format!("in channel {}, {} now replaces {lower}, across what was cut", channel.name, bottom.name));
         // Whoever runs the bundle that was cut keeps a way up.
         let cut = std::mem::replace(&mut bottom.replaces, lower);
         bottom.skips.extend(Some(cut).filter(|cut| !cut.is_empty() && !bottom.skips.contains(cut)));
     }
-    let reached: HashSet<&str> = chain.iter().flat_map(|i| channel.entries[*i].predecessors()).chain([&*channel.entries[top].name]).collect();
-    let loose: Vec<String> = channel.entries.iter().map(|entry| entry.name.clone()).filter(|name| !reached.contains(&**name)).collect();
+    let reached: HashSet<&str> =
+        chain.iter().flat_map(|i| channel.entries[*i].predecessors()).chain([&*channel.entries[top].name]).collect();
+    let loose: Vec<String> =
+        channel.entries.iter().map(|entry| entry.name.clone()).filter(|name| !reached.contains(&**name)).collect();
     if !loose.is_empty() {
-        changes.push(format!("in channel {}, {} now skips {}", channel.name, channel.entries[top].name, suggest::list(&loose)));
+        changes.push(format!(
+            "in channel {}, {} now skips {}",
+            channel.name,
+            channel.entries[top].name,
+            suggest::list(&loose)
+        ));
         channel.entries[top].skips.extend(loose);
     }
 }

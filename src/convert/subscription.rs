@@ -27,13 +27,13 @@ impl Subscription<'_> {
         let source = format!("catalog-{}", package[..package.floor_char_boundary(50)].trim_end_matches('-'));
         let catalog = match self.catalog {
             Catalog::Address(address) => json!({"sourceType": "grpc", "address": address}),
-            Catalog::Image(image) => json!({"sourceType": "grpc", "image": image, "grpcPodConfig": {"securityContextConfig": "restricted"}}),
+            Catalog::Image(image) => {
+                json!({"sourceType": "grpc", "image": image, "grpcPodConfig": {"securityContextConfig": "restricted"}})
+            }
         };
         let approval = if pinned.is_some() { "Manual" } else { "Automatic" };
         let own = json!({"name": package, "channel": channel, "source": source, "sourceNamespace": namespace, "installPlanApproval": approval, "startingCSV": pinned});
-        let object = |api: &str, kind: &str, name: &str, spec: Value| {
-            json!({"apiVersion": api, "kind": kind, "metadata": {"name": name, "namespace": namespace}, "spec": without_empty(spec)})
-        };
+        let object = |api: &str, kind: &str, name: &str, spec: Value| json!({"apiVersion": api, "kind": kind, "metadata": {"name": name, "namespace": namespace}, "spec": without_empty(spec)});
         [
             json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}}),
             object(API_VERSION, "CatalogSource", &source, catalog),

@@ -43,13 +43,18 @@ pub fn images(template: &Value) -> anyhow::Result<BTreeSet<&str>> {
 
 /// The blobs of the catalog.
 pub fn expand(template: &Value, pulled: &Pulled) -> anyhow::Result<Vec<Value>> {
-    let render = |(package, bundle): &(String, Bundle)| fbc::bundle(&Package { name: package.clone(), ..Package::default() }, bundle, None);
+    let render = |(package, bundle): &(String, Bundle)| {
+        fbc::bundle(&Package { name: package.clone(), ..Package::default() }, bundle, None)
+    };
     if field(template, "schema") != "olm.semver" {
-        let entry = |entry: &Value| bare_image(entry).and_then(|image| pulled.get(image)).map_or_else(|| entry.clone(), render);
+        let entry =
+            |entry: &Value| bare_image(entry).and_then(|image| pulled.get(image)).map_or_else(|| entry.clone(), render);
         return Ok(field(template, "entries").items().iter().map(entry).collect());
     }
     let packages: BTreeSet<&String> = pulled.values().map(|(package, _)| package).collect();
-    let [name] = Vec::from_iter(packages)[..] else { bail!("its bundles must all be of one package, and there must be some") };
+    let [name] = Vec::from_iter(packages)[..] else {
+        bail!("its bundles must all be of one package, and there must be some")
+    };
     let mut package = Package { name: name.clone(), ..Package::default() };
     semver_channels(template, pulled, &mut package)?;
     let bundles = images(template)?.into_iter().filter_map(|image| pulled.get(image)).map(render);
@@ -62,12 +67,20 @@ fn semver_channels(template: &Value, pulled: &Pulled, package: &mut Package) -> 
     let kinds: Vec<&str> = kinds.into_iter().filter(|(_, is_made)| *is_made).map(|(kind, _)| kind).collect();
     let last = kinds.last().context("it generates neither major nor minor channels")?;
     let preferred = field(template, "defaultChannelTypePreference").as_str().unwrap_or(last);
-    ensure!(kinds.contains(&preferred), "defaultChannelTypePreference is {}, but no such channels are generated", json!(preferred));
+    ensure!(
+        kinds.contains(&preferred),
+        "defaultChannelTypePreference is {}, but no such channels are generated",
+        json!(preferred)
+    );
     for tier in TIERS {
-        let mut bundles: Vec<&Bundle> = tier_images(template, tier).filter_map(|image| Some(&pulled.get(image)?.1)).collect();
+        let mut bundles: Vec<&Bundle> =
+            tier_images(template, tier).filter_map(|image| Some(&pulled.get(image)?.1)).collect();
         bundles.sort_by_key(|bundle| bundle.rank());
         bundles.dedup_by_key(|bundle| &bundle.image);
-        if let Some([a, b]) = bundles.array_windows().find(|[a, b]| a.version.cmp_precedence(&b.version).is_eq() && a.release == b.release) {
+        if let Some([a, b]) = bundles
+            .array_windows()
+            .find(|[a, b]| a.version.cmp_precedence(&b.version).is_eq() && a.release == b.release)
+        {
             bail!("{} and {} have the same version, so they cannot be ordered", a.image, b.image);
         }
         for major in bundles.chunk_by(|a, b| a.version.major == b.version.major) {
@@ -80,7 +93,9 @@ fn semver_channels(template: &Value, pulled: &Pulled, package: &mut Package) -> 
                     }
                     match package.channels.iter_mut().find(|channel| channel.name == name) {
                         Some(channel) => channel.entries.push(entry.clone()),
-                        None => package.channels.push(Channel { name, entries: vec![entry.clone()], ..Channel::default() }),
+                        None => {
+                            package.channels.push(Channel { name, entries: vec![entry.clone()], ..Channel::default() })
+                        }
                     }
                 }
             }

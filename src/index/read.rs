@@ -60,7 +60,8 @@ struct Texts<'a> {
 impl Stored<'_> {
     /// The bundle at this place of `package.bundles`, with its manifests.
     pub fn whole_bundle(&self, place: usize) -> anyhow::Result<Bundle> {
-        let (bundle, content) = self.package.bundles.get(place).zip(self.contents.get(place)).context("there is no such bundle")?;
+        let (bundle, content) =
+            self.package.bundles.get(place).zip(self.contents.get(place)).context("there is no such bundle")?;
         let mut bundle = bundle.clone();
         self.texts.fill(&mut bundle, content, &mut HashMap::new())?;
         Ok(bundle)

@@ -121,7 +121,9 @@ impl Shelf for Outlines<'_> {
 
     fn all(&self) -> Vec<&Package> {
         // Two at a time: a thread that waits on one package's files would otherwise start on the next.
-        self.all.call_once(|| self.packages.chunks(2).for_each(|pair| pair.par_iter().for_each(|slot| _ = self.outline(slot))));
+        self.all.call_once(|| {
+            self.packages.chunks(2).for_each(|pair| pair.par_iter().for_each(|slot| _ = self.outline(slot)))
+        });
         self.packages.iter().map(|slot| self.outline(slot)).collect()
     }
 }

@@ -12,7 +12,13 @@ use crate::{
 pub type Edit<'a> = &'a mut dyn FnMut(&Package, &mut Bundle) -> anyhow::Result<()>;
 
 /// Calls `emit` with each blob of a package, in a stable order.
-pub fn each_blob(index: &Index, name: &str, encoding: Option<Encoding>, edit: Edit, emit: &mut dyn FnMut(&Value) -> anyhow::Result<()>) -> anyhow::Result<()> {
+pub fn each_blob(
+    index: &Index,
+    name: &str,
+    encoding: Option<Encoding>,
+    edit: Edit,
+    emit: &mut dyn FnMut(&Value) -> anyhow::Result<()>,
+) -> anyhow::Result<()> {
     let stored = index.stored(name)?;
     let package = &stored.package;
     fbc::leading(package).iter().try_for_each(&mut *emit)?;

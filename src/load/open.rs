@@ -15,13 +15,18 @@ use crate::{
 const PARALLEL_PULLS: usize = 8;
 
 pub fn open(specs: &[Spec], options: &Options) -> anyhow::Result<Vec<Root>> {
-    let distinct: Vec<&Spec> = specs.iter().enumerate().filter(|(i, spec)| !specs[..*i].contains(spec)).map(|(_, spec)| spec).collect();
+    let distinct: Vec<&Spec> =
+        specs.iter().enumerate().filter(|(i, spec)| !specs[..*i].contains(spec)).map(|(_, spec)| spec).collect();
     let open = |spec: &&Spec| {
         let root = Root::open(spec, options)?;
         let Some(template) = root.template()? else { return Ok(root) };
         expand(&template, &root.label, options).with_context(|| format!("cannot expand the template {}", root.label))
     };
-    if distinct.iter().filter(|spec| matches!(spec, Spec::Image(_))).count() > 1 { in_parallel(&distinct, open) } else { distinct.iter().map(open).collect() }
+    if distinct.iter().filter(|spec| matches!(spec, Spec::Image(_))).count() > 1 {
+        in_parallel(&distinct, open)
+    } else {
+        distinct.iter().map(open).collect()
+    }
 }
 
 fn in_parallel<T: Sync, R: Send>(items: &[T], each: impl Fn(&T) -> anyhow::Result<R> + Sync) -> anyhow::Result<Vec<R>> {

@@ -77,7 +77,8 @@ impl Job<'_> {
         self.units().for_each(|unit| unit.locate(&mut findings));
         for finding in &mut findings {
             finding.package = Some(package.name.clone()).filter(|name| !name.is_empty());
-            finding.stops_opm &= !package.unserved_bundles.iter().any(|unserved| Some(&unserved.name) == finding.bundle.as_ref());
+            finding.stops_opm &=
+                !package.unserved_bundles.iter().any(|unserved| Some(&unserved.name) == finding.bundle.as_ref());
         }
         let needs = requirements.into_iter().zip(findings.split_off(own));
         let needs = needs.map(|(requirement, finding)| Need { requirement, finding }).collect();

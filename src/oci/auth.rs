@@ -29,7 +29,10 @@ pub fn credentials(reference: &Reference) -> (RegistryAuth, Option<PathBuf>) {
     let servers = [registry].into_iter().chain((registry == "docker.io").then_some("https://index.docker.io/v1/"));
     for file in files.into_iter().flatten() {
         let Ok(text) = fs::read(&file) else { continue };
-        let (user, password) = match servers.clone().find_map(|server| get_credential_from_reader(&text[..], server).ok()) {
+        let (user, password) = match servers
+            .clone()
+            .find_map(|server| get_credential_from_reader(&text[..], server).ok())
+        {
             Some(DockerCredential::UsernamePassword(user, password)) => (user, password),
             // The user name that registries with refresh tokens take for one.
             Some(DockerCredential::IdentityToken(token)) => ("00000000-0000-0000-0000-000000000000".to_owned(), token),
@@ -42,9 +45,17 @@ pub fn credentials(reference: &Reference) -> (RegistryAuth, Option<PathBuf>) {
 
 /// Those beyond the system's own.
 pub fn authorities(registry: &str, named: Option<&PathBuf>) -> anyhow::Result<Vec<Certificate>> {
-    let folders = [under("HOME", ".config/containers/certs.d"), Some("/etc/containers/certs.d".into()), Some("/etc/docker/certs.d".into())];
-    let entries = folders.into_iter().flatten().flat_map(|folder| fs::read_dir(folder.join(registry)).into_iter().flatten().flatten());
-    let files = entries.map(|entry| entry.path()).filter(|path| path.extension().is_some_and(|extension| extension == "crt"));
+    let folders = [
+        under("HOME", ".config/containers/certs.d"),
+        Some("/etc/containers/certs.d".into()),
+        Some("/etc/docker/certs.d".into()),
+    ];
+    let entries = folders
+        .into_iter()
+        .flatten()
+        .flat_map(|folder| fs::read_dir(folder.join(registry)).into_iter().flatten().flatten());
+    let files =
+        entries.map(|entry| entry.path()).filter(|path| path.extension().is_some_and(|extension| extension == "crt"));
     let mut certificates = Vec::new();
     for file in files.chain(named.cloned()) {
         const END: &str = "-----END CERTIFICATE-----";

@@ -20,7 +20,10 @@ impl Binary {
         let elf = ElfBytes::<AnyEndian>::minimal_parse(&bytes).ok().context("it is not a Linux executable")?;
         ensure!([abi::ELFOSABI_NONE, abi::ELFOSABI_LINUX].contains(&elf.ehdr.osabi), "it is not for Linux");
         let segments = elf.segments().context("it is not an executable")?;
-        ensure!(segments.iter().all(|segment| segment.p_type != abi::PT_INTERP), "it is dynamically linked, and the image has no libraries");
+        ensure!(
+            segments.iter().all(|segment| segment.p_type != abi::PT_INTERP),
+            "it is dynamically linked, and the image has no libraries"
+        );
         let architecture = match elf.ehdr.e_machine {
             abi::EM_X86_64 => "amd64",
             abi::EM_AARCH64 => "arm64",

@@ -33,7 +33,12 @@ pub enum Content {
 impl Blob {
     pub fn of_json(media_type: &str, value: &Value) -> Self {
         let text = value.to_string();
-        Self { media_type: media_type.to_owned(), digest: digest_of(text.as_bytes()), size: text.len() as u64, content: Content::Memory(text.into()) }
+        Self {
+            media_type: media_type.to_owned(),
+            digest: digest_of(text.as_bytes()),
+            size: text.len() as u64,
+            content: Content::Memory(text.into()),
+        }
     }
 
     pub fn descriptor(&self) -> Value {
@@ -55,7 +60,9 @@ pub fn digest_of(bytes: &[u8]) -> String {
 
 /// The digits of a digest. A digest becomes a file name, so nothing else may pass.
 pub fn hex_of(digest: &str) -> anyhow::Result<&str> {
-    let digits = digest.strip_prefix("sha256:").filter(|digits| digits.len() == 64 && digits.bytes().all(|byte| byte.is_ascii_hexdigit()));
+    let digits = digest
+        .strip_prefix("sha256:")
+        .filter(|digits| digits.len() == 64 && digits.bytes().all(|byte| byte.is_ascii_hexdigit()));
     digits.with_context(|| format!("{digest:?} is not a SHA-256 digest"))
 }
 

@@ -90,7 +90,10 @@ impl Platform {
     }
 
     pub fn of(config: &Value) -> Self {
-        Self { architecture: config["architecture"].text().to_owned(), variant: config["variant"].as_str().map(str::to_owned) }
+        Self {
+            architecture: config["architecture"].text().to_owned(),
+            variant: config["variant"].as_str().map(str::to_owned),
+        }
     }
 
     pub(super) fn own_architecture() -> &'static str {
@@ -126,11 +129,15 @@ impl Built {
         for (platform, layers, settings) in platforms {
             let mut config = platform.to_json();
             config["config"] = settings;
-            config["rootfs"] = json!({"type": "layers", "diff_ids": layers.iter().map(|layer| &*layer.diff_id).collect::<Value>()});
+            config["rootfs"] =
+                json!({"type": "layers", "diff_ids": layers.iter().map(|layer| &*layer.diff_id).collect::<Value>()});
             config["history"] = layers.iter().map(|_| json!({"created_by": "olmcat"})).collect();
             let config = Blob::of_json("application/vnd.oci.image.config.v1+json", &config);
             let descriptors: Value = layers.iter().map(|layer| layer.blob.descriptor()).collect();
-            let manifest = Blob::of_json(MANIFEST, &json!({"schemaVersion": 2, "mediaType": MANIFEST, "config": config.descriptor(), "layers": descriptors}));
+            let manifest = Blob::of_json(
+                MANIFEST,
+                &json!({"schemaVersion": 2, "mediaType": MANIFEST, "config": config.descriptor(), "layers": descriptors}),
+            );
             let mut descriptor = manifest.descriptor();
             descriptor["platform"] = platform.to_json();
             listed.push(descriptor);
@@ -138,7 +145,9 @@ impl Built {
             blobs.extend(layers.into_iter().map(|layer| layer.blob).chain([config]));
         }
         let only = children.pop_if(|_| listed.len() == 1);
-        let top = only.unwrap_or_else(|| Blob::of_json(INDEX, &json!({"schemaVersion": 2, "mediaType": INDEX, "manifests": listed})));
+        let top = only.unwrap_or_else(|| {
+            Blob::of_json(INDEX, &json!({"schemaVersion": 2, "mediaType": INDEX, "manifests": listed}))
+        });
         Self { blobs, children, top }
     }
 

@@ -22,7 +22,9 @@ pub fn folder(name: &str) -> anyhow::Result<PathBuf> {
     ];
     let is_usable = |root: &PathBuf| {
         fs::DirBuilder::new().recursive(true).mode(0o700).create(root.join(name)).is_ok()
-            && [root, &root.join(name)].iter().all(|folder| folder.metadata().is_ok_and(|found| found.uid() == user || found.uid() == 0))
+            && [root, &root.join(name)]
+                .iter()
+                .all(|folder| folder.metadata().is_ok_and(|found| found.uid() == user || found.uid() == 0))
             && tempfile::tempfile_in(root.join(name)).is_ok()
     };
     let root = places.into_iter().flatten().find(is_usable);

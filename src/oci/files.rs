@@ -68,7 +68,10 @@ impl Files {
         };
         self.layer += 1;
         let mut archive = tar::Archive::new(stream.take(self.bytes_left + 1));
-        let outcome = archive.entries().map_err(Into::into).and_then(|mut entries| entries.try_for_each(|entry| self.add(entry?)));
+        let outcome = archive
+            .entries()
+            .map_err(Into::into)
+            .and_then(|mut entries| entries.try_for_each(|entry| self.add(entry?)));
         let left = archive.into_inner().limit();
         ensure!(left > 0, "limit-exceeded: the image unpacks to more than {} GiB", MAX_BYTES >> 30);
         self.bytes_left = left - 1;
@@ -79,7 +82,10 @@ impl Files {
         self.entries += 1;
         ensure!(self.entries <= self.max_entries, "limit-exceeded: the image holds more than {MAX_ENTRIES} files");
         let target = String::from_utf8_lossy(&entry.link_name_bytes().unwrap_or_default()).into_owned();
-        ensure!(entry.path_bytes().len().max(target.len()) <= MAX_PATH_BYTES, "limit-exceeded: a path is longer than {MAX_PATH_BYTES} bytes");
+        ensure!(
+            entry.path_bytes().len().max(target.len()) <= MAX_PATH_BYTES,
+            "limit-exceeded: a path is longer than {MAX_PATH_BYTES} bytes"
+        );
         let mut written = clean(&String::from_utf8_lossy(&entry.path_bytes()));
         let Some(last) = written.pop() else { return Ok(()) };
         let Some(parent) = self.resolve(&written.join("/")) else { return Ok(()) };
@@ -123,7 +129,8 @@ impl Files {
     }
 
     fn remove_below(&mut self, name: &Name, from_layer: impl Fn(usize) -> bool) {
-        let doomed: Vec<Name> = self.below(name).filter(|(_, (_, layer))| from_layer(*layer)).map(|(name, _)| name.clone()).collect();
+        let doomed: Vec<Name> =
+            self.below(name).filter(|(_, (_, layer))| from_layer(*layer)).map(|(name, _)| name.clone()).collect();
         doomed.iter().for_each(|name| drop(self.nodes.remove(name)));
     }
 
@@ -169,7 +176,8 @@ impl Files {
                 Node::Folder | Node::Program => {}
                 Node::Link(_) => self.copy(&name.join("/"), &place, within, count)?,
                 Node::File(number) => {
-                    let linked = fs::create_dir_all(place.parent().unwrap_or(to)).and_then(|()| fs::hard_link(self.store.path().join(number.to_string()), &place));
+                    let linked = fs::create_dir_all(place.parent().unwrap_or(to))
+                        .and_then(|()| fs::hard_link(self.store.path().join(number.to_string()), &place));
                     linked.with_context(|| format!("cannot unpack /{}", name.join("/")))?;
                 }
             }
@@ -188,7 +196,9 @@ mod tests {
     fn layer(entries: &[(&str, &str)]) -> Vec<u8> {
         let mut archive = tar::Builder::new(Vec::new());
         for (name, content) in entries {
-            let (kind, content, target) = content.strip_prefix("-> ").map_or((EntryType::Regular, *content, ""), |target| (EntryType::Symlink, "", target));
+            let (kind, content, target) = content
+                .strip_prefix("-> ")
+                .map_or((EntryType::Regular, *content, ""), |target| (EntryType::Symlink, "", target));
             let mut header = header(kind, 0o644, content.len() as u64);
             header.as_old_mut().name[..name.len()].copy_from_slice(name.as_bytes());
             header.set_link_name_literal(target).unwrap();
@@ -206,7 +216,9 @@ mod tests {
         let (mut files, out) = (files(), tempfile::tempdir().unwrap());
         layers.iter().try_for_each(|layer| files.apply(&layer[..]))?;
         files.copy_out("/configs", out.path())?;
-        let describe = |entry: fs::DirEntry| format!("{}={}", entry.file_name().display(), fs::read_to_string(entry.path()).unwrap());
+        let describe = |entry: fs::DirEntry| {
+            format!("{}={}", entry.file_name().display(), fs::read_to_string(entry.path()).unwrap())
+        };
         let mut found: Vec<String> = fs::read_dir(out.path()).unwrap().flatten().map(describe).collect();
         found.sort();
         Ok(found)
@@ -223,7 +235,8 @@ mod tests {
     fn names_and_links_stay_inside_the_image() {
         let outside = tempfile::tempdir().unwrap();
         let link = format!("-> {}", outside.path().display());
-        let entries = [("../../configs/a", "1"), ("door", &*link), ("door/b", "2"), ("configs/b", "-> ../../../door/b")];
+        let entries =
+            [("../../configs/a", "1"), ("door", &*link), ("door/b", "2"), ("configs/b", "-> ../../../door/b")];
         assert_eq!(unpacked(&[layer(&entries)]).unwrap(), ["a=1", "b=2"]);
         assert_eq!(fs::read_dir(outside.path()).unwrap().count(), 0);
         for (target, cause) in [("-> /etc/passwd", "leads to nothing"), ("-> /configs", "loop"), ("-> a", "loop")] {
@@ -235,7 +248,9 @@ mod tests {
     fn limits_hold_just_below_and_above() {
         // A header and a block for each file, and the block that ends the archive.
         let two = layer(&[("a", "1"), ("b", "2")]);
-        let apply = |bytes_left, max_entries| Files { bytes_left, max_entries, ..files() }.apply(&two[..]).map_err(|error| error.to_string());
+        let apply = |bytes_left, max_entries| {
+            Files { bytes_left, max_entries, ..files() }.apply(&two[..]).map_err(|error| error.to_string())
+        };
         assert_eq!(apply(5 * 512, 2), Ok(()));
         assert!(apply(5 * 512 - 1, 2).unwrap_err().contains("unpacks to more than"));
         assert!(apply(5 * 512, 1).unwrap_err().contains("holds more than"));

@@ -26,7 +26,8 @@ fn relative(digest: &str) -> anyhow::Result<String> {
 fn listed(folder: &Path) -> anyhow::Result<Vec<Value>> {
     let path = folder.join("index.json");
     ensure!(path.is_file(), "{} is not an OCI layout: it has no index.json", folder.display());
-    let index: Value = serde_json::from_slice(&fs::read(&path)?).with_context(|| format!("{} is not valid JSON", path.display()))?;
+    let index: Value =
+        serde_json::from_slice(&fs::read(&path)?).with_context(|| format!("{} is not valid JSON", path.display()))?;
     Ok(index["manifests"].items().to_vec())
 }
 
@@ -38,7 +39,9 @@ pub fn find(folder: &Path, tag: Option<&str>) -> anyhow::Result<String> {
         ([only], None) => Some(only),
         _ => images.iter().find(|image| image["annotations"][NAME] == tag.unwrap_or("latest")),
     };
-    let found = found.with_context(|| format!("there is no tag {:?}; the tags are {}", tag.unwrap_or("latest"), suggest::list(tags())))?;
+    let found = found.with_context(|| {
+        format!("there is no tag {:?}; the tags are {}", tag.unwrap_or("latest"), suggest::list(tags()))
+    })?;
     Ok(found["digest"].text().to_owned())
 }
 
@@ -51,7 +54,9 @@ pub fn blob(folder: &Path, digest: &str) -> anyhow::Result<PathBuf> {
 /// Nobody sees the file until it is whole.
 fn replace(path: &Path, fill: impl FnOnce(&mut fs::File) -> anyhow::Result<()>) -> anyhow::Result<()> {
     let path = std::path::absolute(path)?;
-    let mut staging = tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o666)).tempfile_in(path.parent().unwrap_or(&path))?;
+    let mut staging = tempfile::Builder::new()
+        .permissions(fs::Permissions::from_mode(0o666))
+        .tempfile_in(path.parent().unwrap_or(&path))?;
     fill(staging.as_file_mut())?;
     Ok(staging.persist(&path).map(drop).map_err(io::Error::from)?)
 }
@@ -63,7 +68,11 @@ fn all_blobs(image: &Built) -> impl Iterator<Item = &Blob> {
 /// Adds the image to a layout. Other tags there stay.
 pub fn write(folder: &Path, tag: Option<&str>, image: &Built) -> anyhow::Result<()> {
     let is_taken = fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_some());
-    ensure!(!is_taken || folder.join("oci-layout").is_file(), "{} holds other files, and is not an OCI layout", folder.display());
+    ensure!(
+        !is_taken || folder.join("oci-layout").is_file(),
+        "{} holds other files, and is not an OCI layout",
+        folder.display()
+    );
     let mut images = if folder.join("index.json").exists() { listed(folder)? } else { Vec::new() };
     fs::create_dir_all(folder)?;
     fs::write(folder.join("oci-layout"), MARKER)?;
@@ -75,7 +84,9 @@ pub fn write(folder: &Path, tag: Option<&str>, image: &Built) -> anyhow::Result<
     descriptor["annotations"] = json!({NAME: tag});
     images.retain(|other| other["annotations"][NAME] != tag);
     images.push(descriptor);
-    replace(&folder.join("index.json"), |file| Ok(write!(file, "{}", json!({"schemaVersion": 2, "manifests": images}))?))
+    replace(&folder.join("index.json"), |file| {
+        Ok(write!(file, "{}", json!({"schemaVersion": 2, "manifests": images}))?)
+    })
 }
 
 /// In both formats at once, as docker itself saves images.
@@ -89,15 +100,26 @@ pub fn write_archive(path: &Path, name: Option<&str>, image: &Built) -> anyhow::
     let texts = [
         ("oci-layout", MARKER.to_owned()),
         ("index.json", json!({"schemaVersion": 2, "manifests": [image.top.descriptor()]}).to_string()),
-        ("manifest.json", json!([{"Config": relative(&config.digest)?, "RepoTags": names, "Layers": layers}]).to_string()),
+        (
+            "manifest.json",
+            json!([{"Config": relative(&config.digest)?, "RepoTags": names, "Layers": layers}]).to_string(),
+        ),
     ];
     replace(path, |file| {
         let mut archive = tar::Builder::new(file);
         for (name, text) in texts {
-            archive.append_data(&mut header(tar::EntryType::Regular, 0o644, text.len() as u64), name, text.as_bytes())?;
+            archive.append_data(
+                &mut header(tar::EntryType::Regular, 0o644, text.len() as u64),
+                name,
+                text.as_bytes(),
+            )?;
         }
         for blob in all_blobs(image) {
-            archive.append_data(&mut header(tar::EntryType::Regular, 0o644, blob.size), relative(&blob.digest)?, blob.open()?)?;
+            archive.append_data(
+                &mut header(tar::EntryType::Regular, 0o644, blob.size),
+                relative(&blob.digest)?,
+                blob.open()?,
+            )?;
         }
         Ok(archive.finish()?)
     })

@@ -8,9 +8,15 @@ use oci_client::Reference;
 pub enum Location {
     /// With the reference as it was written.
     Registry(Box<Reference>, String),
-    Layout { folder: PathBuf, tag: Option<String> },
+    Layout {
+        folder: PathBuf,
+        tag: Option<String>,
+    },
     /// What `docker load` reads, with the name to give the image.
-    Archive { file: PathBuf, name: Option<String> },
+    Archive {
+        file: PathBuf,
+        name: Option<String>,
+    },
 }
 
 impl FromStr for Location {
@@ -19,10 +25,15 @@ impl FromStr for Location {
     fn from_str(text: &str) -> Result<Self, String> {
         let split = |rest: &str| {
             let (path, name) = rest.split_once(':').map_or((rest, None), |(path, name)| (path, Some(name.to_owned())));
-            if path.is_empty() { Err(format!("{text} names no path")) } else { Ok((PathBuf::from(path), name.filter(|name| !name.is_empty()))) }
+            if path.is_empty() {
+                Err(format!("{text} names no path"))
+            } else {
+                Ok((PathBuf::from(path), name.filter(|name| !name.is_empty())))
+            }
         };
         if let Some(written) = text.strip_prefix("docker://") {
-            let reference = written.parse().map_err(|error| format!("{written:?} is not an image reference: {error}"))?;
+            let reference =
+                written.parse().map_err(|error| format!("{written:?} is not an image reference: {error}"))?;
             Ok(Self::Registry(Box::new(reference), written.to_owned()))
         } else if let Some(rest) = text.strip_prefix("oci:") {
             split(rest).map(|(folder, tag)| Self::Layout { folder, tag })

@@ -19,8 +19,12 @@ use super::{
     cache,
 };
 
-const ACCEPTED: [&str; 4] =
-    [MANIFEST, INDEX, "application/vnd.docker.distribution.manifest.v2+json", "application/vnd.docker.distribution.manifest.list.v2+json"];
+const ACCEPTED: [&str; 4] = [
+    MANIFEST,
+    INDEX,
+    "application/vnd.docker.distribution.manifest.v2+json",
+    "application/vnd.docker.distribution.manifest.list.v2+json",
+];
 const ATTEMPTS: u32 = 4;
 
 pub struct Registry {
@@ -34,7 +38,7 @@ pub struct Registry {
 
 impl Registry {
     pub fn new(reference: &Reference, options: &Options) -> anyhow::Result<Self> {
-        let _ = rustls::crypto::ring::default_provider().install_default();
+        crate::runtime::choose_tls();
         let config = ClientConfig {
             protocol: if options.plain_http { ClientProtocol::Http } else { ClientProtocol::Https },
             extra_root_certificates: auth::authorities(reference.registry(), options.ca_file.as_ref())?,
@@ -47,12 +51,24 @@ impl Registry {
         let client = Client::try_from(config).context("cannot set up TLS; are CA certificates installed?")?;
         let (credentials, credentials_file) = auth::credentials(reference);
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        Ok(Self { runtime, client, reference: reference.clone(), credentials, credentials_file, options: options.clone() })
+        Ok(Self {
+            runtime,
+            client,
+            reference: reference.clone(),
+            credentials,
+            credentials_file,
+            options: options.clone(),
+        })
     }
 
     fn report(&self, verb: &str, digest: &str, size: u64) {
         if let Some(report) = self.options.report.as_ref().filter(|_| size >= 1 << 20) {
-            report(format!("{verb} {} of {} ({} MiB)", digest.get(..19).unwrap_or(digest), self.reference.repository(), size >> 20));
+            report(format!(
+                "{verb} {} of {} ({} MiB)",
+                digest.get(..19).unwrap_or(digest),
+                self.reference.repository(),
+                size >> 20
+            ));
         }
     }
 
@@ -60,7 +76,9 @@ impl Registry {
         let mut attempt = 1;
         loop {
             match self.runtime.block_on(call()) {
-                Err(error) if attempt < ATTEMPTS && may_pass(&error) => std::thread::sleep(Duration::from_millis(125 << attempt)),
+                Err(error) if attempt < ATTEMPTS && may_pass(&error) => {
+                    std::thread::sleep(Duration::from_millis(125 << attempt))
+                }
                 outcome => return outcome.map_err(|error| self.explain(&error)),
             }
             attempt += 1;
@@ -70,24 +88,41 @@ impl Registry {
     fn explain(&self, error: &Error) -> anyhow::Error {
         let (registry, cause) = (self.reference.registry(), cause(error));
         let has = |codes: &[OciErrorCode]| matches!(error, Error::RegistryError { envelope, .. } if envelope.errors.iter().any(|found| codes.contains(&found.code)));
-        let is_refused = matches!(error, Error::UnauthorizedError { .. } | Error::AuthenticationFailure(_) | Error::ServerError { code: 401 | 403, .. })
-            || has(&[OciErrorCode::Unauthorized, OciErrorCode::Denied]);
+        let is_refused = matches!(
+            error,
+            Error::UnauthorizedError { .. }
+                | Error::AuthenticationFailure(_)
+                | Error::ServerError { code: 401 | 403, .. }
+        ) || has(&[OciErrorCode::Unauthorized, OciErrorCode::Denied]);
         match (error, &self.credentials_file) {
-            (_, Some(file)) if is_refused => anyhow!("{registry} refused the user name and password in {}; log in again", file.display()),
-            (_, None) if is_refused => anyhow!("{registry} wants a password, or the repository does not exist; log in with docker or podman"),
-            _ if has(&[OciErrorCode::ManifestUnknown, OciErrorCode::NameUnknown, OciErrorCode::NotFound]) => anyhow!("{registry} has no such image or tag"),
+            (_, Some(file)) if is_refused => {
+                anyhow!("{registry} refused the user name and password in {}; log in again", file.display())
+            }
+            (_, None) if is_refused => {
+                anyhow!("{registry} wants a password, or the repository does not exist; log in with docker or podman")
+            }
+            _ if has(&[OciErrorCode::ManifestUnknown, OciErrorCode::NameUnknown, OciErrorCode::NotFound]) => {
+                anyhow!("{registry} has no such image or tag")
+            }
             (Error::DigestError(_), _) => anyhow!("what {registry} sent is corrupt: {cause}"),
             _ if cause.contains("certificate") => anyhow!("{cause}; for a private authority, add --ca-file"),
-            _ if cause.contains("corrupt message") => anyhow!("{registry} does not speak TLS; add --plain-http if that is meant"),
+            _ if cause.contains("corrupt message") => {
+                anyhow!("{registry} does not speak TLS; add --plain-http if that is meant")
+            }
             _ => anyhow!("{cause}"),
         }
     }
 
     /// The one that the reference names, or the one with this digest.
     pub fn manifest(&self, digest: Option<&str>) -> anyhow::Result<Vec<u8>> {
-        let reference = digest.map_or_else(|| self.reference.clone(), |digest| self.reference.clone_with_digest(digest.to_owned()));
-        let (bytes, _) = self.retry(async || self.client.pull_manifest_raw(&reference, &self.credentials, &ACCEPTED).await)?;
-        ensure!(reference.digest().is_none_or(|digest| digest == blob::digest_of(&bytes)), "the manifest is corrupt: it has another digest");
+        let reference =
+            digest.map_or_else(|| self.reference.clone(), |digest| self.reference.clone_with_digest(digest.to_owned()));
+        let (bytes, _) =
+            self.retry(async || self.client.pull_manifest_raw(&reference, &self.credentials, &ACCEPTED).await)?;
+        ensure!(
+            reference.digest().is_none_or(|digest| digest == blob::digest_of(&bytes)),
+            "the manifest is corrupt: it has another digest"
+        );
         Ok(bytes.into())
     }
 
@@ -125,10 +160,13 @@ impl Registry {
         for blob in &image.blobs {
             if !self.retry(async || self.client.blob_exists(&self.reference, &blob.digest).await)? {
                 self.report("Pushing", &blob.digest, blob.size);
-                self.retry(async || self.client.push_blob_stream(&self.reference, chunks(blob)?, &blob.digest, Some(blob.size)).await)?;
+                self.retry(async || {
+                    self.client.push_blob_stream(&self.reference, chunks(blob)?, &blob.digest, Some(blob.size)).await
+                })?;
             }
         }
-        let by_digest = image.children.iter().map(|child| (self.reference.clone_with_digest(child.digest.clone()), child));
+        let by_digest =
+            image.children.iter().map(|child| (self.reference.clone_with_digest(child.digest.clone()), child));
         for (reference, manifest) in by_digest.chain([(self.reference.clone(), &image.top)]) {
             let (mut bytes, media_type) = (Vec::new(), http::HeaderValue::from_str(&manifest.media_type)?);
             manifest.open()?.read_to_end(&mut bytes)?;
@@ -152,17 +190,25 @@ fn chunks(blob: &Blob) -> std::io::Result<impl futures_util::Stream<Item = Resul
 /// The innermost message. The outer ones quote URLs, which may hold tokens.
 fn cause(error: &Error) -> String {
     match error {
-        Error::ServerError { code, message, .. } => format!("HTTP {code}: {}", &message[..message.floor_char_boundary(200)]),
+        Error::ServerError { code, message, .. } => {
+            format!("HTTP {code}: {}", &message[..message.floor_char_boundary(200)])
+        }
         Error::RegistryError { envelope, .. } => envelope.to_string(),
-        _ => std::iter::successors(error.source(), |error| (*error).source()).last().map_or_else(|| error.to_string(), ToString::to_string),
+        _ => std::iter::successors(error.source(), |error| (*error).source())
+            .last()
+            .map_or_else(|| error.to_string(), ToString::to_string),
     }
 }
 
 fn may_pass(error: &Error) -> bool {
     match error {
         Error::ServerError { code, .. } => *code >= 500 || *code == 429,
-        Error::RegistryError { envelope, .. } => envelope.errors.iter().any(|found| found.code == OciErrorCode::Toomanyrequests),
-        Error::RequestError(_) | Error::IoError(_) => !["certificate", "corrupt message", "digest"].iter().any(|word| cause(error).contains(word)),
+        Error::RegistryError { envelope, .. } => {
+            envelope.errors.iter().any(|found| found.code == OciErrorCode::Toomanyrequests)
+        }
+        Error::RequestError(_) | Error::IoError(_) => {
+            !["certificate", "corrupt message", "digest"].iter().any(|word| cause(error).contains(word))
+        }
         _ => false,
     }
 }

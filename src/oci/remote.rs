@@ -45,7 +45,9 @@ impl Remote {
 
     fn blob(&self, descriptor: &Value) -> anyhow::Result<PathBuf> {
         match self {
-            Self::Registry(registry) => registry.blob(descriptor["digest"].text(), descriptor["size"].as_u64().unwrap_or(0)),
+            Self::Registry(registry) => {
+                registry.blob(descriptor["digest"].text(), descriptor["size"].as_u64().unwrap_or(0))
+            }
             Self::Layout(folder, _) | Self::Archive(folder, _) => layout::blob(folder, descriptor["digest"].text()),
         }
     }
@@ -55,7 +57,8 @@ impl Remote {
         let bytes = match self {
             Self::Registry(registry) => registry.manifest(digest)?,
             Self::Layout(folder, tag) => {
-                let digest = digest.map_or_else(|| layout::find(folder, tag.as_deref()), |digest| Ok(digest.to_owned()))?;
+                let digest =
+                    digest.map_or_else(|| layout::find(folder, tag.as_deref()), |digest| Ok(digest.to_owned()))?;
                 read_small(layout::blob(folder, &digest)?)?
             }
             Self::Archive(..) => bail!("an archive cannot be read; copy it to oci:DIR with skopeo first"),
@@ -64,15 +67,23 @@ impl Remote {
     }
 
     fn load(&self, (digest, manifest): (String, Value)) -> anyhow::Result<Image> {
-        ensure!(manifest["layers"].is_array(), "its manifest lists no layers; schema 1 images must be copied with skopeo first");
-        let config: Value = serde_json::from_slice(&read_small(self.blob(&manifest["config"])?)?).context("its configuration is not JSON")?;
+        ensure!(
+            manifest["layers"].is_array(),
+            "its manifest lists no layers; schema 1 images must be copied with skopeo first"
+        );
+        let config: Value = serde_json::from_slice(&read_small(self.blob(&manifest["config"])?)?)
+            .context("its configuration is not JSON")?;
         ensure!(config.is_object(), "its configuration is not a JSON object");
         Ok(Image { digest, config, manifest })
     }
 
     /// Digests of the images that a list holds, less attestations, with this machine's platform first.
     fn members(list: &Value) -> Vec<&str> {
-        let mut members: Vec<&Value> = list["manifests"].items().iter().filter(|member| member["platform"]["os"].as_str().is_none_or(|os| os == "linux")).collect();
+        let mut members: Vec<&Value> = list["manifests"]
+            .items()
+            .iter()
+            .filter(|member| member["platform"]["os"].as_str().is_none_or(|os| os == "linux"))
+            .collect();
         members.sort_by_key(|member| member["platform"]["architecture"] != Platform::own_architecture());
         members.into_iter().map(|member| member["digest"].text()).collect()
     }
@@ -97,7 +108,9 @@ impl Remote {
     pub fn layers(&self, image: &Image) -> anyhow::Result<Vec<Layer>> {
         let layer = |(i, descriptor): (usize, &Value)| {
             let (content, digest) = (Content::File(self.blob(descriptor)?), descriptor["digest"].text().to_owned());
-            let media_type = descriptor["mediaType"].text().replace("docker.image.rootfs.diff.tar.gzip", "oci.image.layer.v1.tar+gzip");
+            let media_type = descriptor["mediaType"]
+                .text()
+                .replace("docker.image.rootfs.diff.tar.gzip", "oci.image.layer.v1.tar+gzip");
             let blob = Blob { media_type, digest, size: descriptor["size"].as_u64().unwrap_or(0), content };
             Ok(Layer { blob, diff_id: image.config["rootfs"]["diff_ids"][i].text().to_owned() })
         };
@@ -114,6 +127,10 @@ impl Remote {
 }
 
 fn read_small(path: PathBuf) -> anyhow::Result<Vec<u8>> {
-    ensure!(path.metadata()?.len() <= MAX_JSON_BYTES, "its manifest or configuration is larger than {} MiB", MAX_JSON_BYTES >> 20);
+    ensure!(
+        path.metadata()?.len() <= MAX_JSON_BYTES,
+        "its manifest or configuration is larger than {} MiB",
+        MAX_JSON_BYTES >> 20
+    );
     Ok(std::fs::read(path)?)
 }

@@ -32,7 +32,12 @@ struct Server {
 }
 
 /// Serves until `stop` ends, then drains.
-pub async fn serve<T>(grpc: TcpListener, web: Option<Web>, snapshots: Snapshots, stop: impl Future<Output = T>) -> anyhow::Result<T> {
+pub async fn serve<T>(
+    grpc: TcpListener,
+    web: Option<Web>,
+    snapshots: Snapshots,
+    stop: impl Future<Output = T>,
+) -> anyhow::Result<T> {
     let server = Arc::new(Server {
         snapshots,
         replies: Replies::new(),

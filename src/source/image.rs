@@ -25,10 +25,21 @@ fn extract(image: &Image, files: &Files, folder: &Path) -> anyhow::Result<()> {
         return files.copy_out(configs, &folder.join("configs"));
     }
     // Old images have no label, and name their database in their command, or use a well-known place.
-    let words = ["Entrypoint", "Cmd"].into_iter().flat_map(|key| config[key].items()).flat_map(|word| word.text().split([' ', '=']));
-    let named = words.filter(|word| word.ends_with(".db")).flat_map(|word| [word.to_owned(), format!("{}/{word}", config["WorkingDir"].text())]);
+    let words = ["Entrypoint", "Cmd"]
+        .into_iter()
+        .flat_map(|key| config[key].items())
+        .flat_map(|word| word.text().split([' ', '=']));
+    let named = words
+        .filter(|word| word.ends_with(".db"))
+        .flat_map(|word| [word.to_owned(), format!("{}/{word}", config["WorkingDir"].text())]);
     let usual = ["database/index.db", "bundles.db", "index.db", "catalog/index.db"].map(str::to_owned);
-    if let Some(database) = label(annotation::DATABASE).map(str::to_owned).into_iter().chain(named).chain(usual).find(|path| files.exists(path)) {
+    if let Some(database) = label(annotation::DATABASE)
+        .map(str::to_owned)
+        .into_iter()
+        .chain(named)
+        .chain(usual)
+        .find(|path| files.exists(path))
+    {
         return files.copy_out(&database, &folder.join("index.db"));
     }
     if is_bundle() {
@@ -37,10 +48,16 @@ fn extract(image: &Image, files: &Files, folder: &Path) -> anyhow::Result<()> {
             return files.copy_out("metadata", &folder.join("metadata"));
         }
         std::fs::create_dir(folder.join("metadata"))?;
-        return Ok(std::fs::write(folder.join("metadata/annotations.yaml"), to_yaml(&json!({"annotations": config["Labels"]})))?);
+        return Ok(std::fs::write(
+            folder.join("metadata/annotations.yaml"),
+            to_yaml(&json!({"annotations": config["Labels"]})),
+        )?);
     }
     match ["configs", "manifests"].into_iter().find(|path| files.exists(path)) {
         Some(path) => files.copy_out(path, &folder.join("configs")),
-        None => bail!("it is neither a catalog nor a bundle: it has no {} label, no index.db and no /manifests", annotation::CONFIGS),
+        None => bail!(
+            "it is neither a catalog nor a bundle: it has no {} label, no index.db and no /manifests",
+            annotation::CONFIGS
+        ),
     }
 }

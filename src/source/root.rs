@@ -8,7 +8,12 @@ use std::{
 
 use anyhow::Context;
 
-use super::{Options, Spec, file::File, image, sniff::{Content, sniff}};
+use super::{
+    Options, Spec,
+    file::File,
+    image,
+    sniff::{Content, sniff},
+};
 use crate::document;
 
 #[derive(Clone)]
@@ -33,7 +38,8 @@ impl Root {
             Spec::Path(path) if is_pipe(path) => in_memory(&label, std::fs::File::open(path)?)?,
             Spec::Path(path) | Spec::Labelled { path, .. } => Place::Path(path.clone()),
             Spec::Image(location) => {
-                let folder = image::unpack(location, &options.registry).with_context(|| format!("cannot read {label}"))?;
+                let folder =
+                    image::unpack(location, &options.registry).with_context(|| format!("cannot read {label}"))?;
                 let database = Some(folder.join("index.db")).filter(|database| database.is_file());
                 let image = location.reference().unwrap_or_default().to_owned();
                 return Ok(Self { label, place: Place::Path(database.unwrap_or(folder)), image });

@@ -43,7 +43,10 @@ impl Tree {
                 }
                 metadata if metadata.is_dir() => {
                     let Found { mut bundles, loose, findings } = walker.walk(path, label);
-bundles.iter_mut().filter(|bundle| bundle.path == *path).for_each(|bundle| bundle.image = root.image.clone());
+                    bundles
+                        .iter_mut()
+                        .filter(|bundle| bundle.path == *path)
+                        .for_each(|bundle| bundle.image = root.image.clone());
                     let contents = loose.into_par_iter().map(|file| (sniff(&file, false), file)).collect();
                     Ok(Self { inputs: Vec::new(), bundles, findings }.with(contents))
                 }

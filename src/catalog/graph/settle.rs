@@ -118,7 +118,8 @@ fn settle_default_channel(package: &mut Package, origin: Origin, findings: &mut 
             choose + &suggest::hint(default, channels()),
         )
     };
-    findings.push(Finding::refusal(Code::DefaultChannel, format!("{problem}; {first} stands in")).help(help).at(origin));
+    findings
+        .push(Finding::refusal(Code::DefaultChannel, format!("{problem}; {first} stands in")).help(help).at(origin));
     package.default_channel = first;
 }
 

@@ -20,7 +20,9 @@ impl FromStr for Template {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let template = Self(text.strip_prefix("docker://").unwrap_or(text).to_owned());
-        template.fill("a", "1.0.0", "a.v1.0.0").map_err(|cause| format!("{cause}; the placeholders are {{package}}, {{version}} and {{name}}"))?;
+        template
+            .fill("a", "1.0.0", "a.v1.0.0")
+            .map_err(|cause| format!("{cause}; the placeholders are {{package}}, {{version}} and {{name}}"))?;
         Ok(template)
     }
 }
@@ -28,7 +30,12 @@ impl FromStr for Template {
 impl Template {
     fn fill(&self, package: &str, version: &str, name: &str) -> Result<Location, String> {
         // A tag cannot hold a plus.
-        let filled = self.0.replace("{package}", package).replace("{version}", version).replace("{name}", name).replace('+', "_");
+        let filled = self
+            .0
+            .replace("{package}", package)
+            .replace("{version}", version)
+            .replace("{name}", name)
+            .replace('+', "_");
         format!("docker://{filled}").parse()
     }
 
@@ -54,7 +61,10 @@ impl<'a> Publisher<'a> {
                 let location = template.location(name, &bundle)?;
                 // A registry may collect an image whose tag has moved on.
                 if let Some(other) = taken.insert(location.to_string(), bundle.name.clone()) {
-                    bail!("{other} and {} would both be pushed to {location}; put {{package}} and {{version}} in the template", bundle.name);
+                    bail!(
+                        "{other} and {} would both be pushed to {location}; put {{package}} and {{version}} in the template",
+                        bundle.name
+                    );
                 }
             }
         }
@@ -63,7 +73,8 @@ impl<'a> Publisher<'a> {
 
     pub fn publish(&mut self, package: &Package, bundle: &mut Bundle) -> anyhow::Result<()> {
         let Some(template) = self.template.filter(|_| bundle.image.is_empty()) else { return Ok(()) };
-        let holding = package.channels.iter().filter(|channel| channel.entries.iter().any(|entry| entry.name == bundle.name));
+        let holding =
+            package.channels.iter().filter(|channel| channel.entries.iter().any(|entry| entry.name == bundle.name));
         let channels: Vec<&str> = holding.map(|channel| &*channel.name).collect();
         let annotations = annotation::of_bundle(&package.name, &channels, &package.default_channel);
         let mut layer = LayerWriter::new()?;
@@ -74,7 +85,9 @@ impl<'a> Publisher<'a> {
         // It holds only data, so any node can use it.
         let image = Built::new(vec![(Platform::new("amd64"), vec![layer.finish()?], json!({"Labels": annotations}))]);
         let location = template.location(&package.name, bundle)?;
-        Remote::open(&location, self.options).and_then(|remote| remote.push(&image)).with_context(|| format!("cannot push {location}"))?;
+        Remote::open(&location, self.options)
+            .and_then(|remote| remote.push(&image))
+            .with_context(|| format!("cannot push {location}"))?;
         bundle.image = location.pinned(image.digest()).unwrap_or_default();
         bundle.related_images.push(RelatedImage { name: String::new(), image: bundle.image.clone() });
         self.pushed.push(bundle.image.clone());

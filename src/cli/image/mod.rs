@@ -63,19 +63,32 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     refuse_what_opm_would(&index, args.keep_going)?;
 
     let staging = tempfile::tempdir().context("cannot make a temporary folder")?;
-    let (configs, mut publisher) = (staging.path().join("configs"), bundles::Publisher::new(args.bundle_image.as_ref(), &options, &index)?);
+    let (configs, mut publisher) =
+        (staging.path().join("configs"), bundles::Publisher::new(args.bundle_image.as_ref(), &options, &index)?);
     let encoding = args.bundle_image.is_some().then_some(Encoding::CsvMetadata);
-    render::write_folders(&index, &configs, Syntax::Json, encoding, &mut |package, bundle| publisher.publish(package, bundle))?;
+    render::write_folders(&index, &configs, Syntax::Json, encoding, &mut |package, bundle| {
+        publisher.publish(package, bundle)
+    })?;
     let catalog = catalog_layer(staging.path())?;
-    let platforms = servers.into_iter().map(|(platform, layers, settings)| (platform, [layers, vec![catalog.clone()]].concat(), settings));
+    let platforms = servers
+        .into_iter()
+        .map(|(platform, layers, settings)| (platform, [layers, vec![catalog.clone()]].concat(), settings));
     let image = Built::new(platforms.collect());
-    Remote::open(&args.to, &options).and_then(|remote| remote.push(&image)).with_context(|| format!("cannot write {}", args.to))?;
+    Remote::open(&args.to, &options)
+        .and_then(|remote| remote.push(&image))
+        .with_context(|| format!("cannot write {}", args.to))?;
 
     let pinned = args.to.pinned(image.digest());
     if args.output == Format::Json {
-        output::json(&json!({"target": args.to.to_string(), "digest": image.digest(), "image": pinned, "bundleImages": publisher.pushed}))?;
+        output::json(
+            &json!({"target": args.to.to_string(), "digest": image.digest(), "image": pinned, "bundleImages": publisher.pushed}),
+        )?;
     } else {
-        let bundles = if publisher.pushed.is_empty() { String::new() } else { format!(", and {}", suggest::count(publisher.pushed.len(), "bundle image")) };
+        let bundles = if publisher.pushed.is_empty() {
+            String::new()
+        } else {
+            format!(", and {}", suggest::count(publisher.pushed.len(), "bundle image"))
+        };
         output::say(format_args!("Wrote {} with {}{bundles}", args.to, sources::contents(&index)));
         output::data(|out| writeln!(out, "{}", pinned.as_deref().unwrap_or(image.digest())))?;
     }
@@ -88,7 +101,10 @@ fn refuse_what_opm_would(index: &Index, keep_going: bool) -> anyhow::Result<()> 
     refused.retain(|finding| finding.stops_opm && !finding.left_out);
     findings::say(&refused);
     let errors = suggest::count(refused.len(), "error");
-    ensure!(refused.is_empty() || keep_going, "opm would refuse this catalog for {errors}, so nothing was written; --keep-going writes it all the same");
+    ensure!(
+        refused.is_empty() || keep_going,
+        "opm would refuse this catalog for {errors}, so nothing was written; --keep-going writes it all the same"
+    );
     if !refused.is_empty() {
         output::warn(format_args!("olmcat will serve this image, but {errors} will make opm refuse its /configs"));
     }

@@ -18,14 +18,20 @@ const OTHER_NAMES: [&str; 3] = ["grpc_health_probe", "opm", "registry-server"];
 const HOW: &str = "give a static Linux build with --binary (RUSTFLAGS='-C target-feature=+crt-static' cargo build --release --target x86_64-unknown-linux-gnu), or an olmcat image with --base";
 
 /// For each platform, its layers and settings.
-pub fn prepare(paths: &[PathBuf], base: Option<&Location>, options: &oci::Options) -> anyhow::Result<Vec<(Platform, Vec<Layer>, Value)>> {
+pub fn prepare(
+    paths: &[PathBuf],
+    base: Option<&Location>,
+    options: &oci::Options,
+) -> anyhow::Result<Vec<(Platform, Vec<Layer>, Value)>> {
     let Some(base) = base else {
-        let alone = |binary: Binary| Ok((binary.platform.clone(), vec![layer(&binary, "bin", true)?], settings(&Value::Null)));
+        let alone =
+            |binary: Binary| Ok((binary.platform.clone(), vec![layer(&binary, "bin", true)?], settings(&Value::Null)));
         return binaries(paths)?.into_iter().map(alone).collect();
     };
     let read = || {
         let remote = Remote::open(base, options)?;
-        let images = remote.images()?.into_iter().map(|image| Ok((remote.layers(&image)?, remote.files(&image)?, image.config)));
+        let images =
+            remote.images()?.into_iter().map(|image| Ok((remote.layers(&image)?, remote.files(&image)?, image.config)));
         images.collect::<anyhow::Result<Vec<_>>>()
     };
     let (mut platforms, mut lacking) = (Vec::new(), Vec::new());
@@ -33,7 +39,9 @@ pub fn prepare(paths: &[PathBuf], base: Option<&Location>, options: &oci::Option
         let platform = Platform::of(&config);
         ensure!(!files.exists(CONFIGS), "{base} already holds a catalog in {CONFIGS}; build on an image without one");
         if !paths.is_empty() || !["olmcat", OTHER_NAMES[0]].iter().all(|name| files.exists(&format!("/bin/{name}"))) {
-            let Some(binary) = binaries(paths)?.into_iter().find(|binary| binary.platform.architecture == platform.architecture) else {
+            let Some(binary) =
+                binaries(paths)?.into_iter().find(|binary| binary.platform.architecture == platform.architecture)
+            else {
                 lacking.push(platform.architecture);
                 continue;
             };
@@ -42,19 +50,35 @@ pub fn prepare(paths: &[PathBuf], base: Option<&Location>, options: &oci::Option
         }
         platforms.push((platform, layers, settings(&config["config"])));
     }
-    ensure!(!platforms.is_empty(), "{base} holds no olmcat, and there is no binary for {}; {HOW}", lacking.join(" or "));
+    ensure!(
+        !platforms.is_empty(),
+        "{base} holds no olmcat, and there is no binary for {}; {HOW}",
+        lacking.join(" or ")
+    );
     if !lacking.is_empty() {
-        crate::cli::output::warn(format_args!("there is no binary for {}, so the image lacks that platform", lacking.join(" or ")));
+        crate::cli::output::warn(format_args!(
+            "there is no binary for {}, so the image lacks that platform",
+            lacking.join(" or ")
+        ));
     }
     Ok(platforms)
 }
 
 fn binaries(paths: &[PathBuf]) -> anyhow::Result<Vec<Binary>> {
-    let own = if paths.is_empty() { vec![std::env::current_exe().context("cannot find this program's file")?] } else { Vec::new() };
+    let own = if paths.is_empty() {
+        vec![std::env::current_exe().context("cannot find this program's file")?]
+    } else {
+        Vec::new()
+    };
     let mut binaries: Vec<Binary> = Vec::new();
     for path in paths.iter().chain(&own) {
-        let binary = checked(path).map_err(|cause| anyhow::anyhow!("{} would not start in the image: {cause:#}; {HOW}", path.display()))?;
-        ensure!(binaries.iter().all(|other| other.platform != binary.platform), "two binaries are for {}", binary.platform.architecture);
+        let binary = checked(path)
+            .map_err(|cause| anyhow::anyhow!("{} would not start in the image: {cause:#}; {HOW}", path.display()))?;
+        ensure!(
+            binaries.iter().all(|other| other.platform != binary.platform),
+            "two binaries are for {}",
+            binary.platform.architecture
+        );
         binaries.push(binary);
     }
     Ok(binaries)
@@ -80,7 +104,12 @@ fn layer(binary: &Binary, folder: &str, adds_tmp: bool) -> anyhow::Result<Layer>
 
 /// The Dockerfile sets the same.
 fn settings(base: &Value) -> Value {
-    let mut environment: Vec<String> = base["Env"].items().iter().map(|item| item.text().to_owned()).filter(|item| !item.starts_with("OLMCAT_SOURCE=")).collect();
+    let mut environment: Vec<String> = base["Env"]
+        .items()
+        .iter()
+        .map(|item| item.text().to_owned())
+        .filter(|item| !item.starts_with("OLMCAT_SOURCE="))
+        .collect();
     match environment.iter_mut().find(|item| item.starts_with("PATH=")) {
         Some(path) if path.split(['=', ':']).any(|folder| folder == "/bin") => {}
         Some(path) => path.push_str(":/bin"),

@@ -31,7 +31,8 @@ pub struct Loader<'a> {
 
 impl<'a> Loader<'a> {
     pub fn new(args: &'a Args, log: Log) -> anyhow::Result<Self> {
-        let mut specs: Vec<Spec> = args.sources.iter().cloned().chain(args.opm.database.clone().map(Spec::Path)).collect();
+        let mut specs: Vec<Spec> =
+            args.sources.iter().cloned().chain(args.opm.database.clone().map(Spec::Path)).collect();
         if specs.is_empty() {
             let Some(found) = args.default_source.iter().find(|path| path.exists()) else {
                 let places = suggest::list(args.default_source.iter().map(|path| path.to_string_lossy()));
@@ -146,7 +147,9 @@ impl<'a> Loader<'a> {
             let left_out = if totals.losses == 0 { "nothing is left out" } else { "what is left out is shown above" };
             log.info(format!("It has {errors} and {warnings}, which `olmcat validate` explains; {left_out}"));
         }
-        let reachable = |address: SocketAddr| if address.ip().is_unspecified() { format!("localhost:{}", address.port()) } else { address.to_string() };
+        let reachable = |address: SocketAddr| {
+            if address.ip().is_unspecified() { format!("localhost:{}", address.port()) } else { address.to_string() }
+        };
         if let Some(web) = web {
             log.info(format!("Browse it at http://{}", reachable(web)));
         }

@@ -12,9 +12,12 @@ pub fn check(state: &State, findings: &mut Vec<Finding>) -> Vec<String> {
     let matters = |catalog: &&Object| {
         let is_used_by = |subscription: &Object| {
             (subscription.spec("sourceNamespace"), subscription.spec("source")) == (catalog.namespace(), catalog.name())
-                || subscription.condition("ResolutionFailed").is_some_and(|failed| failed["message"].text().contains(&format!("{}:", catalog.id())))
+                || subscription
+                    .condition("ResolutionFailed")
+                    .is_some_and(|failed| failed["message"].text().contains(&format!("{}:", catalog.id())))
         };
-        state.namespace.as_ref().is_none_or(|asked| asked == catalog.namespace()) || state.all(SUBSCRIPTION).any(is_used_by)
+        state.namespace.as_ref().is_none_or(|asked| asked == catalog.namespace())
+            || state.all(SUBSCRIPTION).any(is_used_by)
     };
     let mut failing = Vec::new();
     for catalog in state.all(CATALOG).filter(matters) {
@@ -32,15 +35,25 @@ fn connection(catalog: &Object) -> &str {
 
 fn invalid_address(catalog: &Object) -> Option<Finding> {
     let address = catalog.spec("address");
-    if address.is_empty() || !catalog.spec("image").is_empty() || connection(catalog) == "READY" || address.starts_with("dns:") {
+    if address.is_empty()
+        || !catalog.spec("image").is_empty()
+        || connection(catalog) == "READY"
+        || address.starts_with("dns:")
+    {
         return None;
     }
     let (host, port) = address.rsplit_once(':').unwrap_or((address, ""));
     let (problem, fixed) = match address.split_once("://") {
         Some((_, rest)) => ("it must not have a scheme", rest.trim_end_matches('/').to_owned()),
-        None if host.parse::<Ipv6Addr>().is_ok() && port.parse::<u16>().is_ok() => ("an IPv6 address needs brackets", format!("[{host}]:{port}")),
-        None if address.parse::<Ipv6Addr>().is_ok() => ("an IPv6 address needs brackets and a port", format!("[{address}]:50051")),
-        None if port.parse::<u16>().is_err() => ("it has no port", format!("{}:50051", if address.ends_with(']') { address } else { host })),
+        None if host.parse::<Ipv6Addr>().is_ok() && port.parse::<u16>().is_ok() => {
+            ("an IPv6 address needs brackets", format!("[{host}]:{port}"))
+        }
+        None if address.parse::<Ipv6Addr>().is_ok() => {
+            ("an IPv6 address needs brackets and a port", format!("[{address}]:50051"))
+        }
+        None if port.parse::<u16>().is_err() => {
+            ("it has no port", format!("{}:50051", if address.ends_with(']') { address } else { host }))
+        }
         None => return None,
     };
     let message = format!("the address of CatalogSource {}, {address}, is not valid: {problem}", catalog.id());
@@ -50,16 +63,21 @@ fn invalid_address(catalog: &Object) -> Option<Finding> {
 fn unreachable(state: &State, catalog: &Object) -> Option<Finding> {
     let (id, address, image) = (catalog.id(), catalog.spec("address"), catalog.spec("image"));
     let pod = pod_trouble(state, catalog);
-    let (make, cause): (fn(Code, String) -> Finding, String) = match (connection(catalog), catalog.status("message"), pod) {
-        ("READY", ..) | ("IDLE", _, None) | ("", "", None) => return None,
-        (_, _, Some(trouble)) => (Finding::error, format!(": its pod {trouble}")),
-        ("CONNECTING", ..) => (Finding::warning, " yet: it is still connecting".to_owned()),
-        ("", message, _) => (Finding::error, format!(": {message}")),
-        _ => (Finding::error, String::new()),
-    };
+    let (make, cause): (fn(Code, String) -> Finding, String) =
+        match (connection(catalog), catalog.status("message"), pod) {
+            ("READY", ..) | ("IDLE", _, None) | ("", "", None) => return None,
+            (_, _, Some(trouble)) => (Finding::error, format!(": its pod {trouble}")),
+            ("CONNECTING", ..) => (Finding::warning, " yet: it is still connecting".to_owned()),
+            ("", message, _) => (Finding::error, format!(": {message}")),
+            _ => (Finding::error, String::new()),
+        };
     let target = if image.is_empty() { address } else { image };
     let help = if !image.is_empty() {
-        format!("look at its pod: kubectl -n {} describe pod -l olm.catalogSource={}", catalog.namespace(), catalog.name())
+        format!(
+            "look at its pod: kubectl -n {} describe pod -l olm.catalogSource={}",
+            catalog.namespace(),
+            catalog.name()
+        )
     } else if ["localhost:", "127.", "[::1]"].iter().any(|start| address.starts_with(start)) {
         "check the port, and that the server runs; in a pod, this address is OLM's own pod, not your machine".to_owned()
     } else {
@@ -69,11 +87,14 @@ fn unreachable(state: &State, catalog: &Object) -> Option<Finding> {
 }
 
 fn pod_trouble(state: &State, catalog: &Object) -> Option<String> {
-    let pods = state.within("Pod", catalog.namespace()).filter(|pod| pod.value["metadata"]["labels"]["olm.catalogSource"] == catalog.name());
+    let pods = state
+        .within("Pod", catalog.namespace())
+        .filter(|pod| pod.value["metadata"]["labels"]["olm.catalogSource"] == catalog.name());
     let mut containers = pods.flat_map(|pod| pod.value["status"]["containerStatuses"].items());
     containers.find_map(|container| {
         let waiting = &container["state"]["waiting"];
-        let reason = waiting["reason"].as_str().filter(|reason| !["ContainerCreating", "PodInitializing"].contains(reason))?;
+        let reason =
+            waiting["reason"].as_str().filter(|reason| !["ContainerCreating", "PodInitializing"].contains(reason))?;
         let words = container["lastState"]["terminated"]["message"].as_str().unwrap_or(waiting["message"].text());
         Some(format!("is in {reason} ({})", words.trim()))
     })

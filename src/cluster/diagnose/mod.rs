@@ -37,23 +37,39 @@ fn group_fault(state: &State, namespace: &str) -> Option<Finding> {
         state.within(kinds::CSV, namespace).any(|csv| csv.status("reason") == reason)
             || groups.is_empty() && state.within(PLAN, namespace).any(|plan| plans::failure(plan).contains(words))
     };
-    if groups.len() > 1 || !state.complete.contains(&GROUP) && is_reported("TooManyOperatorGroups", "more than one operator group") {
-        let names = if groups.len() > 1 { format!(" ({})", suggest::list(groups.iter().map(|group| group.name()))) } else { String::new() };
-        let message = format!("namespace {namespace} has more than one OperatorGroup{names}, so OLM installs nothing there");
-        let finding = Finding::error(Code::MultipleOperatorGroups, message).help(format!("keep one: kubectl -n {namespace} delete operatorgroup NAME"));
+    if groups.len() > 1
+        || !state.complete.contains(&GROUP) && is_reported("TooManyOperatorGroups", "more than one operator group")
+    {
+        let names = if groups.len() > 1 {
+            format!(" ({})", suggest::list(groups.iter().map(|group| group.name())))
+        } else {
+            String::new()
+        };
+        let message =
+            format!("namespace {namespace} has more than one OperatorGroup{names}, so OLM installs nothing there");
+        let finding = Finding::error(Code::MultipleOperatorGroups, message)
+            .help(format!("keep one: kubectl -n {namespace} delete operatorgroup NAME"));
         return Some(finding.at(groups.last().map(|group| group.origin.at("/metadata/name")).unwrap_or_default()));
     }
     // In a file the group may just not have been saved. The sign is then a Subscription that OLM has not touched.
     let is_untouched = |subscription: &Object| {
-        subscription.status("state").is_empty() && ["ResolutionFailed", "BundleUnpacking", "BundleUnpackFailed"].iter().all(|kind| subscription.condition(kind).is_none())
+        subscription.status("state").is_empty()
+            && ["ResolutionFailed", "BundleUnpacking", "BundleUnpackFailed"]
+                .iter()
+                .all(|kind| subscription.condition(kind).is_none())
     };
     let is_listing = state.objects.iter().any(|object| object.kind() != SUBSCRIPTION);
     let is_live = !state.complete.is_empty();
-    let waiting = state.within(SUBSCRIPTION, namespace).find(|own| state.complete.contains(&GROUP) || !is_live && is_listing && is_untouched(own));
+    let waiting = state
+        .within(SUBSCRIPTION, namespace)
+        .find(|own| state.complete.contains(&GROUP) || !is_live && is_listing && is_untouched(own));
     (groups.is_empty() && (waiting.is_some() || is_reported("NoOperatorGroup", "no operator group found"))).then(|| {
-        Finding::error(Code::NoOperatorGroup, format!("namespace {namespace} has no OperatorGroup, so OLM installs nothing there"))
-            .help("create one; `olmcat subscribe` prints one that fits the operator's install modes")
-            .at(waiting.map(|own| own.origin.at("/metadata/namespace")).unwrap_or_default())
+        Finding::error(
+            Code::NoOperatorGroup,
+            format!("namespace {namespace} has no OperatorGroup, so OLM installs nothing there"),
+        )
+        .help("create one; `olmcat subscribe` prints one that fits the operator's install modes")
+        .at(waiting.map(|own| own.origin.at("/metadata/namespace")).unwrap_or_default())
     })
 }
 

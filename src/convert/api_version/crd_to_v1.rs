@@ -10,7 +10,11 @@ use crate::{
 
 /// The given fields of a mapping. Old clusters dropped unknown ones silently; new ones may refuse them.
 fn only(value: &Value, keys: &[&str]) -> Value {
-    keys.iter().filter(|key| !value[**key].is_null()).map(|key| ((*key).to_owned(), value[*key].clone())).collect::<Map<_, _>>().into()
+    keys.iter()
+        .filter(|key| !value[**key].is_null())
+        .map(|key| ((*key).to_owned(), value[*key].clone()))
+        .collect::<Map<_, _>>()
+        .into()
 }
 
 pub fn convert(object: &mut Value, losses: &mut Losses) {
@@ -46,10 +50,17 @@ fn version(listed: &Value, spec: &Value, losses: &mut Losses) -> Value {
         *status = json!({});
     }
     let schema = &own_or("schema", "validation")["openAPIV3Schema"];
-    let rules = structural::Rules { keeps_unknown: spec["preserveUnknownFields"] != false, has_status: subresources.get("status").is_some() };
+    let rules = structural::Rules {
+        keeps_unknown: spec["preserveUnknownFields"] != false,
+        has_status: subresources.get("status").is_some(),
+    };
     version["schema"] = json!({"openAPIV3Schema": structural::root(schema, rules, losses)});
     version["subresources"] = subresources;
-    version["additionalPrinterColumns"] = own_or("additionalPrinterColumns", "additionalPrinterColumns").items().iter().filter_map(|old| column(old, losses)).collect();
+    version["additionalPrinterColumns"] = own_or("additionalPrinterColumns", "additionalPrinterColumns")
+        .items()
+        .iter()
+        .filter_map(|old| column(old, losses))
+        .collect();
     without_empty(version)
 }
 

@@ -30,9 +30,17 @@ pub fn convert(object: &mut Value, target: KubeVersion, losses: &mut Losses) {
         }
     }
     // v1beta1 refuses versions that all say the same.
-    for (own, shared) in [("schema", "validation"), ("subresources", "subresources"), ("additionalPrinterColumns", "additionalPrinterColumns")] {
+    for (own, shared) in [
+        ("schema", "validation"),
+        ("subresources", "subresources"),
+        ("additionalPrinterColumns", "additionalPrinterColumns"),
+    ] {
         let versions = object["spec"]["versions"].items();
-        if let Some(first) = versions.first().map(|first| first[own].clone()).filter(|first| versions.iter().all(|other| other[own] == *first)) {
+        if let Some(first) = versions
+            .first()
+            .map(|first| first[own].clone())
+            .filter(|first| versions.iter().all(|other| other[own] == *first))
+        {
             mappings_in(object, "/spec/versions").for_each(|version| drop(mapping_at(version, &[]).shift_remove(own)));
             mapping_at(object, &["spec"]).extend((!first.is_null()).then(|| (shared.to_owned(), first)));
         } else if target < KubeVersion(13) {
@@ -49,7 +57,10 @@ pub fn convert(object: &mut Value, target: KubeVersion, losses: &mut Losses) {
         losses.insert("the pruning of unknown fields".to_owned());
     }
     let webhook = &conversion["webhook"];
-    if conversion["strategy"] == "Webhook" && target >= PRUNING && webhook["conversionReviewVersions"].items().contains(&"v1beta1".into()) {
+    if conversion["strategy"] == "Webhook"
+        && target >= PRUNING
+        && webhook["conversionReviewVersions"].items().contains(&"v1beta1".into())
+    {
         let old = json!({"strategy": "Webhook", "webhookClientConfig": webhook["clientConfig"], "conversionReviewVersions": webhook["conversionReviewVersions"]});
         spec.insert("conversion".into(), without_empty(old));
     } else if conversion["strategy"] == "Webhook" {
@@ -60,7 +71,8 @@ pub fn convert(object: &mut Value, target: KubeVersion, losses: &mut Losses) {
 fn drop_later_keywords(schema: &mut Schema, target: KubeVersion, losses: &mut Losses) {
     // A required field that had a default was never required of the user.
     let fields = schema.get("properties").and_then(Value::as_object).into_iter().flatten();
-    let defaulted: Vec<Value> = fields.filter(|(_, field)| !field["default"].is_null()).map(|(name, _)| name.as_str().into()).collect();
+    let defaulted: Vec<Value> =
+        fields.filter(|(_, field)| !field["default"].is_null()).map(|(name, _)| name.as_str().into()).collect();
     if let Some(required) = schema.get_mut("required").and_then(Value::as_array_mut) {
         required.retain(|name| !defaulted.contains(name));
     }
@@ -68,7 +80,9 @@ fn drop_later_keywords(schema: &mut Schema, target: KubeVersion, losses: &mut Lo
         let loss = match key.as_str() {
             "default" => Some("its defaults"),
             "x-kubernetes-validations" => Some("its CEL rules"),
-            "x-kubernetes-list-type" | "x-kubernetes-list-map-keys" | "x-kubernetes-map-type" => Some("its list and map types"),
+            "x-kubernetes-list-type" | "x-kubernetes-list-map-keys" | "x-kubernetes-map-type" => {
+                Some("its list and map types")
+            }
             "nullable" if target < KubeVersion(14) => Some("`nullable`"),
             other => return target >= PRUNING || !other.starts_with("x-kubernetes-"),
         };

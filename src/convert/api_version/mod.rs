@@ -10,8 +10,9 @@ use serde_json::Value;
 
 use super::mapping_at;
 use crate::catalog::{
-    Bundle, Code, Finding, Json, Manifest, ValueExt, crd, suggest,
+    Bundle, Code, Finding, Json, Manifest, ValueExt, crd,
     kube::{self, KubeVersion},
+    suggest,
 };
 
 /// What a conversion had to give up, each as a phrase.
@@ -37,7 +38,11 @@ impl Converter {
     pub fn manifest(&mut self, manifest: &mut Manifest) -> Option<Finding> {
         let (target, kind, stated) = (self.target, manifest.kind(), manifest.outline()["apiVersion"].text());
         let wanted = kube::lifetimes(kind).find(|known| known.includes(target))?.api_version;
-        if kube::lifetimes(kind).any(|known| known.api_version == stated && known.includes(target)) {
+        // A custom resource may share a built-in kind's name.
+        let group = |api: &'_ str| api.split_once('/').map(|(group, _)| group.to_owned());
+        let is_foreign =
+            group(stated).is_some() && kube::lifetimes(kind).all(|known| group(known.api_version) != group(stated));
+        if is_foreign || kube::lifetimes(kind).any(|known| known.api_version == stated && known.includes(target)) {
             return None;
         }
         let convert = || {
@@ -48,7 +53,8 @@ impl Converter {
         let (json, losses) = self.done.entry(manifest.json.digest()).or_insert_with(convert);
         let message = format!("as {wanted}, the {kind} {} loses {}", manifest.name(), suggest::list(&*losses));
         manifest.json = json.clone();
-        let finding = Finding::warning(Code::ConversionLoss, message).help(format!("check that the operator copes, or write it as {wanted} yourself"));
+        let finding = Finding::warning(Code::ConversionLoss, message)
+            .help(format!("check that the operator copes, or write it as {wanted} yourself"));
         (!losses.is_empty()).then(|| finding.at(manifest.origin.at("/apiVersion")))
     }
 }
@@ -62,12 +68,17 @@ fn convert(object: &mut Value, wanted: &str, target: KubeVersion, losses: &mut L
         "policy/v1" => {
             let spec = mapping_at(object, &["spec"]);
             // An empty selector matched no pod, and would now match all. An absent one matches none in both.
-            let is_empty = |selector: &Value| selector["matchLabels"].as_object().is_none_or(|labels| labels.is_empty()) && selector["matchExpressions"].items().is_empty();
+            let is_empty = |selector: &Value| {
+                selector["matchLabels"].as_object().is_none_or(|labels| labels.is_empty())
+                    && selector["matchExpressions"].items().is_empty()
+            };
             spec.retain(|key, value| key != "selector" || !is_empty(value));
         }
         "policy/v1beta1" => {
             let spec = mapping_at(object, &["spec"]);
-            losses.extend(spec.shift_remove("unhealthyPodEvictionPolicy").map(|_| "unhealthyPodEvictionPolicy".to_owned()));
+            losses.extend(
+                spec.shift_remove("unhealthyPodEvictionPolicy").map(|_| "unhealthyPodEvictionPolicy".to_owned()),
+            );
             if spec.get("selector").and_then(Value::as_object).is_some_and(|selector| selector.is_empty()) {
                 losses.insert("its empty selector, which there matches no pod".to_owned());
             }

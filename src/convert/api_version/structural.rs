@@ -21,9 +21,11 @@ pub fn root(old: &Value, rules: Rules, losses: &mut Losses) -> Schema {
     let mut old = old.as_object().cloned().unwrap_or_default();
     old.insert("type".into(), "object".into());
     let mut schema = node(&old.into(), "", rules, losses);
-    let barred_with_status = |key: &str| JUNCTORS.contains(&key) || ["enum", "minProperties", "maxProperties", "default"].contains(&key);
+    let barred_with_status =
+        |key: &str| JUNCTORS.contains(&key) || ["enum", "minProperties", "maxProperties", "default"].contains(&key);
     schema.retain(|key, _| {
-        let is_barred = ["additionalProperties", "nullable"].contains(&key.as_str()) || rules.has_status && barred_with_status(key);
+        let is_barred =
+            ["additionalProperties", "nullable"].contains(&key.as_str()) || rules.has_status && barred_with_status(key);
         losses.extend(is_barred.then(|| format!("`{key}` at the top")));
         !is_barred
     });
@@ -35,7 +37,11 @@ pub fn root(old: &Value, rules: Rules, losses: &mut Losses) -> Schema {
                 let before = named.len();
                 named.retain(|key, rule| (key == "name" || key == "generateName") && rule["type"] == "string");
                 losses.extend((named.len() < before).then(|| "its rules on .metadata".to_owned()));
-                *field = if named.is_empty() { json!({"type": "object"}) } else { json!({"type": "object", "properties": named}) };
+                *field = if named.is_empty() {
+                    json!({"type": "object"})
+                } else {
+                    json!({"type": "object", "properties": named})
+                };
             }
             _ => {}
         }
@@ -51,7 +57,9 @@ fn is_value_rule(key: &str, value: &Value) -> bool {
         "exclusiveMaximum" | "exclusiveMinimum" => value.is_boolean(),
         "format" => value.is_string(),
         // Go's regular expressions cannot look around.
-        "pattern" => value.as_str().is_some_and(|pattern| !["(?=", "(?!", "(?<=", "(?<!"].iter().any(|start| pattern.contains(start))),
+        "pattern" => value
+            .as_str()
+            .is_some_and(|pattern| !["(?=", "(?!", "(?<=", "(?<!"].iter().any(|start| pattern.contains(start))),
         "enum" => value.is_array(),
         "required" => value.as_array().is_some_and(|names| names.iter().all(Value::is_string)),
         _ => false,
@@ -62,10 +70,12 @@ fn is_value_rule(key: &str, value: &Value) -> bool {
 fn only_tests(inner: &Value, outer: &Value) -> bool {
     inner.as_object().is_some_and(|rules| {
         rules.iter().all(|(key, value)| match (key.as_str(), value) {
-            ("properties", Value::Object(fields)) => {
-                fields.iter().all(|(name, rule)| name != "metadata" && outer["properties"].get(name).is_some_and(|declared| only_tests(rule, declared)))
+            ("properties", Value::Object(fields)) => fields.iter().all(|(name, rule)| {
+                name != "metadata" && outer["properties"].get(name).is_some_and(|declared| only_tests(rule, declared))
+            }),
+            ("allOf" | "anyOf" | "oneOf", Value::Array(options)) => {
+                options.iter().all(|option| only_tests(option, outer))
             }
-            ("allOf" | "anyOf" | "oneOf", Value::Array(options)) => options.iter().all(|option| only_tests(option, outer)),
             ("not", rule) => only_tests(rule, outer),
             _ => is_value_rule(key, value),
         })
@@ -73,7 +83,8 @@ fn only_tests(inner: &Value, outer: &Value) -> bool {
 }
 
 fn is_int_or_string(old: &Value) -> bool {
-    let mut types: Vec<&str> = old["anyOf"].items().iter().chain(old["oneOf"].items()).map(|option| option["type"].text()).collect();
+    let mut types: Vec<&str> =
+        old["anyOf"].items().iter().chain(old["oneOf"].items()).map(|option| option["type"].text()).collect();
     types.sort_unstable();
     old[INT_OR_STRING] == true || types == ["integer", "string"]
 }
@@ -89,8 +100,12 @@ fn type_of(old: &Value) -> Option<&str> {
 }
 
 fn is_usable_default(old: &Value, value: &Value) -> bool {
-    let has_type = matches!((type_of(old), value), (Some("string"), Value::String(_)) | (Some("boolean"), Value::Bool(_)) | (Some("number"), Value::Number(_)));
-    (has_type || type_of(old) == Some("integer") && value.is_i64()) && old["enum"].as_array().is_none_or(|allowed| allowed.contains(value))
+    let has_type = matches!(
+        (type_of(old), value),
+        (Some("string"), Value::String(_)) | (Some("boolean"), Value::Bool(_)) | (Some("number"), Value::Number(_))
+    );
+    (has_type || type_of(old) == Some("integer") && value.is_i64())
+        && old["enum"].as_array().is_none_or(|allowed| allowed.contains(value))
 }
 
 fn node(old: &Value, path: &str, rules: Rules, losses: &mut Losses) -> Schema {
@@ -106,20 +121,31 @@ fn node(old: &Value, path: &str, rules: Rules, losses: &mut Losses) -> Schema {
             (PRESERVE | INT_OR_STRING | "uniqueItems", Value::Bool(false)) | (PRESERVE, _) => continue,
             ("additionalProperties", Value::Bool(true)) if has_fields || path.is_empty() => continue,
             ("properties", Value::Object(fields)) if kind == Some("object") => {
-                let field = |(name, field): (&String, &Value)| (name.clone(), node(field, &format!("{path}.{name}"), rules, losses).into());
+                let field = |(name, field): (&String, &Value)| {
+                    (name.clone(), node(field, &format!("{path}.{name}"), rules, losses).into())
+                };
                 Some(fields.iter().map(field).collect::<Schema>().into())
             }
-            ("items", Value::Object(_)) if kind == Some("array") => Some(node(value, &format!("{path}[]"), rules, losses).into()),
+            ("items", Value::Object(_)) if kind == Some("array") => {
+                Some(node(value, &format!("{path}[]"), rules, losses).into())
+            }
             ("additionalProperties", Value::Object(_) | Value::Bool(true)) if kind == Some("object") && !has_fields => {
                 Some(node(value, &format!("{path}.*"), rules, losses).into())
             }
-            ("description" | "title", Value::String(_)) | ("nullable", Value::Bool(_)) | ("example", _) | ("externalDocs", Value::Object(_)) => Some(value.clone()),
+            ("description" | "title", Value::String(_))
+            | ("nullable", Value::Bool(_))
+            | ("example", _)
+            | ("externalDocs", Value::Object(_)) => Some(value.clone()),
             ("default", _) => (was_structural || is_usable_default(old, value)).then(|| value.clone()),
             ("x-kubernetes-embedded-resource", _) => (kind == Some("object")).then(|| value.clone()),
             ("x-kubernetes-list-type", _) if *value == "atomic" && kind == Some("array") => Some(value.clone()),
-            ("x-kubernetes-list-type" | "x-kubernetes-list-map-keys", _) => has_sound_list_type(old).then(|| value.clone()),
+            ("x-kubernetes-list-type" | "x-kubernetes-list-map-keys", _) => {
+                has_sound_list_type(old).then(|| value.clone())
+            }
             ("x-kubernetes-map-type", _) => (kind == Some("object")).then(|| value.clone()),
-            (junctor, _) if JUNCTORS.contains(&junctor) => only_tests(&json!({junctor: value}), old).then(|| value.clone()),
+            (junctor, _) if JUNCTORS.contains(&junctor) => {
+                only_tests(&json!({junctor: value}), old).then(|| value.clone())
+            }
             _ if is_value_rule(key, value) => Some(value.clone()),
             _ if is_keyword(key) => None,
             // The old cluster ignored it too.
@@ -135,8 +161,13 @@ fn node(old: &Value, path: &str, rules: Rules, losses: &mut Losses) -> Schema {
     }
     let is_open = rules.keeps_unknown || old[PRESERVE] == true || old["additionalProperties"] == true;
     if is_int_or_string(old) {
-        schema.extend([("anyOf".to_owned(), json!([{"type": "integer"}, {"type": "string"}])), (INT_OR_STRING.to_owned(), true.into())]);
-    } else if kind.is_none() || kind == Some("object") && is_open && (path.is_empty() || !schema.contains_key("additionalProperties")) {
+        schema.extend([
+            ("anyOf".to_owned(), json!([{"type": "integer"}, {"type": "string"}])),
+            (INT_OR_STRING.to_owned(), true.into()),
+        ]);
+    } else if kind.is_none()
+        || kind == Some("object") && is_open && (path.is_empty() || !schema.contains_key("additionalProperties"))
+    {
         schema.insert(PRESERVE.into(), true.into());
     }
     schema
@@ -144,8 +175,20 @@ fn node(old: &Value, path: &str, rules: Rules, losses: &mut Losses) -> Schema {
 
 /// Keywords that said something on the old cluster, if well formed.
 fn is_keyword(key: &str) -> bool {
-    const OTHERS: [&str; 12] =
-        ["type", "properties", "items", "additionalProperties", "additionalItems", "patternProperties", "dependencies", "$ref", "uniqueItems", "pattern", "required", "enum"];
+    const OTHERS: [&str; 12] = [
+        "type",
+        "properties",
+        "items",
+        "additionalProperties",
+        "additionalItems",
+        "patternProperties",
+        "dependencies",
+        "$ref",
+        "uniqueItems",
+        "pattern",
+        "required",
+        "enum",
+    ];
     OTHERS.contains(&key) || key.starts_with("min") || key.starts_with("max")
 }
 
@@ -154,7 +197,12 @@ fn has_sound_list_type(old: &Value) -> bool {
     let is_scalar = |schema: &Value| matches!(type_of(schema), Some("string" | "integer" | "number" | "boolean"));
     match old["x-kubernetes-list-type"].text() {
         "set" => type_of(old) == Some("array") && keys.is_empty() && is_scalar(item),
-        "map" => !keys.is_empty() && keys.iter().all(|key| item["required"].items().contains(key) && is_scalar(&item["properties"][key.text()])),
+        "map" => {
+            !keys.is_empty()
+                && keys
+                    .iter()
+                    .all(|key| item["required"].items().contains(key) && is_scalar(&item["properties"][key.text()]))
+        }
         _ => false,
     }
 }

@@ -19,7 +19,10 @@ fn old_crd(schema: &Value) -> Value {
 
 #[test]
 fn unknown_fields_stay_preserved_at_every_level() {
-    let (crd, loss) = converted(&old_crd(&json!({"properties": {"spec": {"properties": {"any": {}, "list": {"type": "array"}}}}})), 34);
+    let (crd, loss) = converted(
+        &old_crd(&json!({"properties": {"spec": {"properties": {"any": {}, "list": {"type": "array"}}}}})),
+        34,
+    );
     let open = "x-kubernetes-preserve-unknown-fields";
     let spec = json!({"type": "object", open: true, "properties": {"any": {open: true}, "list": {"type": "array", "items": {open: true}}}});
     let version = json!({
@@ -27,7 +30,10 @@ fn unknown_fields_stay_preserved_at_every_level() {
         "schema": {"openAPIV3Schema": {"type": "object", open: true, "properties": {"spec": spec}}},
         "additionalPrinterColumns": [{"name": "Size", "type": "integer", "jsonPath": ".spec.size"}],
     });
-    assert_eq!((&crd["spec"]["versions"], &crd["spec"]["scope"], &*loss), (&json!([version]), &json!("Namespaced"), ""));
+    assert_eq!(
+        (&crd["spec"]["versions"], &crd["spec"]["scope"], &*loss),
+        (&json!([version]), &json!("Namespaced"), "")
+    );
 }
 
 #[test]
@@ -50,5 +56,8 @@ fn a_served_version_is_left_alone_and_the_way_back_hoists_what_is_shared() {
 #[test]
 fn an_empty_budget_selector_still_matches_nothing() {
     let budget = json!({"apiVersion": "policy/v1beta1", "kind": "PodDisruptionBudget", "spec": {"minAvailable": 1, "selector": {}}});
-    assert_eq!(converted(&budget, 25).0, json!({"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "spec": {"minAvailable": 1}}));
+    assert_eq!(
+        converted(&budget, 25).0,
+        json!({"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "spec": {"minAvailable": 1}})
+    );
 }

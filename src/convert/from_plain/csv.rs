@@ -30,20 +30,29 @@ pub fn make(input: &mut Input, Settings { package, version, replaces, mut base }
     let needs_all = hooks.iter().any(|hook| hook["type"] == "ConversionWebhook");
     let modes = install_modes(input, needs_all);
     let [permissions, cluster_permissions] = rbac::permissions(input, modes.contains(&"AllNamespaces"));
-    let install = without_empty(json!({"deployments": deployments(input), "permissions": permissions, "clusterPermissions": cluster_permissions}));
+    let install = without_empty(
+        json!({"deployments": deployments(input), "permissions": permissions, "clusterPermissions": cluster_permissions}),
+    );
 
     let mut spec = json!({"displayName": package});
     mapping_at(&mut spec, &[]).extend(base["spec"].as_object().cloned().unwrap_or_default());
     spec["version"] = json!(version);
     // A base is often the previous version's CSV, whose edges are not this one's.
     mapping_at(&mut spec, &[]).retain(|key, _| !["replaces", "skips", "release"].contains(&key.as_str()));
-    spec["replaces"] = replaces.map(|older| older.parse::<crate::catalog::Version>().map_or(older.to_owned(), |older| name(package, &older))).into();
-    spec["installModes"] = ["OwnNamespace", "SingleNamespace", "MultiNamespace", "AllNamespaces"].iter().map(|mode| json!({"type": mode, "supported": modes.contains(mode)})).collect();
-    spec["customresourcedefinitions"] = without_empty(json!({"owned": owned, "required": base["spec"]["customresourcedefinitions"]["required"]}));
+    spec["replaces"] = replaces
+        .map(|older| older.parse::<crate::catalog::Version>().map_or(older.to_owned(), |older| name(package, &older)))
+        .into();
+    spec["installModes"] = ["OwnNamespace", "SingleNamespace", "MultiNamespace", "AllNamespaces"]
+        .iter()
+        .map(|mode| json!({"type": mode, "supported": modes.contains(mode)}))
+        .collect();
+    spec["customresourcedefinitions"] =
+        without_empty(json!({"owned": owned, "required": base["spec"]["customresourcedefinitions"]["required"]}));
     spec["relatedImages"] = related_images(&install, &base);
     spec["install"] = json!({"strategy": "deployment", "spec": install});
     spec["webhookdefinitions"] = hooks.into();
-    let metadata = json!({"name": name(package, version), "labels": base["metadata"]["labels"], "annotations": annotations});
+    let metadata =
+        json!({"name": name(package, version), "labels": base["metadata"]["labels"], "annotations": annotations});
     json!({"apiVersion": csv::API_VERSION, "kind": kinds::CSV, "metadata": without_empty(metadata), "spec": without_empty(spec)})
 }
 
@@ -53,12 +62,16 @@ fn name(package: &str, version: &crate::catalog::Version) -> String {
 
 /// The namespace to suggest: the Deployment's if the input defines it, else the first that it does define.
 fn namespace(input: &mut Input) -> Option<String> {
-    let own = input.of_kind(&["Deployment"]).first().map(|i| input.items[*i].namespace().to_owned()).unwrap_or_default();
+    let own =
+        input.of_kind(&["Deployment"]).first().map(|i| input.items[*i].namespace().to_owned()).unwrap_or_default();
     let defined = input.of_kind(&["Namespace"]);
     let place = *defined.iter().find(|i| input.items[**i].name() == own).or(defined.first())?;
     let item = &mut input.items[place];
     let has_more = ["labels", "annotations"].iter().any(|key| !item.object["metadata"][key].is_null());
-    item.fate = Some(format!("the suggested namespace{}", if has_more { " (only its name: OLM does not create it)" } else { "" }));
+    item.fate = Some(format!(
+        "the suggested namespace{}",
+        if has_more { " (only its name: OLM does not create it)" } else { "" }
+    ));
     Some(item.name().to_owned())
 }
 
@@ -68,10 +81,21 @@ fn apis(input: &mut Input, base: &Value) -> (Vec<Value>, Vec<Value>) {
     for i in input.of_kind(&[kinds::CRD]) {
         input.items[i].keep("an owned CRD");
         let definition = input.items[i].object.clone();
-        let (name, group, kind) = (&definition["metadata"]["name"], definition["spec"]["group"].text(), definition["spec"]["names"]["kind"].text());
+        let (name, group, kind) = (
+            &definition["metadata"]["name"],
+            definition["spec"]["group"].text(),
+            definition["spec"]["names"]["kind"].text(),
+        );
         for version in crd::versions(&definition).iter().filter(|version| version.served) {
-            let described = base["spec"]["customresourcedefinitions"]["owned"].items().iter().find(|api| api["name"] == *name && api["version"] == version.name);
-            owned.push(described.cloned().unwrap_or_else(|| json!({"name": name, "version": version.name, "kind": kind, "displayName": kind})));
+            let described = base["spec"]["customresourcedefinitions"]["owned"]
+                .items()
+                .iter()
+                .find(|api| api["name"] == *name && api["version"] == version.name);
+            owned.push(
+                described.cloned().unwrap_or_else(
+                    || json!({"name": name, "version": version.name, "kind": kind, "displayName": kind}),
+                ),
+            );
         }
         for j in input.of_kind(&[kind]) {
             let item = &mut input.items[j];
@@ -91,13 +115,16 @@ fn install_modes(input: &mut Input, needs_all: bool) -> Vec<&'static str> {
     let (mut modes, mut rewritten) = (vec!["AllNamespaces"], None);
     for i in input.of_kind(&["Deployment"]) {
         for container in mappings_in(&mut input.items[i].object, "/spec/template/spec/containers") {
-            for variable in mappings_in(container, "/env").filter(|variable| variable["name"].text().trim_end_matches('S').ends_with("WATCH_NAMESPACE")) {
+            for variable in mappings_in(container, "/env")
+                .filter(|variable| variable["name"].text().trim_end_matches('S').ends_with("WATCH_NAMESPACE"))
+            {
                 match variable["valueFrom"]["fieldRef"]["fieldPath"].text() {
                     TARGETS => modes = vec!["OwnNamespace", "SingleNamespace", "AllNamespaces"],
                     "metadata.namespace" => modes = vec!["OwnNamespace"],
                     _ if variable["value"].text().is_empty() => {}
                     _ => {
-                        *variable = json!({"name": variable["name"], "valueFrom": {"fieldRef": {"fieldPath": TARGETS}}});
+                        *variable =
+                            json!({"name": variable["name"], "valueFrom": {"fieldRef": {"fieldPath": TARGETS}}});
                         (modes, rewritten) = (vec!["OwnNamespace", "SingleNamespace"], Some(i));
                     }
                 }
@@ -105,7 +132,12 @@ fn install_modes(input: &mut Input, needs_all: bool) -> Vec<&'static str> {
         }
     }
     if let Some(i) = rewritten {
-        input.warn(i, Code::ConversionLoss, "named the namespaces to watch; it now watches the one that its OperatorGroup targets", "target that namespace when you install it");
+        input.warn(
+            i,
+            Code::ConversionLoss,
+            "named the namespaces to watch; it now watches the one that its OperatorGroup targets",
+            "target that namespace when you install it",
+        );
     }
     if needs_all { vec!["AllNamespaces"] } else { modes }
 }
@@ -132,9 +164,12 @@ fn related_images(install: &Value, base: &Value) -> Value {
         images.entry(container["image"].text()).or_insert(container["name"].text().to_owned());
         for variable in container["env"].items() {
             let (name, value) = (variable["name"].text(), variable["value"].text());
-            let looks_like_one = name.ends_with("_IMAGE") && value.contains('/') && crate::check::image_fault(value).is_none();
+            let looks_like_one =
+                name.ends_with("_IMAGE") && value.contains('/') && crate::check::image_fault(value).is_none();
             if name.starts_with("RELATED_IMAGE_") || looks_like_one {
-                images.entry(value).or_insert(name.trim_start_matches("RELATED_IMAGE_").to_lowercase().replace('_', "-"));
+                images
+                    .entry(value)
+                    .or_insert(name.trim_start_matches("RELATED_IMAGE_").to_lowercase().replace('_', "-"));
             }
         }
     }
@@ -142,5 +177,9 @@ fn related_images(install: &Value, base: &Value) -> Value {
     for listed in base["spec"]["relatedImages"].items().iter().filter(|listed| !named.contains(listed["name"].text())) {
         images.entry(listed["image"].text()).or_insert(listed["name"].text().to_owned());
     }
-    images.iter().filter(|(image, _)| !image.is_empty()).map(|(image, name)| json!({"name": name, "image": image})).collect()
+    images
+        .iter()
+        .filter(|(image, _)| !image.is_empty())
+        .map(|(image, name)| json!({"name": name, "image": image}))
+        .collect()
 }

@@ -67,7 +67,9 @@ impl Item {
 impl Input {
     /// The places of the objects of these kinds, less repeats.
     fn of_kind(&self, kinds: &[&str]) -> Vec<usize> {
-        (0..self.items.len()).filter(|i| kinds.contains(&self.items[*i].kind()) && self.items[*i].fate.as_deref() != Some(REPEAT)).collect()
+        (0..self.items.len())
+            .filter(|i| kinds.contains(&self.items[*i].kind()) && self.items[*i].fate.as_deref() != Some(REPEAT))
+            .collect()
     }
 
     fn warn(&mut self, place: usize, code: Code, problem: &str, help: &str) {
@@ -79,11 +81,20 @@ impl Input {
     fn report_repeats(&mut self) {
         for i in 0..self.items.len() {
             let (earlier, item) = (&self.items[..i], &self.items[i]);
-            let is_same = |other: &&Item| (other.kind(), other.name(), other.namespace()) == (item.kind(), item.name(), item.namespace());
+            let is_same = |other: &&Item| {
+                (other.kind(), other.name(), other.namespace()) == (item.kind(), item.name(), item.namespace())
+            };
             let Some(first) = earlier.iter().find(is_same) else { continue };
             if first.object != item.object {
-                let finding = Finding::error(Code::DuplicateObject, format!("the {} {} is given twice, differently", item.kind(), item.name()));
-                self.findings.push(finding.help(format!("keep this one or the one in {}", first.origin.file)).at(item.origin.at("/metadata/name")));
+                let finding = Finding::error(
+                    Code::DuplicateObject,
+                    format!("the {} {} is given twice, differently", item.kind(), item.name()),
+                );
+                self.findings.push(
+                    finding
+                        .help(format!("keep this one or the one in {}", first.origin.file))
+                        .at(item.origin.at("/metadata/name")),
+                );
             }
             self.items[i].fate = Some(REPEAT.to_owned());
         }
@@ -93,14 +104,26 @@ impl Input {
         if !self.of_kind(&["Deployment"]).is_empty() {
             return;
         }
-        let finding = match self.of_kind(&["DaemonSet", "StatefulSet", "ReplicaSet", "DeploymentConfig", "Job", "CronJob", "Pod"]).first().map(|i| &self.items[*i]) {
+        let finding = match self
+            .of_kind(&["DaemonSet", "StatefulSet", "ReplicaSet", "DeploymentConfig", "Job", "CronJob", "Pod"])
+            .first()
+            .map(|i| &self.items[*i])
+        {
             Some(workload) => {
                 let (kind, name) = (workload.kind(), workload.name());
-                let message = format!("the only workload is the {kind} {name}, and OLM cannot run it: a CSV describes Deployments and nothing else");
-                let help = format!("run the operator as a Deployment and have it create the {kind}; or install these manifests without OLM");
+                let message = format!(
+                    "the only workload is the {kind} {name}, and OLM cannot run it: a CSV describes Deployments and nothing else"
+                );
+                let help = format!(
+                    "run the operator as a Deployment and have it create the {kind}; or install these manifests without OLM"
+                );
                 Finding::error(Code::NoDeployments, message).help(help).at(workload.origin.at("/kind"))
             }
-            None => Finding::error(Code::NoDeployments, "there is no Deployment among the manifests, so the bundle would run nothing").help("add the operator's Deployment"),
+            None => Finding::error(
+                Code::NoDeployments,
+                "there is no Deployment among the manifests, so the bundle would run nothing",
+            )
+            .help("add the operator's Deployment"),
         };
         self.findings.push(finding);
     }
@@ -115,7 +138,12 @@ impl Input {
                 self.items[i].keep("kept as a manifest");
             } else {
                 self.items[i].fate = Some("LEFT OUT: OLM cannot install this kind".to_owned());
-                self.warn(i, Code::UninstallableObject, "is left out, because OLM cannot install that kind", "have the operator create it, or apply it separately");
+                self.warn(
+                    i,
+                    Code::UninstallableObject,
+                    "is left out, because OLM cannot install that kind",
+                    "have the operator create it, or apply it separately",
+                );
             }
         }
     }
@@ -124,7 +152,12 @@ impl Input {
 const REPEAT: &str = "a repeat of an earlier object";
 
 pub fn bundle(manifests: &[Manifest], settings: Settings) -> Made {
-    let item = |manifest: &Manifest| Item { object: manifest.json.to_value(), origin: manifest.origin.clone(), fate: None, is_kept: false };
+    let item = |manifest: &Manifest| Item {
+        object: manifest.json.to_value(),
+        origin: manifest.origin.clone(),
+        fate: None,
+        is_kept: false,
+    };
     let mut input = Input { items: manifests.iter().map(item).collect(), findings: Vec::new() };
     input.report_repeats();
     input.require_a_deployment();
@@ -137,14 +170,20 @@ pub fn bundle(manifests: &[Manifest], settings: Settings) -> Made {
     let Input { items, mut findings } = input;
     let (mut accounts, mut manifests) = (Vec::new(), vec![csv.clone()]);
     for mut item in items {
-        accounts.push(Account { kind: item.kind().to_owned(), name: item.name().to_owned(), fate: item.fate.unwrap_or_default() });
+        accounts.push(Account {
+            kind: item.kind().to_owned(),
+            name: item.name().to_owned(),
+            fate: item.fate.unwrap_or_default(),
+        });
         if item.is_kept {
             // OLM chooses the namespace, and the cluster sets the rest.
-            mapping_at(&mut item.object, &["metadata"]).retain(|key, _| ["name", "labels", "annotations"].contains(&key.as_str()));
+            mapping_at(&mut item.object, &["metadata"])
+                .retain(|key, _| ["name", "labels", "annotations"].contains(&key.as_str()));
             mapping_at(&mut item.object, &[]).shift_remove("status");
             manifests.push(Manifest { json: (&item.object).into(), origin: item.origin });
         }
     }
-    let bundle = catalog::csv::bundle(package, &csv, manifests, Vec::new()).map_err(|finding| findings.push(*finding)).ok();
+    let bundle =
+        catalog::csv::bundle(package, &csv, manifests, Vec::new()).map_err(|finding| findings.push(*finding)).ok();
     Made { bundle, accounts, findings }
 }

@@ -17,13 +17,29 @@ pub fn permissions(input: &mut Input, watches_all: bool) -> [Vec<Value>; 2] {
         let binding = &input.items[i];
         let (is_cluster_wide, reference) = (binding.kind() == "ClusterRoleBinding", &binding.object["roleRef"]);
         let is_home = |namespace: &str| namespace.is_empty() || home.is_empty() || namespace == home;
-        let is_own = |subject: &Value| subject["kind"] == "ServiceAccount" && accounts.contains(subject["name"].text()) && is_home(subject["namespace"].text());
-        let (own, others): (Vec<Value>, Vec<Value>) = binding.object["subjects"].items().iter().cloned().partition(is_own);
-        let mut roles = input.of_kind(&[reference["kind"].text()]).into_iter().filter(|role| input.items[*role].name() == reference["name"].text());
+        let is_own = |subject: &Value| {
+            subject["kind"] == "ServiceAccount"
+                && accounts.contains(subject["name"].text())
+                && is_home(subject["namespace"].text())
+        };
+        let (own, others): (Vec<Value>, Vec<Value>) =
+            binding.object["subjects"].items().iter().cloned().partition(is_own);
+        let mut roles = input
+            .of_kind(&[reference["kind"].text()])
+            .into_iter()
+            .filter(|role| input.items[*role].name() == reference["name"].text());
         let role = roles.clone().find(|role| input.items[*role].namespace() == binding.namespace()).or(roles.next());
         if !is_cluster_wide && !is_home(binding.namespace()) {
-            let problem = format!("is for namespace {}, but OLM creates everything in the operator's own, so it is left out", binding.namespace());
-            input.warn(i, Code::ConversionLoss, &problem, "apply it separately, or grant these rights through a ClusterRole");
+            let problem = format!(
+                "is for namespace {}, but OLM creates everything in the operator's own, so it is left out",
+                binding.namespace()
+            );
+            input.warn(
+                i,
+                Code::ConversionLoss,
+                &problem,
+                "apply it separately, or grant these rights through a ClusterRole",
+            );
             for place in role.filter(|role| input.items[*role].kind() == "Role").into_iter().chain([i]) {
                 input.items[place].fate = Some("LEFT OUT: it belongs in another namespace".to_owned());
             }
@@ -33,13 +49,23 @@ pub fn permissions(input: &mut Input, watches_all: bool) -> [Vec<Value>; 2] {
         let Some(role) = role.filter(|role| input.items[*role].object["aggregationRule"].is_null()) else {
             if !own.is_empty() {
                 let problem = "binds a role whose rules are not in the input, so it is kept as it is and works only in the namespace that it names";
-                input.warn(i, Code::ConversionLoss, problem, "add that role to the input, or install into that namespace");
+                input.warn(
+                    i,
+                    Code::ConversionLoss,
+                    problem,
+                    "add that role to the input, or install into that namespace",
+                );
             }
             continue;
         };
         for subject in &own {
             let rules = granted[usize::from(is_cluster_wide)].entry(subject["name"].text().to_owned()).or_default();
-            let new: Vec<Value> = input.items[role].object["rules"].items().iter().filter(|rule| !rules.contains(rule)).cloned().collect();
+            let new: Vec<Value> = input.items[role].object["rules"]
+                .items()
+                .iter()
+                .filter(|rule| !rules.contains(rule))
+                .cloned()
+                .collect();
             rules.extend(new);
             absorbed.insert(role);
         }
@@ -67,12 +93,17 @@ pub fn permissions(input: &mut Input, watches_all: bool) -> [Vec<Value>; 2] {
     }
     for i in input.of_kind(&["ServiceAccount"]) {
         let item = &mut input.items[i];
-        let has_more = !item.object["metadata"]["annotations"].is_null() || ["imagePullSecrets", "secrets", "automountServiceAccountToken"].iter().any(|key| !item.object[key].is_null());
+        let has_more = !item.object["metadata"]["annotations"].is_null()
+            || ["imagePullSecrets", "secrets", "automountServiceAccountToken"]
+                .iter()
+                .any(|key| !item.object[key].is_null());
         if !has_more && granted.iter().any(|list| list.contains_key(item.name())) {
             item.fate = Some("created by OLM from the CSV's permissions".to_owned());
         }
     }
-    granted.map(|list| list.into_iter().map(|(account, rules)| json!({"serviceAccountName": account, "rules": rules})).collect())
+    granted.map(|list| {
+        list.into_iter().map(|(account, rules)| json!({"serviceAccountName": account, "rules": rules})).collect()
+    })
 }
 
 /// The accounts that the input defines or runs as, and the namespace that it runs in, if it says.

@@ -20,10 +20,27 @@ pub fn definitions(input: &mut Input) -> Vec<Value> {
             (definition["type"], definition["generateName"]) = (kind.as_str().into(), hook["name"].clone());
             // v1beta1 had defaults for these two.
             (definition["admissionReviewVersions"], definition["sideEffects"]) = (json!(["v1beta1"]), "None".into());
-            let copied = ["admissionReviewVersions", "sideEffects", "rules", "failurePolicy", "matchPolicy", "objectSelector", "timeoutSeconds", "reinvocationPolicy"];
+            let copied = [
+                "admissionReviewVersions",
+                "sideEffects",
+                "rules",
+                "failurePolicy",
+                "matchPolicy",
+                "objectSelector",
+                "timeoutSeconds",
+                "reinvocationPolicy",
+            ];
             copied.into_iter().filter(|key| !hook[*key].is_null()).for_each(|key| definition[key] = hook[key].clone());
-            for key in ["namespaceSelector", "matchConditions"].into_iter().filter(|key| !without_empty(hook.clone())[*key].is_null()) {
-                input.warn(i, Code::ConversionLoss, &format!("loses its {key}, which a CSV cannot state"), "OLM limits a webhook to the OperatorGroup's namespaces");
+            for key in ["namespaceSelector", "matchConditions"]
+                .into_iter()
+                .filter(|key| !without_empty(hook.clone())[*key].is_null())
+            {
+                input.warn(
+                    i,
+                    Code::ConversionLoss,
+                    &format!("loses its {key}, which a CSV cannot state"),
+                    "OLM limits a webhook to the OperatorGroup's namespaces",
+                );
             }
             definitions.push(without_empty(definition));
         }
@@ -41,7 +58,8 @@ pub fn definitions(input: &mut Input) -> Vec<Value> {
             definitions.push(without_empty(definition));
             // OLM points the CRD at its own Service.
             mapping_at(&mut input.items[i].object, &["spec"]).shift_remove("conversion");
-            mapping_at(&mut input.items[i].object, &["metadata", "annotations"]).retain(|key, _| !key.starts_with("cert-manager.io/"));
+            mapping_at(&mut input.items[i].object, &["metadata", "annotations"])
+                .retain(|key, _| !key.starts_with("cert-manager.io/"));
         }
     }
     for i in input.of_kind(&["Certificate", "Issuer"]).into_iter().filter(|_| !definitions.is_empty()) {
@@ -62,15 +80,23 @@ fn backend(input: &mut Input, holder: usize, reference: &Value) -> Value {
     };
     let (Some(service), Some(deployment)) = (service, input.of_kind(&["Deployment"]).into_iter().find(selects)) else {
         let item = &input.items[holder];
-        let finding = Finding::error(Code::InvalidWebhook, format!("a webhook of {} is not served by any Deployment in the input", item.name()));
-        input.findings.push(finding.help("add its Service, with a selector that matches the Deployment's pods").at(item.origin.at("/kind")));
+        let finding = Finding::error(
+            Code::InvalidWebhook,
+            format!("a webhook of {} is not served by any Deployment in the input", item.name()),
+        );
+        input.findings.push(
+            finding
+                .help("add its Service, with a selector that matches the Deployment's pods")
+                .at(item.origin.at("/kind")),
+        );
         return json!({});
     };
     if spec["ports"].items().len() <= 1 {
         input.items[service].fate = Some("not needed: OLM makes the webhooks' Service".to_owned());
     }
     let port = reference["port"].as_u64().unwrap_or(443);
-    let target = spec["ports"].items().iter().find(|listed| listed["port"] == port).and_then(|listed| listed.get("targetPort"));
+    let target =
+        spec["ports"].items().iter().find(|listed| listed["port"] == port).and_then(|listed| listed.get("targetPort"));
     drop_certificate_volume(&mut input.items[deployment].object);
     json!({"deploymentName": input.items[deployment].name(), "containerPort": port, "targetPort": target, "webhookPath": reference["path"]})
 }

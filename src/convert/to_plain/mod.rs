@@ -34,23 +34,33 @@ impl<'a> Placement<'a> {
         };
         let name = csv["metadata"]["name"].text();
         ensure!(!modes.is_empty(), "{name} supports no install mode");
-        ensure!(modes.contains(&needed), "{name} does not support the {needed} install mode, only {}; choose --watch-namespace to fit", suggest::list(&modes));
+        ensure!(
+            modes.contains(&needed),
+            "{name} does not support the {needed} install mode, only {}; choose --watch-namespace to fit",
+            suggest::list(&modes)
+        );
         Ok(Self { namespace, watched })
     }
 }
 
 /// In an order that `kubectl apply` accepts.
 pub fn objects(bundle: &Bundle, placement: &Placement) -> anyhow::Result<Vec<Value>> {
-    let Some(csv) = bundle.csv().map(|csv| csv.json.to_value()) else { bail!("{} has no ClusterServiceVersion", bundle.name) };
+    let Some(csv) = bundle.csv().map(|csv| csv.json.to_value()) else {
+        bail!("{} has no ClusterServiceVersion", bundle.name)
+    };
     refuse_what_needs_olm(bundle, &csv)?;
     let mut objects = vec![json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": placement.namespace}})];
     for manifest in bundle.manifests.iter().filter(|manifest| !manifest.is_csv()) {
         // OLM applies them in order, so the last of a name wins.
-        objects.retain(|earlier| (earlier["kind"].text(), earlier["metadata"]["name"].text()) != (manifest.kind(), manifest.name()));
+        objects.retain(|earlier| {
+            (earlier["kind"].text(), earlier["metadata"]["name"].text()) != (manifest.kind(), manifest.name())
+        });
         objects.push(placed(manifest.json.to_value(), placement.namespace));
     }
     rbac::add(&csv, placement, &mut objects);
-    objects.extend(csv["spec"]["install"]["spec"]["deployments"].items().iter().map(|item| deployment(item, &csv, placement)));
+    objects.extend(
+        csv["spec"]["install"]["spec"]["deployments"].items().iter().map(|item| deployment(item, &csv, placement)),
+    );
     webhooks::add(&csv, placement, &mut objects)?;
     objects.sort_by_key(|object| match object["kind"].text() {
         "Namespace" => 0,
@@ -68,14 +78,23 @@ pub fn objects(bundle: &Bundle, placement: &Placement) -> anyhow::Result<Vec<Val
 fn refuse_what_needs_olm(bundle: &Bundle, csv: &Value) -> anyhow::Result<()> {
     let (name, spec) = (&bundle.name, &csv["spec"]);
     if let Some(api) = spec["apiservicedefinitions"]["owned"].items().first() {
-        bail!("{name} cannot work without OLM: it owns the APIService {}, whose certificates and RBAC only OLM sets up", api["group"].text());
+        bail!(
+            "{name} cannot work without OLM: it owns the APIService {}, whose certificates and RBAC only OLM sets up",
+            api["group"].text()
+        );
     }
     if let Some(subscription) = bundle.manifests.iter().find(|manifest| manifest.kind() == "Subscription") {
         bail!("{name} cannot work without OLM: it holds the Subscription {}", subscription.name());
     }
-    ensure!(!spec["install"]["spec"]["deployments"].items().is_empty(), "{name} has no deployment, so its manifests would run nothing");
+    ensure!(
+        !spec["install"]["spec"]["deployments"].items().is_empty(),
+        "{name} has no deployment, so its manifests would run nothing"
+    );
     for owned in spec["customresourcedefinitions"]["owned"].items().iter().map(|api| api["name"].text()) {
-        ensure!(bundle.manifests.iter().any(|manifest| manifest.is_crd() && manifest.name() == owned), "{name} owns the CRD {owned}, but does not hold it");
+        ensure!(
+            bundle.manifests.iter().any(|manifest| manifest.is_crd() && manifest.name() == owned),
+            "{name} owns the CRD {owned}, but does not hold it"
+        );
     }
     Ok(())
 }
@@ -85,17 +104,23 @@ fn placed(mut object: Value, namespace: &str) -> Value {
     let is_namespaced = kinds::is_namespaced(object["kind"].text());
     mapping_at(&mut object, &[]).shift_remove("status");
     let metadata = mapping_at(&mut object, &["metadata"]);
-    metadata.retain(|key, value| ["name", "labels", "annotations", "finalizers"].contains(&key.as_str()) && !value.is_null());
+    metadata.retain(|key, value| {
+        ["name", "labels", "annotations", "finalizers"].contains(&key.as_str()) && !value.is_null()
+    });
     metadata.extend(is_namespaced.then(|| ("namespace".to_owned(), namespace.into())));
-    for subject in mappings_in(&mut object, "/subjects").filter(|subject| subject["kind"] == "ServiceAccount" && subject["namespace"].text().is_empty()) {
+    for subject in mappings_in(&mut object, "/subjects")
+        .filter(|subject| subject["kind"] == "ServiceAccount" && subject["namespace"].text().is_empty())
+    {
         subject["namespace"] = namespace.into();
     }
     object
 }
 
 fn deployment(item: &Value, csv: &Value, placement: &Placement) -> Value {
-    let metadata = without_empty(json!({"name": item["name"], "namespace": placement.namespace, "labels": item["label"]}));
-    let mut deployment = json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "spec": item["spec"]});
+    let metadata =
+        without_empty(json!({"name": item["name"], "namespace": placement.namespace, "labels": item["label"]}));
+    let mut deployment =
+        json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "spec": item["spec"]});
     mapping_at(&mut deployment, &["spec"]).insert("revisionHistoryLimit".into(), 1.into());
     let annotations = mapping_at(&mut deployment, &["spec", "template", "metadata", "annotations"]);
     for (key, value) in csv["metadata"]["annotations"].as_object().into_iter().flatten() {

@@ -12,19 +12,26 @@ pub fn add(csv: &Value, placement: &Placement, objects: &mut Vec<Value>) {
     let install = &csv["spec"]["install"]["spec"];
     for (list, is_cluster_wide) in [("permissions", false), ("clusterPermissions", true)] {
         for permission in install[list].items() {
-            let account = permission["serviceAccountName"].as_str().filter(|name| !name.is_empty()).unwrap_or("default");
+            let account =
+                permission["serviceAccountName"].as_str().filter(|name| !name.is_empty()).unwrap_or("default");
             let mut push = |object: Value| {
-                let identity = |object: &Value| [&object["kind"], &object["metadata"]["name"], &object["metadata"]["namespace"]].map(Value::clone);
+                let identity = |object: &Value| {
+                    [&object["kind"], &object["metadata"]["name"], &object["metadata"]["namespace"]].map(Value::clone)
+                };
                 if !objects.iter().any(|other| identity(other) == identity(&object)) {
                     objects.push(object);
                 }
             };
             if account != "default" {
-                push(json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": account, "namespace": placement.namespace}}));
+                push(
+                    json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": account, "namespace": placement.namespace}}),
+                );
             }
             let mut rules: Vec<Value> = permission["rules"].items().iter().map(rule).collect();
             if !is_cluster_wide && placement.watched.is_empty() {
-                rules.push(rule(&json!({"verbs": ["get", "list", "watch"], "apiGroups": [""], "resources": ["namespaces"]})));
+                rules.push(rule(
+                    &json!({"verbs": ["get", "list", "watch"], "apiGroups": [""], "resources": ["namespaces"]}),
+                ));
             }
             let entry = json!({"serviceAccountName": permission["serviceAccountName"].text(), "rules": rules});
             let name = hashed_name(&format!("{}-{account}", csv["metadata"]["name"].text()), &entry);
@@ -35,7 +42,8 @@ pub fn add(csv: &Value, placement: &Placement, objects: &mut Vec<Value>) {
                 ("Role", placement.watched.iter().copied().chain([placement.namespace]).collect())
             };
             for namespace in namespaces {
-                let (api, metadata) = (format!("{GROUP}/v1"), without_empty(json!({"name": name, "namespace": namespace})));
+                let (api, metadata) =
+                    (format!("{GROUP}/v1"), without_empty(json!({"name": name, "namespace": namespace})));
                 push(json!({"apiVersion": api, "kind": kind, "metadata": metadata, "rules": rules}));
                 push(json!({
                     "apiVersion": api, "kind": format!("{kind}Binding"), "metadata": metadata,
@@ -49,7 +57,12 @@ pub fn add(csv: &Value, placement: &Placement, objects: &mut Vec<Value>) {
 
 /// With the fields of Go's type, in its order, which the hash depends on.
 fn rule(written: &Value) -> Value {
-    without_empty(["verbs", "apiGroups", "resources", "resourceNames", "nonResourceURLs"].into_iter().map(|key| (key, written[key].clone())).collect())
+    without_empty(
+        ["verbs", "apiGroups", "resources", "resourceNames", "nonResourceURLs"]
+            .into_iter()
+            .map(|key| (key, written[key].clone()))
+            .collect(),
+    )
 }
 
 /// The name that OLM v1 gives, so that it could adopt these objects later.

@@ -44,13 +44,19 @@ fn through<T: Serialize + DeserializeOwned>(object: &Value) -> Option<Value> {
 
 fn clean_container(container: &mut Value) {
     for amounts in ["/resources/limits", "/resources/requests"] {
-        let amounts = container.pointer_mut(amounts).and_then(Value::as_object_mut).into_iter().flat_map(|amounts| amounts.values_mut());
+        let amounts = container
+            .pointer_mut(amounts)
+            .and_then(Value::as_object_mut)
+            .into_iter()
+            .flat_map(|amounts| amounts.values_mut());
         amounts.filter(|amount| amount.is_number()).for_each(|amount| *amount = amount.to_string().into());
     }
     for (list, keys) in [("env", &["name"][..]), ("ports", &["containerPort", "protocol"])] {
         if let Some(items) = container.get_mut(list).and_then(Value::as_array_mut) {
             // The last of a name wins.
-            let key = |item: &Value| keys.iter().map(|key| item[key].to_string().replace("null", "\"TCP\"")).collect::<Vec<_>>();
+            let key = |item: &Value| {
+                keys.iter().map(|key| item[key].to_string().replace("null", "\"TCP\"")).collect::<Vec<_>>()
+            };
             let mut seen = HashSet::new();
             items.reverse();
             items.retain(|item| seen.insert(key(item)));

@@ -38,11 +38,18 @@ pub fn add(csv: &Value, placement: &Placement, objects: &mut Vec<Value>) -> anyh
     for (name, webhooks) in by_deployment {
         let (service, namespace) = (service_name(name), placement.namespace);
         let certificate = format!("{service}-cert");
-        let deployment = find(objects, "Deployment", name).with_context(|| format!("a webhook is served by the deployment {name:?}, which the CSV lacks"))?;
+        let deployment = find(objects, "Deployment", name)
+            .with_context(|| format!("a webhook is served by the deployment {name:?}, which the CSV lacks"))?;
         mount_certificate(deployment, &certificate);
         let selector = deployment["spec"]["selector"]["matchLabels"].clone();
-        let ports: IndexMap<u64, Value> = webhooks.iter().map(|webhook| (port(webhook), webhook.get("targetPort").cloned().unwrap_or(port(webhook).into()))).collect();
-        let ports: Value = ports.iter().map(|(port, target)| json!({"name": port.to_string(), "port": port, "targetPort": target})).collect();
+        let ports: IndexMap<u64, Value> = webhooks
+            .iter()
+            .map(|webhook| (port(webhook), webhook.get("targetPort").cloned().unwrap_or(port(webhook).into())))
+            .collect();
+        let ports: Value = ports
+            .iter()
+            .map(|(port, target)| json!({"name": port.to_string(), "port": port, "targetPort": target}))
+            .collect();
         let hosts = ["", ".svc", ".svc.cluster.local"].map(|end| format!("{service}.{namespace}{end}"));
         let metadata = |name: &str| json!({"name": name, "namespace": namespace});
         objects.retain(|object| !(object["kind"] == "Service" && object["metadata"]["name"] == *service));
@@ -59,7 +66,10 @@ pub fn add(csv: &Value, placement: &Placement, objects: &mut Vec<Value>) -> anyh
             let client = json!({"service": without_empty(json!({"namespace": namespace, "name": service, "path": webhook["webhookPath"], "port": port(webhook)}))});
             let authority = format!("{namespace}/{certificate}");
             if webhook["type"] == "ConversionWebhook" {
-                ensure!(placement.watched.is_empty(), "a conversion webhook needs an operator that watches all namespaces");
+                ensure!(
+                    placement.watched.is_empty(),
+                    "a conversion webhook needs an operator that watches all namespaces"
+                );
                 add_conversion(webhook, &client, &authority, objects)?;
             } else {
                 add_admission(webhook, &client, &authority, placement, objects);
@@ -71,11 +81,14 @@ pub fn add(csv: &Value, placement: &Placement, objects: &mut Vec<Value>) -> anyh
 
 fn add_conversion(webhook: &Value, client: &Value, authority: &str, objects: &mut [Value]) -> anyhow::Result<()> {
     for name in webhook["conversionCRDs"].items().iter().map(ValueExt::text) {
-        let crd = find(objects, kinds::CRD, name).with_context(|| format!("a webhook converts the CRD {name}, which the bundle lacks"))?;
+        let crd = find(objects, kinds::CRD, name)
+            .with_context(|| format!("a webhook converts the CRD {name}, which the bundle lacks"))?;
         mapping_at(crd, &["metadata", "annotations"]).insert(INJECT.into(), authority.into());
         let conversion = json!({"strategy": "Webhook", "webhook": {"clientConfig": client, "conversionReviewVersions": webhook["admissionReviewVersions"]}});
         let conversion = match crd["apiVersion"] == crate::catalog::crd::V1BETA1 {
-            true => json!({"strategy": "Webhook", "webhookClientConfig": client, "conversionReviewVersions": webhook["admissionReviewVersions"]}),
+            true => {
+                json!({"strategy": "Webhook", "webhookClientConfig": client, "conversionReviewVersions": webhook["admissionReviewVersions"]})
+            }
             false => conversion,
         };
         mapping_at(crd, &["spec"]).insert("conversion".into(), conversion);
@@ -88,7 +101,15 @@ fn add_admission(webhook: &Value, client: &Value, authority: &str, placement: &P
     let kind = if is_mutating { "MutatingWebhookConfiguration" } else { "ValidatingWebhookConfiguration" };
     let name = webhook["generateName"].text().trim_end_matches('-');
     let mut hook = json!({"name": name, "clientConfig": client});
-    let copied = ["rules", "failurePolicy", "matchPolicy", "objectSelector", "sideEffects", "timeoutSeconds", "admissionReviewVersions"];
+    let copied = [
+        "rules",
+        "failurePolicy",
+        "matchPolicy",
+        "objectSelector",
+        "sideEffects",
+        "timeoutSeconds",
+        "admissionReviewVersions",
+    ];
     for key in copied.into_iter().chain(is_mutating.then_some("reinvocationPolicy")) {
         hook[key] = webhook[key].clone();
     }
@@ -104,18 +125,29 @@ fn add_admission(webhook: &Value, client: &Value, authority: &str, placement: &P
 
 /// Replaces whatever the deployment mounts in those places.
 fn mount_certificate(deployment: &mut Value, secret: &str) {
-    let list = |holder: &mut Value, key: &str| mapping_at(holder, &[]).get(key).map(|items| items.items().to_vec()).unwrap_or_default();
+    let list = |holder: &mut Value, key: &str| {
+        mapping_at(holder, &[]).get(key).map(|items| items.items().to_vec()).unwrap_or_default()
+    };
     let mut replaced: Vec<Value> = MOUNTS.iter().map(|(volume, ..)| (*volume).into()).collect();
     for container in mappings_in(deployment, "/spec/template/spec/containers") {
-        let is_ours = |mount: &Value| MOUNTS.iter().any(|(volume, path, _)| mount["name"] == *volume || mount["mountPath"].text().trim_end_matches('/') == *path);
-        let (old, mut mounts): (Vec<Value>, Vec<Value>) = list(container, "volumeMounts").into_iter().partition(is_ours);
+        let is_ours = |mount: &Value| {
+            MOUNTS.iter().any(|(volume, path, _)| {
+                mount["name"] == *volume || mount["mountPath"].text().trim_end_matches('/') == *path
+            })
+        };
+        let (old, mut mounts): (Vec<Value>, Vec<Value>) =
+            list(container, "volumeMounts").into_iter().partition(is_ours);
         replaced.extend(old.iter().map(|mount| mount["name"].clone()));
         mounts.extend(MOUNTS.map(|(volume, path, _)| json!({"name": volume, "mountPath": path})));
         container["volumeMounts"] = mounts.into();
     }
     let Some(pod) = deployment.pointer_mut("/spec/template/spec") else { return };
-    let mounts = ["containers", "initContainers"].iter().flat_map(|key| pod[key].items()).flat_map(|container| container["volumeMounts"].items());
-    let in_use: Vec<Value> = mounts.map(|mount| mount["name"].clone()).filter(|name| !replaced[..MOUNTS.len()].contains(name)).collect();
+    let mounts = ["containers", "initContainers"]
+        .iter()
+        .flat_map(|key| pod[key].items())
+        .flat_map(|container| container["volumeMounts"].items());
+    let in_use: Vec<Value> =
+        mounts.map(|mount| mount["name"].clone()).filter(|name| !replaced[..MOUNTS.len()].contains(name)).collect();
     let mut volumes = list(pod, "volumes");
     volumes.retain(|volume| !replaced.contains(&volume["name"]) || in_use.contains(&volume["name"]));
     volumes.extend(MOUNTS.map(|(volume, _, [certificate, key])| {

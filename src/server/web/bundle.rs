@@ -48,27 +48,39 @@ fn find(snapshot: &Snapshot, package: &str, name: &str) -> anyhow::Result<(Packa
     Ok((package, bundle))
 }
 
-pub async fn page(State(site): Shared, Path((package, name)): Path<(String, String)>, Query(choice): Query<Choice>, request: HeaderMap) -> Response {
+pub async fn page(
+    State(site): Shared,
+    Path((package, name)): Path<(String, String)>,
+    Query(choice): Query<Choice>,
+    request: HeaderMap,
+) -> Response {
     let host = request.get(header::HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
     let address = format!("{}:{}", host.as_ref().map_or("localhost", Authority::host), site.grpc_port);
     site.respond(move |snapshot, frame| {
         let (package, bundle) = find(snapshot, &package, &name)?;
         let csv = package.csv_of(&bundle);
         let csv = csv.as_ref().map_or(&Value::Null, |csv| csv.outline());
-        let channels: Vec<&Channel> = package.channels.iter().filter(|channel| channel.entries.iter().any(|entry| entry.name == name)).collect();
+        let channels: Vec<&Channel> =
+            package.channels.iter().filter(|channel| channel.entries.iter().any(|entry| entry.name == name)).collect();
         let wanted = choice.channel.as_ref().unwrap_or(&package.default_channel);
         let subscription = match channels.iter().find(|channel| channel.name == *wanted).or(channels.first()) {
             Some(channel) => subscription(&package, channel, &bundle, csv, &address).map_err(|error| error.to_string()),
             None => Err("it is in no channel that is served".to_owned()),
         };
-        let constraints = bundle.properties.iter().filter(|found| found.kind == "olm.constraint").map(|found| found.value.clone());
+        let constraints =
+            bundle.properties.iter().filter(|found| found.kind == "olm.constraint").map(|found| found.value.clone());
         let page = Page {
             frame,
             package: &package,
             bundle: &bundle,
             channels,
             provides: bundle.provided_apis().map(|api| api.to_string()).collect(),
-            requires: bundle.properties.iter().filter_map(|found| Some(found.requirement()?.to_string())).chain(constraints).collect(),
+            requires: bundle
+                .properties
+                .iter()
+                .filter_map(|found| Some(found.requirement()?.to_string()))
+                .chain(constraints)
+                .collect(),
             modes: csv::install_modes(csv),
             min_kube_version: csv["spec"]["minKubeVersion"].text(),
             rules: rules(csv),
@@ -79,7 +91,13 @@ pub async fn page(State(site): Shared, Path((package, name)): Path<(String, Stri
     .await
 }
 
-fn subscription(package: &Package, channel: &Channel, bundle: &Bundle, csv: &Value, address: &str) -> anyhow::Result<String> {
+fn subscription(
+    package: &Package,
+    channel: &Channel,
+    bundle: &Bundle,
+    csv: &Value,
+    address: &str,
+) -> anyhow::Result<String> {
     anyhow::ensure!(!csv.is_null(), "the catalog does not say which install modes it supports");
     let namespace = csv::default_namespace(&package.name, csv);
     let is_head = channel.graph().head().is_some_and(|head| head.name == bundle.name);
@@ -99,9 +117,19 @@ fn rules(csv: &Value) -> Vec<[String; 4]> {
     for (list, scope) in [("clusterPermissions", "cluster"), ("permissions", "namespace")] {
         for permission in csv["spec"]["install"]["spec"][list].items() {
             rules.extend(permission["rules"].items().iter().map(|rule| {
-                let groups = Some(words(&rule["apiGroups"])).filter(|groups| !groups.is_empty()).map(|groups| format!(" in {groups}"));
-                let names = Some(words(&rule["resourceNames"])).filter(|names| !names.is_empty()).map(|names| format!(", named {names}"));
-                let resources = [words(&rule["resources"]), words(&rule["nonResourceURLs"]), groups.unwrap_or_default(), names.unwrap_or_default()].concat();
+                let groups = Some(words(&rule["apiGroups"]))
+                    .filter(|groups| !groups.is_empty())
+                    .map(|groups| format!(" in {groups}"));
+                let names = Some(words(&rule["resourceNames"]))
+                    .filter(|names| !names.is_empty())
+                    .map(|names| format!(", named {names}"));
+                let resources = [
+                    words(&rule["resources"]),
+                    words(&rule["nonResourceURLs"]),
+                    groups.unwrap_or_default(),
+                    names.unwrap_or_default(),
+                ]
+                .concat();
                 [permission["serviceAccountName"].text().to_owned(), scope.to_owned(), resources, words(&rule["verbs"])]
             }));
         }

@@ -27,7 +27,9 @@ pub async fn all(State(site): Shared, Path(name): Path<String>, method: Method, 
     if name != site.name {
         return (StatusCode::NOT_FOUND, format!("this server's catalog is named {}\n", site.name)).into_response();
     }
-    let Some(snapshot) = site.server.snapshots.ready().await else { return StatusCode::SERVICE_UNAVAILABLE.into_response() };
+    let Some(snapshot) = site.server.snapshots.ready().await else {
+        return StatusCode::SERVICE_UNAVAILABLE.into_response();
+    };
     let text = |name: HeaderName| request.get(name).and_then(|value| value.to_str().ok());
     // The tag is the same on every replica; the time is not.
     let (tag, since) = (format!("\"{}\"", snapshot.index.digest), HttpDate::from(snapshot.since));
@@ -47,13 +49,20 @@ pub async fn all(State(site): Shared, Path(name): Path<String>, method: Method, 
     let takes_gzip = text(header::ACCEPT_ENCODING).is_some_and(accepts_gzip);
     let (sender, mut receiver) = mpsc::channel(1);
     if method != Method::HEAD {
-        let (place, stream, runtime) = (site.exporters.clone().acquire_owned().await, snapshot.streams.token(), Handle::current());
+        let (place, stream, runtime) =
+            (site.exporters.clone().acquire_owned().await, snapshot.streams.token(), Handle::current());
         tokio::task::spawn_blocking(move || {
-            let mut pipe = BufWriter::with_capacity(64 << 10, Pipe { sender, runtime: runtime.clone(), snapshot: snapshot.clone() });
-            let outcome = match takes_gzip {
-                true => export(&snapshot, BufWriter::new(GzEncoder::new(&mut pipe, Compression::fast()))).and_then(|out| Ok(out.into_inner().map_err(io::IntoInnerError::into_error)?.finish().map(drop)?)),
-                false => export(&snapshot, &mut pipe).map(drop),
-            };
+            let mut pipe = BufWriter::with_capacity(
+                64 << 10,
+                Pipe { sender, runtime: runtime.clone(), snapshot: snapshot.clone() },
+            );
+            let outcome =
+                match takes_gzip {
+                    true => export(&snapshot, BufWriter::new(GzEncoder::new(&mut pipe, Compression::fast()))).and_then(
+                        |out| Ok(out.into_inner().map_err(io::IntoInnerError::into_error)?.finish().map(drop)?),
+                    ),
+                    false => export(&snapshot, &mut pipe).map(drop),
+                };
             if outcome.is_ok() && pipe.flush().is_ok() {
                 let _ = pipe.get_ref().send(None);
             }
@@ -62,7 +71,9 @@ pub async fn all(State(site): Shared, Path(name): Path<String>, method: Method, 
     }
     // Without its last word the body ends in an error, so that half a catalog never looks whole.
     let chunks = futures_util::stream::poll_fn(move |context| {
-        receiver.poll_recv(context).map(|word: Option<Option<Bytes>>| word.ok_or_else(|| io::Error::other("the export was cut short")).transpose())
+        receiver.poll_recv(context).map(|word: Option<Option<Bytes>>| {
+            word.ok_or_else(|| io::Error::other("the export was cut short")).transpose()
+        })
     });
     (headers, takes_gzip.then_some([(header::CONTENT_ENCODING, "gzip")]), Body::from_stream(chunks)).into_response()
 }
@@ -70,7 +81,8 @@ pub async fn all(State(site): Shared, Path(name): Path<String>, method: Method, 
 fn accepts_gzip(header: &str) -> bool {
     header.split(',').any(|choice| {
         let (coding, weight) = choice.split_once(';').unwrap_or((choice, ""));
-        coding.trim().eq_ignore_ascii_case("gzip") && weight.trim().strip_prefix("q=").is_none_or(|weight| weight.parse() != Ok(0.0))
+        coding.trim().eq_ignore_ascii_case("gzip")
+            && weight.trim().strip_prefix("q=").is_none_or(|weight| weight.parse() != Ok(0.0))
     })
 }
 

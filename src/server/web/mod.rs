@@ -46,8 +46,19 @@ struct Site {
 
 type Shared = State<Arc<Site>>;
 
-pub async fn serve(server: Arc<Server>, Settings { listener, name, is_watching }: Settings, grpc_port: u16) -> anyhow::Result<Infallible> {
-    let site = Site { server: server.clone(), name, is_watching, grpc_port, renderers: Semaphore::new(2), exporters: Semaphore::new(16).into() };
+pub async fn serve(
+    server: Arc<Server>,
+    Settings { listener, name, is_watching }: Settings,
+    grpc_port: u16,
+) -> anyhow::Result<Infallible> {
+    let site = Site {
+        server: server.clone(),
+        name,
+        is_watching,
+        grpc_port,
+        renderers: Semaphore::new(2),
+        exporters: Semaphore::new(16).into(),
+    };
     let asset = |kind: &'static str, text: &'static str| get(async move || ([(header::CONTENT_TYPE, kind)], text));
     let routes = Router::new()
         .route("/", get(pages::packages))
@@ -59,7 +70,12 @@ pub async fn serve(server: Arc<Server>, Settings { listener, name, is_watching }
         .route("/assets/style.css", asset("text/css", include_str!("assets/style.css")))
         .route("/assets/page.js", asset("text/javascript", include_str!("assets/page.js")))
         .route("/assets/icon.svg", asset("image/svg+xml", include_str!("assets/icon.svg")))
-        .route("/revision", get(async |State(site): Shared| site.server.snapshots.current().map(|now| pages::revision(&now)).unwrap_or_default()))
+        .route(
+            "/revision",
+            get(async |State(site): Shared| {
+                site.server.snapshots.current().map(|now| pages::revision(&now)).unwrap_or_default()
+            }),
+        )
         .route("/catalogs/{name}/api/v1/all", get(catalog_api::all))
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(ready))
@@ -101,7 +117,11 @@ async fn secure(mut response: Response) -> Response {
 }
 
 async fn ready(State(site): Shared) -> (StatusCode, &'static str) {
-    if site.server.is_serving() { (StatusCode::OK, "ok\n") } else { (StatusCode::SERVICE_UNAVAILABLE, "loading or stopping\n") }
+    if site.server.is_serving() {
+        (StatusCode::OK, "ok\n")
+    } else {
+        (StatusCode::SERVICE_UNAVAILABLE, "loading or stopping\n")
+    }
 }
 
 async fn metrics(State(site): Shared) -> Response {

@@ -56,8 +56,10 @@ pub async fn page(State(site): Shared, Path(name): Path<String>, Query(choice): 
         let package = snapshot.index.package(&name, |bundle| Some(&bundle.name) == head.as_ref())?;
         let csv = package.default_head().and_then(|head| package.csv_of(head));
         let spec = csv.as_ref().map_or(&serde_json::Value::Null, |csv| &csv.outline()["spec"]);
-        let description = Some(spec["description"].text()).filter(|text| !text.is_empty()).unwrap_or(&package.description);
-        let links = spec["links"].items().iter().map(|link| (link["name"].as_str().unwrap_or("Link"), link["url"].text()));
+        let description =
+            Some(spec["description"].text()).filter(|text| !text.is_empty()).unwrap_or(&package.description);
+        let links =
+            spec["links"].items().iter().map(|link| (link["name"].as_str().unwrap_or("Link"), link["url"].text()));
         let wanted = choice.channel.as_ref().unwrap_or(&package.default_channel);
         let channel = match package.all_channels().find(|channel| channel.name == *wanted) {
             None if choice.channel.is_some() => Some(package.find_channel(Some(wanted))?),
@@ -69,7 +71,12 @@ pub async fn page(State(site): Shared, Path(name): Path<String>, Query(choice): 
             overview: package.overview().unwrap_or_default(),
             description: to_html(description),
             links: links.filter(|(_, url)| is_safe_link(url)).collect(),
-            findings: snapshot.index.findings_of(&name)?.iter().filter(|finding| finding.severity != Severity::Note).count(),
+            findings: snapshot
+                .index
+                .findings_of(&name)?
+                .iter()
+                .filter(|finding| finding.severity != Severity::Note)
+                .count(),
             graph: channel.map(|channel| graph(&package, channel, choice.from.as_deref())),
         };
         Ok(Html(page.render()?))
@@ -80,7 +87,8 @@ pub async fn page(State(site): Shared, Path(name): Path<String>, Query(choice): 
 fn graph<'a>(package: &'a Package, channel: &'a Channel, from: Option<&str>) -> Graph<'a> {
     let from = from.filter(|text| !text.is_empty()).map(|text| Installed::parse(text, package, channel));
     let (steps, end) = from.as_ref().map_or((Vec::new(), End::Head), |from| Resolver::new(package, channel).path(from));
-    let path: Vec<&str> = from.iter().map(|from| &*from.name).chain(steps.iter().map(|step| &*step.entry.name)).collect();
+    let path: Vec<&str> =
+        from.iter().map(|from| &*from.name).chain(steps.iter().map(|step| &*step.entry.name)).collect();
     Graph { picture: Picture::new(&View::new(package, channel), &path), channel, from, steps, end }
 }
 

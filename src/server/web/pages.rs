@@ -55,19 +55,34 @@ pub fn initial(name: &str) -> String {
 impl Site {
     fn frame(&self, snapshot: &Snapshot) -> Frame {
         let revision = if self.is_watching { revision(snapshot) } else { String::new() };
-        Frame { catalog: self.name.clone(), totals: snapshot.index.totals, is_held: !snapshot.held.is_empty(), revision, query: String::new() }
+        Frame {
+            catalog: self.name.clone(),
+            totals: snapshot.index.totals,
+            is_held: !snapshot.held.is_empty(),
+            revision,
+            query: String::new(),
+        }
     }
 
     /// Runs `make` off the async thread, and turns its failure into a page.
-    pub(super) async fn respond<R: IntoResponse + Send + 'static>(&self, make: impl FnOnce(&Snapshot, Frame) -> anyhow::Result<R> + Send + 'static) -> Response {
-        let Some(snapshot) = self.server.snapshots.ready().await else { return StatusCode::SERVICE_UNAVAILABLE.into_response() };
+    pub(super) async fn respond<R: IntoResponse + Send + 'static>(
+        &self,
+        make: impl FnOnce(&Snapshot, Frame) -> anyhow::Result<R> + Send + 'static,
+    ) -> Response {
+        let Some(snapshot) = self.server.snapshots.ready().await else {
+            return StatusCode::SERVICE_UNAVAILABLE.into_response();
+        };
         let (_place, own, frame) = (self.renderers.acquire().await, Arc::clone(&snapshot), self.frame(&snapshot));
         let error = match tokio::task::spawn_blocking(move || make(&own, frame)).await {
             Ok(Ok(response)) => return response.into_response(),
             Ok(Err(error)) => error,
             Err(_) => anyhow::anyhow!("olmcat failed on this page; please report it"),
         };
-        let (status, title) = if error.is::<Miss>() { (StatusCode::NOT_FOUND, "Not found") } else { (StatusCode::INTERNAL_SERVER_ERROR, "Something failed") };
+        let (status, title) = if error.is::<Miss>() {
+            (StatusCode::NOT_FOUND, "Not found")
+        } else {
+            (StatusCode::INTERNAL_SERVER_ERROR, "Something failed")
+        };
         let page = Failure { frame: self.frame(&snapshot), title, message: format!("{error:#}") };
         (status, Html(page.render().unwrap_or_default())).into_response()
     }
@@ -103,8 +118,12 @@ struct Packages {
 
 pub async fn packages(State(site): Shared, Query(search): Query<Search>) -> Response {
     site.respond(move |snapshot, frame| {
-        let (packages, others): (Vec<Overview>, Vec<Overview>) = snapshot.index.overviews()?.into_iter().partition(|package| package.matches(&search.q));
-        let nearest = suggest::nearest(&search.q, others.iter().map(|other| &*other.name)).into_iter().map(str::to_owned).collect();
+        let (packages, others): (Vec<Overview>, Vec<Overview>) =
+            snapshot.index.overviews()?.into_iter().partition(|package| package.matches(&search.q));
+        let nearest = suggest::nearest(&search.q, others.iter().map(|other| &*other.name))
+            .into_iter()
+            .map(str::to_owned)
+            .collect();
         Ok(Html(Packages { frame: Frame { query: search.q, ..frame }, packages, nearest }.render()?))
     })
     .await
@@ -128,7 +147,8 @@ fn split(excerpt: &Excerpt) -> [&str; 3] {
 pub async fn findings(State(site): Shared, Query(Search { package, .. }): Query<Search>) -> Response {
     site.respond(move |snapshot, frame| {
         let mut all = snapshot.index.findings()?;
-        let is_shown = |finding: &Finding| finding.severity != Severity::Note && (package.is_none() || finding.package == package);
+        let is_shown =
+            |finding: &Finding| finding.severity != Severity::Note && (package.is_none() || finding.package == package);
         all.retain(is_shown);
         all.sort_by_key(|finding| finding.severity);
         Ok(Html(Findings { frame, held: fold(&snapshot.held), findings: fold(&all), package }.render()?))

@@ -56,8 +56,15 @@ impl Picture {
                 let via = if older.name == entry.replaces { Edge::Replaces } else { Edge::Skips };
                 lines.push((if via == Edge::Replaces { "replaces" } else { "skips" }, line(older, newer, via)));
             }
-            let (Some(lane), Ok(range)) = (lanes.iter().position(|busy_to| *busy_to <= newer.y), entry.skip_range.parse::<Range>()) else { continue };
-            let lowest = view.nodes.iter().rposition(|node| node.version.as_ref().is_some_and(|version| range.contains(version)));
+            let (Some(lane), Ok(range)) =
+                (lanes.iter().position(|busy_to| *busy_to <= newer.y), entry.skip_range.parse::<Range>())
+            else {
+                continue;
+            };
+            let lowest = view
+                .nodes
+                .iter()
+                .rposition(|node| node.version.as_ref().is_some_and(|version| range.contains(version)));
             if let Some(lowest) = lowest.map(|i| &rows[i]).filter(|lowest| lowest.y > newer.y) {
                 lanes[lane] = lowest.y;
                 lines.push(("range", bracket(lowest, newer, LANES[lane])));
@@ -79,9 +86,13 @@ impl Picture {
 fn line(older: &Row, newer: &Row, via: Edge) -> String {
     let (Row { x, y, .. }, Row { x: to_x, y: to_y, .. }) = (older, newer);
     match via {
-        Edge::Replaces if x == to_x && (*x == CHAIN_X && y > to_y || y.abs_diff(*to_y) == ROW) => format!("M{x} {y}V{to_y}"),
+        Edge::Replaces if x == to_x && (*x == CHAIN_X && y > to_y || y.abs_diff(*to_y) == ROW) => {
+            format!("M{x} {y}V{to_y}")
+        }
         // Straight up its own lane, and over in the last row.
-        _ if x != to_x && y > to_y => format!("M{x} {y}V{}C{x} {} {to_x} {} {to_x} {to_y}", to_y + ROW, to_y + ROW / 3, to_y + ROW * 2 / 3),
+        _ if x != to_x && y > to_y => {
+            format!("M{x} {y}V{}C{x} {} {to_x} {} {to_x} {to_y}", to_y + ROW, to_y + ROW / 3, to_y + ROW * 2 / 3)
+        }
         _ => format!("M{x} {y}C{} {y} {0} {to_y} {to_x} {to_y}", x.max(to_x) + 22),
     }
 }

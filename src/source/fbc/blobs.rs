@@ -104,8 +104,10 @@ fn read_custom(reader: &mut Reader, schema: &str, package: &str, value: Value) -
         reader.findings.push(finding.at(reader.origin.at("/schema")));
     }
     if !schema::is_valid_key(schema) || !(package.is_empty() || schema::is_valid_key(package)) {
-        let finding =
-            Finding::refusal(Code::InvalidMetadata, format!("opm refuses the schema {schema:?} of package {package:?}"));
+        let finding = Finding::refusal(
+            Code::InvalidMetadata,
+            format!("opm refuses the schema {schema:?} of package {package:?}"),
+        );
         let help = "use only letters, digits, `.`, `_` and `-` in both";
         reader.findings.push(finding.help(help).at(reader.origin.at("/schema")));
     }
