@@ -3,9 +3,12 @@
 set -euo pipefail
 
 started=()
+registries=()
+image_env=()
 has_cluster=
 
 finish() {
+  started+=("${registries[@]}")
   stop_servers
   if [[ -n $has_cluster ]]; then "$SHARED/cluster/rig.sh" down; fi
 }
@@ -66,4 +69,56 @@ cluster() {
   mkdir -p "$RIG_DIR"
   has_cluster=yes
   "$SHARED/cluster/rig.sh" up
+}
+
+# expect_error WORDS COMMAND...: the command must exit 1 and say these words.
+expect_error() {
+  local words=$1 status=0
+  shift
+  "$@" >"$SCRATCH/error.log" 2>&1 || status=$?
+  if ((status != 1)) || ! grep -qF -- "$words" "$SCRATCH/error.log"; then
+    fail "$*: wanted exit 1 and '$words', got $status: $(cat "$SCRATCH/error.log")"
+  fi
+}
+
+# registry PORT [USER PASSWORD]: starts an image registry on loopback.
+registry() {
+  mkdir -p "$SCRATCH/registry-$1"
+  cat >"$SCRATCH/registry-$1.yaml" <<YAML
+version: 0.1
+storage: {filesystem: {rootdirectory: $SCRATCH/registry-$1}}
+http: {addr: "127.0.0.1:$1"}
+YAML
+  if (($# == 3)); then
+    htpasswd -Bbn "$2" "$3" >"$SCRATCH/htpasswd"
+    echo "auth: {htpasswd: {realm: test, path: $SCRATCH/htpasswd}}" >>"$SCRATCH/registry-$1.yaml"
+  fi
+  export OLMCAT_CACHE=$SCRATCH/cache
+  docker-registry serve "$SCRATCH/registry-$1.yaml" &>"$SCRATCH/registry-$1.log" &
+  registries+=($!)
+  wait_for 20 curl -s "127.0.0.1:$1/v2/"
+}
+
+# The cluster has no kubelet, so this says of each Deployment that it has rolled out.
+play_kubelet() {
+  while sleep 0.5; do
+    kubectl get deploy -A -o json | jq -r '.items[] | select(.status.observedGeneration != .metadata.generation) |
+      .spec.replicas as $n | "\(.metadata.namespace) \(.metadata.name) \({status: {observedGeneration: .metadata.generation,
+        replicas: $n, updatedReplicas: $n, readyReplicas: $n, availableReplicas: $n, conditions: [{type: "Available", status: "True"}]}})"' |
+      while read -r namespace name patch; do
+        kubectl -n "$namespace" patch deploy "$name" --subresource status --type merge -p "$patch" >/dev/null || true
+      done || true
+  done
+}
+
+# runs_in_root ROOT ARGUMENT...: the server must start there as UID 1001 with nothing writable, and pass OLM's probe.
+runs_in_root() {
+  local root=$1
+  shift
+  chmod -R a-w "$root"
+  chmod 555 "$root"
+  background env -i PATH=/bin "${image_env[@]}" /usr/sbin/chroot --userspec=1001:0 "$root" "$@"
+  wait_for 20 env -i PATH=/bin /usr/sbin/chroot --userspec=1001:0 "$root" grpc_health_probe -addr=:50051 -rpc-timeout=5s
+  grpcurl -plaintext localhost:50051 api.Registry/ListPackages | grep lighthouse >/dev/null || fail "$* does not serve the example"
+  stop_servers
 }

@@ -1,0 +1,20 @@
+# shellcheck shell=bash
+# Replicas, and reloads, as gRPC's own client sees them.
+source .ci/lib.sh
+export PYTHONPATH=$SHARED/conformance
+
+cp -r "$CORPUS/fbc-metadata" "$SCRATCH/copy"
+serve 50051 "$CORPUS/fbc-metadata" --http 127.0.0.1:8081
+first=${started[-1]}
+serve 50052 "$SCRATCH/copy" --http 127.0.0.1:8082
+digest() { curl -fsS "127.0.0.1:$1/metrics" | grep '^olmcat_catalog_info'; }
+[[ $(digest 8081) == "$(digest 8082)" ]] || fail "the digests differ"
+background python3 .ci/tools/proxy.py 50050 50051 50052
+wait_for 10 "$OLMCAT" probe 127.0.0.1:50050
+python3 .ci/tools/replicas.py "$first"
+stop_servers
+
+cp -r catalogs "$SCRATCH/watched"
+mkdir "$SCRATCH/kept"
+serve 50051 "$SCRATCH/watched" --watch --index "$SCRATCH/kept/index.db"
+python3 .ci/tools/reloads.py "${started[-1]}" "$SCRATCH/watched" "$SCRATCH/kept"

@@ -1,0 +1,14 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+# OLM's global catalog namespace; on OpenShift it is openshift-marketplace.
+namespace: olm
+resources:
+- deployment.yaml
+- service.yaml
+- disruption-budget.yaml
+- catalog-source.yaml
+images:
+# What `olmcat image` built.
+- name: catalog
+  newName: registry.example.com/my-catalog
+  newTag: v1
