@@ -1,0 +1,127 @@
+//! Each limit of docs/limits.md, just below and above, under a cap on memory and time.
+
+use std::{fs, os::unix::fs::symlink};
+
+use tonic::Code;
+
+use crate::{
+    api,
+    support::{Desk, OLMCAT, Server, WHOLE, codes},
+};
+
+const EXTRA: &str = "c/lighthouse/2.0.0/manifests/extra.yaml";
+const HEAD: &str = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: extra}\n";
+
+fn capped_codes(desk: &Desk) -> Vec<String> {
+    codes(&desk.shell("ulimit -d 800000; ulimit -t 120; exec $0 validate c --allow too-large -o json").json())
+}
+
+#[track_caller]
+fn holds(below: &str, above: &str) {
+    let desk = Desk::new();
+    desk.write(EXTRA, format!("{HEAD}{below}"));
+    assert_eq!(capped_codes(&desk), [""; 0]);
+    desk.write(EXTRA, format!("{HEAD}{above}"));
+    assert_eq!(capped_codes(&desk), ["error limit-exceeded"]);
+    assert_eq!(desk.served("c"), "buoy:2 lighthouse:4 tugboat:2");
+}
+
+#[test]
+fn file_size() {
+    let comment = |total: usize| format!("#{}", "x".repeat(total - HEAD.len() - 1));
+    holds(&comment(64 << 20), &comment((64 << 20) + 1));
+}
+
+#[test]
+fn nesting() {
+    let nested = |depth: usize| format!("data: {}{}", "[".repeat(depth - 1), "]".repeat(depth - 1));
+    holds(&nested(100), &nested(101));
+}
+
+#[test]
+fn alias_expansion() {
+    // With its quotes, each alias adds one MiB.
+    let aliases = |count: usize| format!("a: &a {}\nb: [{}]", "x".repeat((1 << 20) - 2), "*a, ".repeat(count));
+    holds(&aliases(16), &aliases(17));
+}
+
+#[test]
+fn folder_depth() {
+    for (depth, expected) in [(64, &[][..]), (65, &["error limit-exceeded"])] {
+        let desk = Desk::new();
+        fs::create_dir_all(desk.path(&format!("c/{}", "a/".repeat(depth)))).unwrap();
+        assert_eq!(
+            (capped_codes(&desk), desk.served("c")),
+            (expected.iter().map(ToString::to_string).collect(), WHOLE.to_owned())
+        );
+    }
+}
+
+#[test]
+fn loops_pipes_devices_and_outside_links_are_findings() {
+    let desk = Desk::new();
+    desk.write("outside.yaml", HEAD);
+    symlink("..", desk.path("c/buoy/loop")).unwrap();
+    symlink("self.yaml", desk.path("c/self.yaml")).unwrap();
+    symlink("/dev/zero", desk.path("c/zero.yaml")).unwrap();
+    symlink("../../../../outside.yaml", desk.path(EXTRA)).unwrap();
+    symlink("2.0.0", desk.path("c/lighthouse/latest")).unwrap();
+    assert_eq!(desk.shell("mkfifo c/pipe.yaml").code, Some(0));
+    let expected = [
+        "warning unreadable",
+        "warning unreadable",
+        "error unreadable",
+        "warning outside-link",
+        "warning unreadable",
+        "warning outside-link",
+    ];
+    assert_eq!((capped_codes(&desk), desk.served("c")), (expected.map(String::from).into(), WHOLE.to_owned()));
+    desk.fails("list c/pipe.yaml", "neither a file nor a folder");
+}
+
+#[tokio::test]
+async fn request_size() {
+    let desk = Desk::new();
+    let server = desk.serve("c").await;
+    // A tag and a length take four bytes.
+    for (size, code) in [(64 << 10, Code::NotFound), ((64 << 10) + 1, Code::OutOfRange)] {
+        let answer = server.client().await.get_package(api::GetPackageRequest { name: "x".repeat(size - 4) }).await;
+        assert_eq!(answer.unwrap_err().code(), code);
+    }
+}
+
+#[tokio::test]
+async fn streams_beyond_the_limit_wait_their_turn() {
+    let desk = Desk::new();
+    let server = desk.serve("c/buoy").await;
+    let client = server.slow_client().await;
+    let open = async || client.clone().list_bundles(api::ListBundlesRequest {}).await.unwrap();
+    let mut held = Vec::new();
+    for _ in 0..2048 {
+        held.push(open().await);
+    }
+    let mut one_more = Box::pin(open());
+    assert!(tokio::time::timeout(std::time::Duration::from_millis(300), &mut one_more).await.is_err());
+    held.pop();
+    one_more.await;
+}
+
+#[tokio::test]
+async fn at_the_connection_limit_the_idlest_makes_room() {
+    use tokio::{io::AsyncReadExt, net::TcpStream};
+
+    let desk = Desk::new();
+    // (104 - 64) / 2 connections.
+    let script = "ulimit -n 104; exec $0 serve c --listen 127.0.0.1:0";
+    let server = Server::start(desk.command_of("/bin/sh".as_ref(), "-c").args([script, OLMCAT])).await;
+    let mut idle = Vec::new();
+    for _ in 0..20 {
+        idle.push(TcpStream::connect(&server.address).await.unwrap());
+    }
+    let is_closed = async |stream: &mut TcpStream, wait| {
+        tokio::time::timeout(wait, stream.read_to_end(&mut Vec::new())).await.is_ok()
+    };
+    assert!(!is_closed(&mut idle[0], std::time::Duration::from_millis(300)).await);
+    assert_eq!(server.head("buoy").await, "buoy.v0.2.0");
+    assert!(is_closed(&mut idle[0], crate::support::DEADLINE).await);
+}
