@@ -10,6 +10,8 @@ mod cli;
 mod cluster;
 mod convert;
 mod document;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod index;
 mod load;
 mod oci;

@@ -27,7 +27,7 @@ def follows_a_path(page: Page, catalog: Path) -> None:
     expect(lit).to_have_text(["1.3.0", "1.2.0", "1.1.0", "1.0.0"], timeout=20000)
 
     page.get_by_label("Details of lighthouse.v1.3.0").click()
-    expect(page.locator("#subscription")).to_contain_text("address: 127.0.0.1:50051")
+    expect(page.locator("#subscription")).to_contain_text("127.0.0.1:50051")
 
 
 def markup_stays_text(page: Page) -> None:

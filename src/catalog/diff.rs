@@ -153,6 +153,9 @@ pub fn harm(old: &Package, new: &Package) -> Vec<Finding> {
             ),
         }
     }
+    // Channels often share a head.
+    let mut seen = std::collections::HashSet::new();
+    findings.retain(|finding| seen.insert(finding.message.clone()));
     findings.into_iter().map(|finding| finding.in_package(name)).collect()
 }
 

@@ -40,9 +40,9 @@ fn nesting() {
 
 #[test]
 fn alias_expansion() {
-    // With its quotes, each alias adds one MiB.
+    // With its quotes, the anchor and each alias add one MiB.
     let aliases = |count: usize| format!("a: &a {}\nb: [{}]", "x".repeat((1 << 20) - 2), "*a, ".repeat(count));
-    holds(&aliases(16), &aliases(17));
+    holds(&aliases(15), &aliases(16));
 }
 
 #[test]

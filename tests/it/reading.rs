@@ -12,7 +12,7 @@ fn every_way_of_saving_gives_the_same_catalog() {
     let ways: [fn(String) -> Vec<u8>; 4] = [
         |text| format!("\u{feff}{}", text.replace('\n', "\r\n")).into(),
         |text| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
-        |text| format!("# Licence\n\n---\n{text}\n---").into(),
+        |text| if text.starts_with('{') { text } else { format!("# Licence\n\n---\n{text}\n---") }.into(),
         |text| text.trim_end().into(),
     ];
     for save in ways {

@@ -74,14 +74,19 @@ fn unreachable(state: &State, catalog: &Object) -> Option<Finding> {
     let target = if image.is_empty() { address } else { image };
     let help = if !image.is_empty() {
         format!(
-            "look at its pod: kubectl -n {} describe pod -l olm.catalogSource={}",
-            catalog.namespace(),
-            catalog.name()
+            "look at its pod: {}",
+            super::kubectl(
+                catalog.namespace(),
+                &["describe", "pod", "-l", &format!("olm.catalogSource={}", catalog.name())]
+            )
         )
     } else if ["localhost:", "127.", "[::1]"].iter().any(|start| address.starts_with(start)) {
         "check the port, and that the server runs; in a pod, this address is OLM's own pod, not your machine".to_owned()
     } else {
-        format!("check the server with `olmcat doctor grpc://{address}`; OLM's NetworkPolicy allows only port 50051")
+        format!(
+            "check the server with `olmcat doctor {}`; OLM's NetworkPolicy allows only port 50051",
+            crate::catalog::suggest::word(&format!("grpc://{address}"))
+        )
     };
     Some(make(Code::CatalogUnreachable, format!("OLM cannot reach CatalogSource {id} at {target}{cause}")).help(help))
 }

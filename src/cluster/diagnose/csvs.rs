@@ -1,5 +1,6 @@
 //! Why an installed CSV does not run.
 
+use super::kubectl;
 use crate::{
     catalog::{Code, Finding, ValueExt, csv, kinds, suggest},
     cluster::state::{Object, PLAN, SUBSCRIPTION, State},
@@ -24,7 +25,7 @@ pub fn check(state: &State, namespace: &str, unfinished: &[&Object], findings: &
             "Failed" => Some(failure(csv)),
             "Installing" => Some(
                 Finding::note(Code::Installing, format!("{} is starting: {}", csv.id(), csv.status("message")))
-                    .help(format!("if this lasts, look at its pods: kubectl -n {namespace} get pods")),
+                    .help(format!("if this lasts, look at its pods: {}", kubectl(namespace, &["get", "pods"]))),
             ),
             _ => None,
         };
@@ -45,11 +46,8 @@ fn failure(csv: &Object) -> Finding {
                 "it supports {modes}: change the group's targetNamespaces (none means all), or use another namespace"
             ));
     }
-    Finding::error(Code::InstallFailed, format!("{id} has failed ({}): {message}", csv.status("reason"))).help(format!(
-        "look at its pods and events: kubectl -n {} describe csv {}",
-        csv.namespace(),
-        csv.name()
-    ))
+    Finding::error(Code::InstallFailed, format!("{id} has failed ({}): {message}", csv.status("reason")))
+        .help(format!("look at its pods and events: {}", kubectl(csv.namespace(), &["describe", "csv", csv.name()])))
 }
 
 fn unmet_requirement(state: &State, csv: &Object) -> Option<Finding> {

@@ -48,7 +48,7 @@ fn group_fault(state: &State, namespace: &str) -> Option<Finding> {
         let message =
             format!("namespace {namespace} has more than one OperatorGroup{names}, so OLM installs nothing there");
         let finding = Finding::error(Code::MultipleOperatorGroups, message)
-            .help(format!("keep one: kubectl -n {namespace} delete operatorgroup NAME"));
+            .help(format!("keep one: {}", kubectl(namespace, &["delete", "operatorgroup", "NAME"])));
         return Some(finding.at(groups.last().map(|group| group.origin.at("/metadata/name")).unwrap_or_default()));
     }
     // In a file the group may just not have been saved. The sign is then a Subscription that OLM has not touched.
@@ -77,4 +77,9 @@ fn group_fault(state: &State, namespace: &str) -> Option<Finding> {
 fn between<'a>(message: &'a str, before: &str, after: &str) -> Option<&'a str> {
     let rest = message.split_once(before)?.1;
     Some(rest.split_once(after).map_or(rest, |(found, _)| found))
+}
+
+/// A command for the user to paste.
+fn kubectl(namespace: &str, words: &[&str]) -> String {
+    ["kubectl", "-n", namespace].iter().chain(words).map(|word| suggest::word(word)).collect::<Vec<_>>().join(" ")
 }

@@ -1,6 +1,6 @@
 //! Why an InstallPlan does not complete.
 
-use super::between;
+use super::{between, kubectl};
 use crate::{
     catalog::{Code, Finding, ValueExt, kinds, suggest},
     cluster::state::{Object, PLAN, SUBSCRIPTION, State},
@@ -103,6 +103,12 @@ fn failed_plan(csvs: &str, message: &str) -> Finding {
 }
 
 fn unapproved(namespace: &str, plan: &str, csvs: &str) -> Finding {
-    Finding::warning(Code::ApprovalPending, format!("InstallPlan {namespace}/{plan}, for {csvs}, waits for approval, and holds back the whole namespace"))
-        .help(format!(r#"unless the version is pinned on purpose: kubectl -n {namespace} patch installplan {plan} --type merge -p '{{"spec":{{"approved":true}}}}'"#))
+    Finding::warning(
+        Code::ApprovalPending,
+        format!("InstallPlan {namespace}/{plan}, for {csvs}, waits for approval, and holds back the whole namespace"),
+    )
+    .help(format!(
+        "unless the version is pinned on purpose: {}",
+        kubectl(namespace, &["patch", "installplan", plan, "--type", "merge", "-p", r#"{"spec":{"approved":true}}"#])
+    ))
 }

@@ -1,6 +1,6 @@
 //! Why Subscriptions do not get an InstallPlan. OLM says that only in the text of their conditions.
 
-use super::between;
+use super::{between, kubectl};
 use crate::{
     catalog::{Code, Finding, ValueExt, kinds, suggest},
     cluster::state::{CATALOG, Object, PLAN, SUBSCRIPTION, State},
@@ -52,7 +52,7 @@ fn missing_catalog(state: &State, subscription: &Object) -> Option<Finding> {
 
 fn unpacking(subscription: &Object) -> Option<Finding> {
     let (id, package) = (subscription.id(), subscription.spec("name"));
-    let jobs = format!("kubectl -n {} get jobs,pods", subscription.spec("sourceNamespace"));
+    let jobs = kubectl(subscription.spec("sourceNamespace"), &["get", "jobs"]);
     match subscription.condition("BundleUnpackFailed").map(|failed| failed["message"].text()) {
         Some(message) if message.contains("too large") || message.contains("larger than max") => Some(
             Finding::error(Code::TooLarge, format!("the inline manifests of {package} are too large for an InstallPlan, so Subscription {id} never installs"))
@@ -127,7 +127,8 @@ fn unknown_name(state: &State, namespace: &str, message: &str, failing: &[String
     } else {
         (Code::UnknownPackage, "source", "anything that OLM can install".to_owned())
     };
-    let listing = if code == Code::UnknownPackage { String::new() } else { format!(" --package {package}") };
+    let listing =
+        if code == Code::UnknownPackage { String::new() } else { format!(" --package {}", suggest::word(package)) };
     let finding = Finding::error(
         code,
         format!("Subscription {namespace}/{name} asks for {wanted}, which the catalog {catalog} does not have"),
@@ -148,7 +149,8 @@ fn constraint_failure(state: &State, namespace: &str, message: &str) -> Option<F
             "{csv} is installed in {namespace} but belongs to no Subscription, and blocks the one that wants its package or APIs"
         );
         return Some(Finding::error(Code::OrphanCsv, message).help(format!(
-            "delete it, and OLM installs it afresh; its custom resources stay: kubectl -n {namespace} delete csv {csv}"
+            "delete it, and OLM installs it afresh; its custom resources stay: {}",
+            kubectl(namespace, &["delete", "csv", csv])
         )));
     }
     // While one CSV takes over from another, OLM briefly sees both.

@@ -10,7 +10,7 @@ use std::{
 };
 
 use serde_json::Value;
-pub use server::{Client, Server, listing};
+pub use server::{Server, listing};
 
 pub const OLMCAT: &str = env!("CARGO_BIN_EXE_olmcat");
 pub const PROJECT: &str = env!("CARGO_MANIFEST_DIR");
