@@ -19,10 +19,10 @@ kubectl -n buoy delete operatorgroup buoy
 kubectl -n buoy delete catalogsource catalog-buoy
 expect_error no-operator-group "$OLMCAT" doctor -n buoy
 expect_error catalog-missing "$OLMCAT" doctor -A
-cp "$KUBECONFIG" "$SCRATCH/weak"
+cp "$KUBECONFIG" "$RIG_DIR/weak"
 kubectl -n buoy create serviceaccount weak
-kubectl --kubeconfig "$SCRATCH/weak" config set-credentials admin --token "$(kubectl -n buoy create token weak)"
-expect_error "you may not list Subscriptions" "$OLMCAT" doctor -n buoy --kubeconfig "$SCRATCH/weak"
+kubectl --kubeconfig "$RIG_DIR/weak" config set-credentials admin --token "$(kubectl -n buoy create token weak)"
+expect_error "you may not list Subscriptions" "$OLMCAT" doctor -n buoy --kubeconfig "$RIG_DIR/weak"
 
 echo "bundle and manifests"
 plain=$SHARED/cases/plain

@@ -34,7 +34,7 @@ impl Cluster {
             })
         };
         let mut config = config.await.map_err(|error| {
-            anyhow!("no cluster is configured ({}); set KUBECONFIG, or give --kubeconfig", error.root_cause())
+            anyhow!("no usable kubeconfig: set KUBECONFIG, or give --kubeconfig ({error})")
         })?;
         (config.connect_timeout, config.read_timeout) = (Some(Duration::from_secs(10)), Some(Duration::from_secs(60)));
         Ok(Self {
