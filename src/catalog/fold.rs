@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 
-use super::{Finding, suggest};
+use super::{Code, Finding, suggest};
 
 pub struct Folded<'a> {
     /// That of the latest version.
@@ -31,8 +31,9 @@ pub fn fold<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Vec<Folded<'
     for finding in findings {
         // Within a bundle, versions and sizes are what differs between repeats.
         let shape = match &finding.bundle {
+            _ if finding.code == Code::Syntax => finding.to_string(),
             Some(bundle) => finding.message.replace(bundle, "").replace(|c: char| c.is_ascii_digit(), ""),
-            None => finding.message.clone(),
+            None => format!("{} {:?}", finding.message, finding.line()),
         };
         groups.entry((finding.code, finding.severity, &finding.package, shape)).or_default().push(finding);
     }

@@ -16,7 +16,7 @@ pub fn check(subject: &mut Subject) {
         let (kind, name, bundle) = (manifest.kind(), manifest.name(), &subject.bundle.name);
         let origin = |pointer: &str| manifest.origin.at(pointer);
         // OLM v1 takes this one kind more.
-        if !kinds::is_installable(kind) && !(subject.options.olm_v1 && kind == "PodMonitor") {
+        if !(kinds::is_installable(kind) || subject.options.olm_v1 && kind == "PodMonitor") {
             let help = match kind {
                 "Deployment" => "move it into the CSV, under spec.install.spec.deployments",
                 "DaemonSet" | "StatefulSet" | "Job" | "CronJob" => {

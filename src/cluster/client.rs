@@ -33,9 +33,9 @@ impl Cluster {
                 (None, None) => Config::infer().await?,
             })
         };
-        let mut config = config.await.map_err(|error| {
-            anyhow!("no usable kubeconfig: set KUBECONFIG, or give --kubeconfig ({error})")
-        })?;
+        let mut config = config
+            .await
+            .map_err(|error| anyhow!("no usable kubeconfig: set KUBECONFIG, or give --kubeconfig ({error})"))?;
         (config.connect_timeout, config.read_timeout) = (Some(Duration::from_secs(10)), Some(Duration::from_secs(60)));
         Ok(Self {
             url: config.cluster_url.to_string(),

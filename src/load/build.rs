@@ -1,7 +1,7 @@
 //! Builds an index, reading again only the packages that changed.
 
 use std::{
-    collections::{BTreeMap, HashMap, HashSet},
+    collections::BTreeMap,
     path::Path,
     sync::{
         Arc, Mutex, PoisonError,
@@ -10,18 +10,12 @@ use std::{
 };
 
 use anyhow::Context;
-use rayon::prelude::*;
 
-use super::{
-    Progress, Request,
-    changes::Plan,
-    package::{Job, Outcome},
-    reload,
-};
+use super::{Progress, Request, changes::Plan, delta::Delta, package::Job, reload};
 use crate::{
-    catalog::{Code, Finding, Miss, suggest},
+    catalog::Finding,
     index::{Index, Keys, Prepared, Unwritable, Writer},
-    source::{Sources, Unit},
+    source::Sources,
     system,
 };
 
@@ -84,75 +78,32 @@ impl<'a> Build<'a> {
 
     fn in_pool(self) -> anyhow::Result<Built> {
         let request = self.request;
-        let Sources { mut units, mut findings } = request.discover(&request.roots)?;
-        let overlays = request.discover(&request.changes.overlays)?;
-        findings.extend(overlays.findings);
-        let (overlays, new): (Vec<Unit>, Vec<Unit>) =
-            overlays.units.into_iter().partition(|overlay| units.iter().any(|unit| unit.name == overlay.name));
-        units.extend(new);
-        if let Some(only) = &request.only {
-            let hint = suggest::hint(only, units.iter().map(|unit| unit.name.as_str()));
-            units.retain(|unit| unit.name == *only);
-            if units.is_empty() {
-                return Err(Miss(format!("there is no package {only:?}{hint}")).into());
-            }
-        }
-        if units.iter().all(|unit| unit.name.is_empty()) && !findings.iter().any(Finding::is_error) {
-            let sources = suggest::list(request.roots.iter().map(|root| &root.label));
-            findings.push(Finding::error(Code::EmptyCatalog, format!("no package was found in {sources}")).help(
-                "a source holds bundle folders (manifests/ and metadata/), package manifests, or a file-based catalog",
-            ));
-        }
+        let (Sources { units, findings }, overlays) = request.find_packages()?;
         let plan = Plan::new(&request.changes, &units, &overlays)?;
-        let jobs = units.iter().filter(|unit| plan.includes(&unit.name)).map(|unit| Job { unit, request, plan: &plan });
-        self.write(&jobs.collect::<Vec<_>>(), findings)
+        let jobs: Vec<Job> = units
+            .iter()
+            .filter(|unit| plan.includes(&unit.name))
+            .map(|unit| Job { unit, request, plan: &plan })
+            .collect();
+        self.write(Delta::new(&jobs, findings, self.previous.map(|index| &**index), self.keeps_last_good)?)
     }
 
-    fn write(self, jobs: &[Job], mut findings: Vec<Finding>) -> anyhow::Result<Built> {
-        let old: HashMap<String, Keys> = self.previous.map(|index| index.keys()).transpose()?.unwrap_or_default();
-        let touched = jobs.par_iter().filter(|job| {
-            let stamp = old.get(&job.unit.name).and_then(|keys| keys.stamp);
-            stamp.is_none() || stamp != job.stamp()
-        });
-        let (same, mut changed): (Vec<&Job>, Vec<&Job>) = touched.partition(|job| {
-            let fingerprint = old.get(&job.unit.name).and_then(|keys| keys.fingerprint);
-            fingerprint.is_some() && fingerprint == job.keys().fingerprint
-        });
-        // The largest first, so that none is left running alone at the end.
-        changed.sort_by_cached_key(|job| std::cmp::Reverse(job.unit.weight()));
-        let present: HashSet<&String> = jobs.iter().map(|job| &job.unit.name).collect();
-        let mut gone: Vec<&String> = old.keys().filter(|name| !present.contains(name)).collect();
-        let stored = self.previous.map(|index| index.catalog_findings()).transpose()?.unwrap_or_default();
-        let mut held = Vec::new();
-        if self.keeps_last_good && !gone.is_empty() {
-            // A file too broken to name its package may be the one that is gone.
-            held = reload::new_losses(&stored, &findings);
-            gone.retain(|_| held.is_empty());
-        }
-        let own_findings = |all: &[Finding]| {
-            all.iter().filter(|finding| finding.package.is_none()).map(ToString::to_string).collect::<Vec<_>>()
-        };
-        let unchanged = self.previous.filter(|_| {
-            changed.is_empty()
-                && gone.is_empty()
-                && (!held.is_empty() || own_findings(&stored) == own_findings(&findings))
-        });
-        let restamped: Vec<(&String, Keys)> =
-            same.iter().map(|job| (&job.unit.name, job.keys())).filter(|(name, keys)| old[*name] != *keys).collect();
-        let writer = match (
-            unchanged,
-            (unchanged.is_none() || !restamped.is_empty())
-                .then(|| Writer::create(self.out, self.previous.map(|index| &**index))),
-        ) {
+    fn write(self, delta: Delta) -> anyhow::Result<Built> {
+        let create = || Writer::create(self.out, self.previous.map(|index| &**index)).with_context(|| self.failure());
+        let writer = match self.previous.filter(|_| delta.has_same_content) {
+            None => create()?,
             // New stamps only save time later, so they may go unwritten.
-            (Some(index), None | Some(Err(_))) => return Ok(Built { index: index.clone(), read: 0, held }),
-            (_, writer) => writer.context("no writer")?.with_context(|| self.failure())?,
+            Some(index) => match (!delta.restamped.is_empty()).then(create) {
+                Some(Ok(writer)) => writer,
+                None | Some(Err(_)) => return Ok(Built { index: index.clone(), read: 0, held: delta.held }),
+            },
         };
-        restamped.into_iter().try_for_each(|(name, keys)| writer.set_keys(name, keys))?;
-        gone.into_iter().try_for_each(|name| writer.remove(name))?;
-        if !held.is_empty() {
-            findings = stored.into_iter().filter(|finding| finding.package.is_none()).collect();
-        }
+        let Delta { changed, restamped, gone, mut findings, held, .. } = delta;
+        restamped
+            .into_iter()
+            .try_for_each(|(name, keys)| writer.set_keys(name, keys))
+            .with_context(|| self.failure())?;
+        gone.iter().try_for_each(|name| writer.remove(name)).with_context(|| self.failure())?;
         let Queue { writer, held, .. } =
             self.run_jobs(&changed, Queue { writer, waiting: BTreeMap::new(), applied: 0, bytes_read: 0, held })?;
         if self.request.only.is_none() {
@@ -187,7 +138,7 @@ impl<'a> Build<'a> {
     }
 
     fn step(self, job: &Job) -> anyhow::Result<Step> {
-        let outcome: Outcome = job.run();
+        let outcome = job.run();
         if let Some(previous) = self.previous.filter(|_| self.keeps_last_good) {
             let errors = reload::reasons_to_hold(previous, &outcome)?;
             if !errors.is_empty() {

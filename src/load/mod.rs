@@ -4,6 +4,7 @@
 
 mod build;
 mod changes;
+mod delta;
 mod export;
 mod open;
 mod package;
@@ -23,9 +24,10 @@ pub use self::{
     watch::Triggers,
 };
 use crate::{
+    catalog::{Code, Finding, Miss, suggest},
     check,
     index::Index,
-    source::{self, Fetch, Root, Sources},
+    source::{self, Fetch, Root, Sources, Unit},
 };
 
 #[derive(Clone, Default)]
@@ -47,6 +49,36 @@ impl Request {
         let [root] = &self.roots[..] else { return None };
         root.path()
             .filter(|path| self.changes.is_empty() && self.check == check::Options::default() && Index::is_at(path))
+    }
+
+    /// The packages to read, and the overlays for them.
+    fn find_packages(&self) -> anyhow::Result<(Sources, Vec<Unit>)> {
+        let (Sources { mut units, mut findings }, on_top) =
+            (self.discover(&self.roots)?, self.discover(&self.changes.overlays)?);
+        findings.extend(on_top.findings);
+        if let ([_, ..], []) = (&self.changes.overlays[..], &on_top.units[..]) {
+            findings.push(
+                Finding::loss(Code::MissingBundle, "--overlay names no bundle")
+                    .help("give it a folder with manifests/ and metadata/, or a bundle image"),
+            );
+        }
+        let (overlays, new): (Vec<Unit>, Vec<Unit>) =
+            on_top.units.into_iter().partition(|overlay| units.iter().any(|unit| unit.name == overlay.name));
+        units.extend(new);
+        let error = findings.iter().find(|finding| finding.is_error());
+        if let Some(only) = &self.only {
+            let hint = suggest::hint(only, units.iter().map(|unit| unit.name.as_str()));
+            units.retain(|unit| unit.name == *only);
+            let cause = error.map(|error| format!("; this may be why: {error}")).unwrap_or_default();
+            anyhow::ensure!(!units.is_empty(), Miss(format!("there is no package {only:?}{hint}{cause}")));
+        }
+        if units.iter().all(|unit| unit.name.is_empty()) && error.is_none() {
+            let sources = suggest::list(self.roots.iter().map(|root| &root.label));
+            let help =
+                "a source holds bundle folders (manifests/ and metadata/), package manifests, or a file-based catalog";
+            findings.push(Finding::error(Code::EmptyCatalog, format!("no package was found in {sources}")).help(help));
+        }
+        Ok((Sources { units, findings }, overlays))
     }
 
     fn discover(&self, roots: &[Root]) -> anyhow::Result<Sources> {

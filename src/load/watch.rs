@@ -66,6 +66,7 @@ impl Triggers {
     /// A source itself may be replaced, so its parent is watched too, and a new one is watched anew.
     fn follow_roots(&mut self) -> anyhow::Result<()> {
         let Some(watcher) = &mut self.watcher else { return Ok(()) };
+        let roots: Vec<PathBuf> = self.watched.iter().map(|(root, _)| root.clone()).collect();
         for (root, inode) in &mut self.watched {
             // File systems hand a removed folder's inode straight to the next one.
             let born =
@@ -75,7 +76,7 @@ impl Triggers {
             if now == *inode {
                 continue;
             }
-            if let Some(parent) = root.parent() {
+            if let Some(parent) = root.parent().filter(|parent| !roots.iter().any(|other| parent.starts_with(other))) {
                 // Only a source that is replaced whole needs this, so an unreadable parent is no failure.
                 let _ = watcher.watch(parent, RecursiveMode::NonRecursive);
             }

@@ -88,12 +88,9 @@ impl Registry {
     fn explain(&self, error: &Error) -> anyhow::Error {
         let (registry, cause) = (self.reference.registry(), cause(error));
         let has = |codes: &[OciErrorCode]| matches!(error, Error::RegistryError { envelope, .. } if envelope.errors.iter().any(|found| codes.contains(&found.code)));
-        let is_refused = matches!(
-            error,
-            Error::UnauthorizedError { .. }
-                | Error::AuthenticationFailure(_)
-                | Error::ServerError { code: 401 | 403, .. }
-        ) || has(&[OciErrorCode::Unauthorized, OciErrorCode::Denied]);
+        let is_refused = matches!(error, Error::UnauthorizedError { .. } | Error::AuthenticationFailure(_))
+            || matches!(status(error), Some(401 | 403))
+            || has(&[OciErrorCode::Unauthorized, OciErrorCode::Denied]);
         match (error, &self.credentials_file) {
             (_, Some(file)) if is_refused => {
                 anyhow!("{registry} refused the user name and password in {}; log in again", file.display())
@@ -193,6 +190,7 @@ fn cause(error: &Error) -> String {
         Error::ServerError { code, message, .. } => {
             format!("HTTP {code}: {}", &message[..message.floor_char_boundary(200)])
         }
+        Error::RequestError(error) if error.is_status() => format!("HTTP {}", error.status().unwrap_or_default()),
         Error::RegistryError { envelope, .. } => envelope.to_string(),
         _ => std::iter::successors(error.source(), |error| (*error).source())
             .last()
@@ -200,9 +198,17 @@ fn cause(error: &Error) -> String {
     }
 }
 
+fn status(error: &Error) -> Option<u16> {
+    match error {
+        Error::ServerError { code, .. } => Some(*code),
+        Error::RequestError(error) => error.status().map(|status| status.as_u16()),
+        _ => None,
+    }
+}
+
 fn may_pass(error: &Error) -> bool {
     match error {
-        Error::ServerError { code, .. } => *code >= 500 || *code == 429,
+        _ if status(error).is_some() => matches!(status(error), Some(429 | 500..)),
         Error::RegistryError { envelope, .. } => {
             envelope.errors.iter().any(|found| found.code == OciErrorCode::Toomanyrequests)
         }

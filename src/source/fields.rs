@@ -100,7 +100,7 @@ impl<'a> Reader<'a> {
                     serde_json::from_str(&json).unwrap_or_default()
                 });
                 let text = spelling(as_text.pointer(&pointer).unwrap_or(&typed));
-                let message = if text == typed.to_string() {
+                let message = if text == spelling(&typed) {
                     format!("{text} is not in quotes, so other tools do not take it for text")
                 } else {
                     format!("{text} is not in quotes, so opm takes it for {typed}")

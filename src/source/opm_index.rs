@@ -72,7 +72,7 @@ impl Database {
             return Ok(Vec::new());
         }
         let mut statement = self.connection.prepare_cached(&format!("SELECT * FROM {table} WHERE {condition}"))?;
-        let columns: Vec<String> = statement.column_names().into_iter().map(Into::into).collect();
+        let columns: Vec<String> = statement.column_names().map(Into::into).collect();
         let text = |value: ValueRef| match value {
             ValueRef::Text(bytes) | ValueRef::Blob(bytes) => String::from_utf8_lossy(bytes).into_owned(),
             ValueRef::Integer(number) => number.to_string(),

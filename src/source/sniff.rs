@@ -7,7 +7,7 @@ use super::{
     file::{File, unreadable},
 };
 use crate::{
-    catalog::{Finding, Span, kinds},
+    catalog::{Code, Finding, Origin, Span, kinds},
     document::{self, Part, Scalars},
 };
 
@@ -76,7 +76,7 @@ fn scan(file: &Arc<File>, is_named: bool) -> std::io::Result<Content> {
             None if is_blank(part) => return ControlFlow::Continue(()),
             None => {
                 if !is_fbc {
-                    verdict = other_content(part);
+                    verdict = other_content(file, part);
                     is_fbc = verdict.is_none() && (is_named || looks_like_fbc(part)) && !parses(part);
                 }
                 scan.blobs.push((package.unwrap_or_default(), Blob::new(file, part.span, String::new())));
@@ -102,15 +102,41 @@ fn is_blank(part: Part) -> bool {
     !part.text.lines().any(is_content) && matches!(part.to_json(Scalars::Text), Ok(None))
 }
 
-fn other_content(part: Part) -> Option<Content> {
+fn other_content(file: &File, part: Part) -> Option<Content> {
+    // Other tools have a `packageName` key too.
+    let is_about_channels = || {
+        part.text.contains("channels")
+            || file.path.file_name().is_some_and(|name| name.to_string_lossy().contains("package"))
+    };
     match document::peek(part, ["kind", "packageName"]) {
         [Some(kind), _] if kind == kinds::CSV => Some(Content::Csv),
-        [None, Some(name)] if !name.trim().is_empty() => Some(Content::PackageFile(name.trim().to_owned(), part.span)),
+        [None, Some(name)] if !name.trim().is_empty() && is_about_channels() => {
+            Some(Content::PackageFile(name.trim().to_owned(), part.span))
+        }
+        [None, _]
+            if file.is_data()
+                && part.text.contains("currentCSV:")
+                && part.text.lines().any(|line| line.starts_with("channels")) =>
+        {
+            Some(Content::Unreadable(nameless_package(file, part).into()))
+        }
         [kind, _] if kind.as_ref().is_none_or(|kind| kind.ends_with("List")) => {
             let names_csv = |line: &str| line.contains("kind") && line.contains(kinds::CSV);
             (part.text.lines().any(names_csv) && (kind.is_some() || !parses(part))).then_some(Content::Csv)
         }
         _ => None,
+    }
+}
+
+/// Without this finding, a package would vanish in silence.
+fn nameless_package(file: &File, part: Part) -> Finding {
+    match part.to_json(Scalars::Text) {
+        Err(error) => error.into_finding(file.origin(), "this package"),
+        Ok(_) => {
+            Finding::loss(Code::InvalidMetadata, "this file lists channels but names no package, so they are left out")
+                .help("add `packageName`")
+                .at(Origin::document(file.label.clone(), part.span))
+        }
     }
 }
 

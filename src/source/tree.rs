@@ -96,7 +96,8 @@ impl Tree {
                         .extend(names.into_iter().flatten().map(|name| (name, Input::OpmIndex(file.clone())))),
                     Err(finding) => self.findings.push(*finding),
                 },
-                Content::Unreadable(finding) => {
+                Content::Unreadable(mut finding) => {
+                    super::unit::locate([&file].into_iter(), std::slice::from_mut(&mut finding));
                     // If it lies beside a CSV, it must cost that bundle.
                     folders.entry(file.folder().into()).or_default().others.push(file);
                     self.findings.push(*finding);

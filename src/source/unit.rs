@@ -2,6 +2,8 @@
 
 use std::{collections::HashMap, sync::Arc};
 
+use rayon::prelude::*;
+
 use super::{bundles, bundles::BundleDir, fbc, file::File, opm_index, package_manifests::PackageFile, server};
 use crate::{
     catalog::{
@@ -183,8 +185,6 @@ impl Unit {
 }
 
 pub(super) fn locate<'a>(files: impl Iterator<Item = &'a Arc<File>>, findings: &mut [Finding]) {
-    use rayon::prelude::*;
-
     let mut documents: HashMap<(Arc<str>, Span), Vec<&mut Finding>> = HashMap::new();
     for finding in findings.iter_mut().filter(|finding| finding.excerpt.is_none()) {
         if let Some(origin) = finding.origin.as_ref().filter(|origin| origin.span.line > 0) {

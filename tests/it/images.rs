@@ -6,7 +6,7 @@ use crate::support::{Desk, WHOLE};
 
 /// As much of a static olmcat as `image` looks at: an ELF header, one segment, and its schema.
 fn binary(machine: u8, segment: u8) -> Vec<u8> {
-    let mut bytes = vec![0; 120];
+    let mut bytes = [0; 120];
     bytes[..7].copy_from_slice(b"\x7fELF\x02\x01\x01");
     for (place, value) in [(16, 2), (18, machine), (20, 1), (32, 64), (52, 64), (54, 56), (56, 1), (64, segment)] {
         bytes[place] = value;

@@ -64,6 +64,17 @@ fn each_edit_has_one_finding_with_a_line_and_a_fix() {
 }
 
 #[test]
+fn a_package_file_without_its_name_is_an_error() {
+    for (broken, expected) in [("name: buoy", "error invalid-metadata"), ("packageName:\u{a0}buoy", "error syntax")] {
+        let desk = Desk::new();
+        desk.write("c/generator.yaml", "packageName: of-some-other-tool");
+        desk.edit("c/buoy/package.yaml", "packageName: buoy", broken);
+        assert_eq!(desk.codes("validate c"), [expected]);
+        desk.fails("list c --package buoy", "c/buoy/package.yaml:");
+    }
+}
+
+#[test]
 fn objects_beside_the_csv() {
     for (object, expected) in [
         ("{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: a}}", "error uninstallable-object"),

@@ -93,7 +93,7 @@ fn catalog_failure(state: &State, id: &str, message: &str, failing: &[String]) -
     // Once the catalog is READY, a connection error is only left over from before.
     let is_about_connecting = message.contains("no registry client") || message.contains("Unavailable");
     let is_known = state.all(CATALOG).any(|catalog| catalog.id() == id);
-    (!failing.iter().any(|known| known == id) && !(is_about_connecting && is_known)).then(|| {
+    (!(failing.iter().any(|known| known == id) || is_about_connecting && is_known)).then(|| {
         Finding::error(
             Code::CatalogUnreachable,
             format!(

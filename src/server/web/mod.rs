@@ -69,7 +69,7 @@ pub async fn serve(
         .route("/packages/{package}/bundles/{bundle}/manifests/{place}", get(bundle::manifest))
         .route("/assets/style.css", asset("text/css", include_str!("assets/style.css")))
         .route("/assets/page.js", asset("text/javascript", include_str!("assets/page.js")))
-        .route("/assets/icon.svg", asset("image/svg+xml", include_str!("assets/icon.svg")))
+        .route("/favicon.ico", asset("image/svg+xml", include_str!("assets/icon.svg")))
         .route(
             "/revision",
             get(async |State(site): Shared| {
