@@ -104,9 +104,13 @@ impl Server {
         Ok(server)
     }
 
+    pub fn address(&self) -> String {
+        format!("127.0.0.1:{}", self.port)
+    }
+
     /// A new connection.
     pub async fn channel(&self) -> anyhow::Result<Channel> {
-        Ok(Endpoint::from_shared(format!("http://127.0.0.1:{}", self.port))?.connect().await?)
+        Ok(Endpoint::from_shared(format!("http://{}", self.address()))?.connect().await?)
     }
 
     pub async fn client(&self) -> anyhow::Result<Client> {
@@ -128,6 +132,11 @@ impl Server {
 
     pub fn peak_memory(&self) -> anyhow::Result<f64> {
         Ok(Self::status(&self.proc(), "VmHWM:")? * 1024.0)
+    }
+
+    /// Makes the peak start again from what is resident now.
+    pub fn forget_peak(&self) -> anyhow::Result<()> {
+        Ok(fs::write(self.proc().join("clear_refs"), "5")?)
     }
 
     pub fn memory(&self) -> anyhow::Result<f64> {

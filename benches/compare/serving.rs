@@ -1,16 +1,8 @@
 //! Starting on a file-based catalog, and serving it.
 
-use std::{
-    cell::Cell,
-    ffi::OsStr,
-    fs,
-    path::Path,
-    process::Command,
-    time::{Duration, Instant},
-};
+use std::{ffi::OsStr, fs, path::Path, process::Command, sync::mpsc::RecvTimeoutError, time::Duration};
 
 use anyhow::{Context, ensure};
-use tonic_health::pb::{HealthCheckRequest, health_client::HealthClient};
 
 use crate::{
     calls::{self, Call, Questions},
@@ -55,6 +47,7 @@ pub async fn compare(programs: &Programs, catalog: &Path) -> anyhow::Result<()> 
         ensure!(made.succeeded, "opm refuses {}", catalog.display());
     }
     let (ours, theirs) = (programs.olmcat(&source).await?, programs.opm(&cached).await?);
+    std::iter::once(&ours).chain(&theirs).try_for_each(Server::forget_peak)?;
     let questions = Questions::of(&ours).await?;
     if let Some(theirs) = &theirs {
         questions.check_agreement(&ours, theirs).await?;
@@ -108,14 +101,14 @@ pub async fn compare(programs: &Programs, catalog: &Path) -> anyhow::Result<()> 
         );
     }
     row(
-        "Peak memory after all those calls",
+        "Peak memory while serving those calls",
         Bytes,
         ours.peak_memory()?,
         theirs.as_ref().map(Server::peak_memory).transpose()?,
     );
     idle(&ours, theirs.as_ref()).await?;
     drop(theirs);
-    crowd(&ours, questions.listing.len()).await?;
+    crowd(programs, &ours, questions.listing.len()).await?;
     joined(programs, catalog, &questions).await
 }
 
@@ -132,26 +125,23 @@ async fn idle(ours: &Server, theirs: Option<&Server>) -> anyhow::Result<()> {
     Ok(())
 }
 
-async fn crowd(server: &Server, entries: usize) -> anyhow::Result<()> {
-    let is_over = Cell::new(false);
-    let mut health = HealthClient::new(server.channel().await?);
+async fn crowd(programs: &Programs, server: &Server, entries: usize) -> anyhow::Result<()> {
     let stream = async |_| anyhow::Ok(calls::drain(&mut server.client().await?).await? == entries);
-    let streams = async {
-        let whole = futures_util::future::try_join_all((0..200).map(stream)).await;
-        is_over.set(true);
-        whole
-    };
-    let checks = async {
+    // A process for each check, as in a pod. This thread is too busy to time them.
+    let (mut probe, (running, is_over)) = (Command::new(&programs.olmcat), std::sync::mpsc::channel::<()>());
+    probe.arg("probe").arg(server.address());
+    let checks = std::thread::spawn(move || {
         let mut slowest = 0.0_f64;
-        while !is_over.get() {
-            let start = Instant::now();
-            health.check(HealthCheckRequest::default()).await?;
-            slowest = slowest.max(start.elapsed().as_secs_f64());
-            tokio::time::sleep(Duration::from_millis(50)).await;
+        while is_over.recv_timeout(Duration::from_millis(50)) == Err(RecvTimeoutError::Timeout) {
+            let cost = process::run(&mut probe)?;
+            ensure!(cost.succeeded, "a health check failed");
+            slowest = slowest.max(cost.wall);
         }
-        anyhow::Ok(slowest)
-    };
-    let (whole, slowest) = tokio::try_join!(streams, checks)?;
+        Ok(slowest)
+    });
+    let whole = futures_util::future::try_join_all((0..200).map(stream)).await?;
+    drop(running);
+    let slowest = checks.join().ok().context("the health checks panicked")??;
     ensure!(whole.iter().all(|is_whole| *is_whole), "a listing was incomplete");
     row(&format!("Peak memory with 200 clients listing {entries} entries at once"), Bytes, server.peak_memory()?, None);
     row("Slowest health check meanwhile", Seconds, slowest, None);
@@ -166,6 +156,7 @@ async fn joined(programs: &Programs, catalog: &Path, questions: &Questions) -> a
     let server = programs.olmcat(&[file.as_os_str()]).await?;
     row("As one file: launch to first answer", Seconds, server.first_answer, None);
     row("As one file: peak memory by then", Bytes, server.peak_memory()?, None);
+    server.forget_peak()?;
     for call in [Call::GetBundleForChannel, Call::GetBundle, Call::ListBundles] {
         questions.cpu_per_call(&server, call, 1).await?;
     }

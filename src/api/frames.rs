@@ -65,8 +65,7 @@ impl Frames {
         self.bytes.len()
     }
 
-    pub fn into_bytes(mut self) -> bytes::Bytes {
-        self.bytes.shrink_to_fit();
+    pub fn into_bytes(self) -> bytes::Bytes {
         self.bytes.into()
     }
 

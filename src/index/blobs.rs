@@ -1,7 +1,7 @@
 //! A package's texts, each stored once. Versions of one file differ little, so each is compressed
 //! against a base: a later version that is stored whole. Reading any text takes at most two frames.
 
-use std::collections::HashMap;
+use std::{cell::RefCell, collections::HashMap};
 
 use anyhow::{Context, anyhow};
 use indexmap::IndexMap;
@@ -50,7 +50,7 @@ fn failure(code: usize) -> anyhow::Error {
 
 fn pack_family(versions: &[(Number, Json)]) -> anyhow::Result<Vec<Packed>> {
     let (mut context, mut packed) = (CCtx::create(), Vec::new());
-    // The base, its packed size, and the bytes spent on differences from it.
+    // With its packed size.
     let mut base: Option<(Number, &str, usize)> = None;
     for (number, json) in versions {
         let data = compress(&mut context, json.text(), base.map(|(_, text, _)| text))?;
@@ -101,12 +101,15 @@ fn row(connection: &Connection, package: i64, number: Number) -> anyhow::Result<
     Ok(statement.query_row((package, number), |row| Ok((row.get(0)?, row.get(1)?)))?)
 }
 
+thread_local! {
+    static CONTEXT: RefCell<DCtx<'static>> = RefCell::new(DCtx::create());
+}
+
 fn decompress(data: &[u8], base: &[u8]) -> anyhow::Result<Vec<u8>> {
     let size = zstd_safe::get_frame_content_size(data).ok().flatten().context("a stored text has no size")?;
     let mut text = Vec::new();
     text.try_reserve_exact(usize::try_from(size)?)?;
-    let mut context = DCtx::create();
-    context.ref_prefix(base).map_err(failure)?;
-    context.decompress(&mut text, data).map_err(failure)?;
+    // A base is JSON, so zstd takes it for raw content, as it did the prefix.
+    CONTEXT.with_borrow_mut(|context| context.decompress_using_dict(&mut text, data, base)).map_err(failure)?;
     Ok(text)
 }

@@ -55,6 +55,8 @@ impl Index {
     fn new(connection: Connection, file: Option<file::Sealed>) -> anyhow::Result<Self> {
         let (digest, totals): (String, String) =
             connection.query_row("SELECT digest, totals FROM catalog", [], |row| Ok((row.get(0)?, row.get(1)?)))?;
+        // In KiB. The kernel caches the file as well.
+        connection.pragma_update(None, "cache_size", -512)?;
         connection.set_prepared_statement_cache_capacity(32);
         Ok(Self { connection: Mutex::new(connection), file, digest, totals: serde_json::from_str(&totals)? })
     }

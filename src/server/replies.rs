@@ -4,7 +4,13 @@
 //! Large pages share one byte budget. A client that stops reading gives its share back, and its
 //! page is read again if it resumes, so stalled clients starve nobody.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+    time::Duration,
+};
 
 use bytes::Bytes;
 use quick_cache::{Weighter, sync::Cache};
@@ -20,8 +26,8 @@ use crate::{
     load::Snapshot,
 };
 
-/// Enough for the head of every channel of a large catalog, which the package server asks for in one go.
-const CACHE_BYTES: u64 = 10 << 20;
+/// Enough for the listing of a large catalog, or for most of its channels' heads.
+const CACHE_BYTES: u64 = 7 << 20;
 const MAX_CACHED_PAGE: usize = 256 << 10;
 /// What one stream may hold outside the budget, a few times over.
 const CHUNK: usize = 64 << 10;
@@ -48,6 +54,8 @@ impl Weighter<Key, Page> for BySize {
 
 pub struct Replies {
     cache: Cache<Key, Page, BySize>,
+    /// Of the latest snapshot that has been asked.
+    generation: AtomicU64,
     /// Pages being read, which are not yet within the budget.
     readers: Semaphore,
     budget: Semaphore,
@@ -64,7 +72,7 @@ impl Replies {
             Ok(options) => Cache::with_options(options, BySize, Default::default(), Default::default()),
             Err(_) => Cache::with_weighter(1024, CACHE_BYTES, BySize),
         };
-        Self { cache, readers: Semaphore::new(2), budget: Semaphore::new(BUDGET) }
+        Self { cache, generation: AtomicU64::new(0), readers: Semaphore::new(2), budget: Semaphore::new(BUDGET) }
     }
 
     /// The whole answer, if it is at hand.
@@ -121,6 +129,11 @@ impl Replies {
             };
             let size = page.frames.len().min(BUDGET) as u32;
             if page.frames.len() <= MAX_CACHED_PAGE {
+                // Copied on this thread, so that the cache fills one of the allocator's arenas, not each of them.
+                let page = Page { frames: Bytes::copy_from_slice(&page.frames), ..page };
+                if self.generation.fetch_max(key.0, Ordering::Relaxed) < key.0 {
+                    self.cache.clear();
+                }
                 self.cache.insert(key, page.clone());
                 return Ok((page, None));
             }
