@@ -1,4 +1,4 @@
-//! What the targets in `fuzz/` call. It exists only in their builds.
+//! What the targets in `.ci/fuzz/` call. It exists only in their builds.
 
 use crate::{
     catalog::{Range, Version},

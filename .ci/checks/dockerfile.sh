@@ -13,7 +13,8 @@ install -d -m 1777 "$("${buildah[@]}" mount "$container")/tmp"
 "${buildah[@]}" config --env "PATH=$toolchain/bin:/usr/bin" --env "CARGO_HOME=${CARGO_HOME:=$HOME/.cargo}" --env CARGO_NET_OFFLINE=true "$container"
 "${buildah[@]}" commit --quiet "$container" local-rust
 # The dependencies that were just built are the same.
-cp -a "${OLMCAT%/*/release/olmcat}/." "$SCRATCH/target"
+mkdir "$SCRATCH/target"
+cp -a "${OLMCAT%/*/release/olmcat}/release" "${OLMCAT%/release/olmcat}" "$SCRATCH/target"
 mounts=(-v "$CARGO_HOME:$CARGO_HOME" -v "$SCRATCH/target:/src/target")
 for folder in /usr /etc/alternatives /etc/ssl "$toolchain"; do mounts+=(-v "$folder:$folder:ro"); done
 build --build-arg RUST_IMAGE=localhost/local-rust "${mounts[@]}" --tag olmcat . >"$SCRATCH/build.log" 2>&1 || fail "$(tail -n 30 "$SCRATCH/build.log")"

@@ -61,6 +61,13 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let csv = bundle.csv().map_or(&Value::Null, Manifest::outline);
     let namespace = args.choice.namespace(&package, csv);
     let mut objects = to_plain::objects(&bundle, &Placement::new(csv, &namespace, &args.choice.watch_namespace)?)?;
+    for example in bundle.manifests.iter().filter(|manifest| to_plain::is_example(&bundle, manifest)) {
+        output::warn(format_args!(
+            "the {} {} is an example of the operator's own API, and is left out",
+            example.kind(),
+            example.name()
+        ));
+    }
     convert(&mut objects, args.kube_version);
     tell_what_comes_first(&listed, &objects);
     match &args.out {

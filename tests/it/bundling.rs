@@ -23,6 +23,21 @@ fn every_object_is_accounted_for_and_comes_back_out() {
 }
 
 #[test]
+fn an_example_in_a_bundle_is_not_applied() {
+    let desk = Desk::new();
+    desk.write(
+        "c/lighthouse/1.2.0/manifests/example.yaml",
+        "{apiVersion: harbour.example.com/v1, kind: Lighthouse, metadata: {name: sample}}",
+    );
+    let outcome = desk.run("manifests c --package lighthouse");
+    assert!(
+        outcome.stdout.contains("kind: Deployment")
+            && !outcome.stdout.contains("sample")
+            && outcome.stderr.contains("sample")
+    );
+}
+
+#[test]
 fn a_daemon_set_alone_writes_nothing() {
     let desk = desk();
     desk.edit("in/operator.yaml", "kind: Deployment", "kind: DaemonSet");

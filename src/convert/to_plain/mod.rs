@@ -8,7 +8,7 @@ use anyhow::{bail, ensure};
 use serde_json::{Value, json};
 
 use super::{mapping_at, mappings_in, without_empty};
-use crate::catalog::{Bundle, ValueExt, csv, kinds, suggest};
+use crate::catalog::{Bundle, Manifest, ValueExt, csv, kinds, suggest};
 
 pub struct Placement<'a> {
     pub namespace: &'a str,
@@ -50,7 +50,7 @@ pub fn objects(bundle: &Bundle, placement: &Placement) -> anyhow::Result<Vec<Val
     };
     refuse_what_needs_olm(bundle, &csv)?;
     let mut objects = vec![json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": placement.namespace}})];
-    for manifest in bundle.manifests.iter().filter(|manifest| !manifest.is_csv()) {
+    for manifest in bundle.manifests.iter().filter(|manifest| !manifest.is_csv() && !is_example(bundle, manifest)) {
         // OLM applies them in order, so the last of a name wins.
         objects.retain(|earlier| {
             (earlier["kind"].text(), earlier["metadata"]["name"].text()) != (manifest.kind(), manifest.name())
@@ -73,6 +73,13 @@ pub fn objects(bundle: &Bundle, placement: &Placement) -> anyhow::Result<Vec<Val
         _ => 5,
     });
     Ok(objects.into_iter().map(typed::as_olm_decodes).collect())
+}
+
+/// A resource of the bundle's own API. OLM never creates one, and it cannot be applied along with its CRD.
+pub fn is_example(bundle: &Bundle, manifest: &Manifest) -> bool {
+    let group = manifest.outline()["apiVersion"].text().split_once('/').unwrap_or_default().0;
+    let mut definitions = bundle.manifests.iter().filter(|other| other.is_crd()).map(|crd| &crd.outline()["spec"]);
+    definitions.any(|spec| spec["group"] == group && spec["names"]["kind"] == manifest.kind())
 }
 
 fn refuse_what_needs_olm(bundle: &Bundle, csv: &Value) -> anyhow::Result<()> {
