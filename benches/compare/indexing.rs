@@ -98,7 +98,7 @@ pub async fn bundles(programs: &Programs, original: &Path) -> anyhow::Result<()>
     row(
         "With `--watch`, from such an edit to its answer",
         Seconds,
-        editor.until_served(programs, &folder, &out).await?,
+        editor.until_served(programs, &folder).await?,
         None,
     );
     Ok(fs::remove_dir_all(folder)?)
@@ -116,9 +116,8 @@ impl Editor {
         )?)
     }
 
-    async fn until_served(&self, programs: &Programs, folder: &Path, index: &Path) -> anyhow::Result<f64> {
-        let server =
-            programs.olmcat(&[folder.as_os_str(), "--watch".as_ref(), "--index".as_ref(), index.as_os_str()]).await?;
+    async fn until_served(&self, programs: &Programs, folder: &Path) -> anyhow::Result<f64> {
+        let server = programs.olmcat(&[folder.as_os_str(), "--watch".as_ref()]).await?;
         let mut client = server.client().await?;
         let holds = |bundle: &api::Bundle, number: usize| {
             bundle

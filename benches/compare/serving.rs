@@ -46,7 +46,7 @@ pub async fn compare(programs: &Programs, catalog: &Path) -> anyhow::Result<()> 
         ]))?;
         ensure!(made.succeeded, "opm refuses {}", catalog.display());
     }
-    let (ours, theirs) = (programs.olmcat(&source).await?, programs.opm(&cached).await?);
+    let (ours, theirs) = (programs.olmcat(&source).await?, programs.opm(&source).await?);
     std::iter::once(&ours).chain(&theirs).try_for_each(Server::forget_peak)?;
     let questions = Questions::of(&ours).await?;
     if let Some(theirs) = &theirs {

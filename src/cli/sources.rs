@@ -72,6 +72,7 @@ impl Reading {
         source::Options {
             mode: self.mode,
             registry: oci::Options { plain_http: self.plain_http, ca_file: self.ca_file.clone(), report },
+            memo: None,
         }
     }
 

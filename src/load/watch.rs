@@ -3,7 +3,10 @@
 use std::{
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
-    sync::mpsc::{self, Receiver, Sender},
+    sync::{
+        Arc,
+        mpsc::{self, Receiver, Sender},
+    },
     time::Duration,
 };
 
@@ -14,20 +17,34 @@ use notify::{
 };
 
 use super::Request;
-use crate::source::{IGNORE_FILE, Root, is_scratch};
+use crate::source::{IGNORE_FILE, Memo, Root, is_scratch};
 
 /// An editor's save is over at once.
 const QUIET_AFTER_EDIT: Duration = Duration::from_millis(60);
 /// A folder that came or went is part of a copy or a checkout, which can pause between files.
 const QUIET_AFTER_FOLDER: Duration = Duration::from_millis(600);
 
-/// Asks for a reload after this much quiet.
+struct Notice {
+    /// How much quiet to wait for.
+    quiet: Duration,
+    /// What changed, as the sources name it.
+    paths: Vec<PathBuf>,
+}
+
+impl Notice {
+    fn of_anything(quiet: Duration) -> Self {
+        Self { quiet, paths: vec![PathBuf::new()] }
+    }
+}
+
+/// Asks for a reload.
 #[derive(Clone)]
-pub struct Trigger(Sender<Duration>);
+pub struct Trigger(Sender<Notice>);
 
 pub struct Triggers {
     trigger: Trigger,
-    receiver: Receiver<Duration>,
+    receiver: Receiver<Notice>,
+    memo: Arc<Memo>,
     watcher: Option<RecommendedWatcher>,
     /// The watched sources, each with the inode that it had.
     watched: Vec<(PathBuf, Option<u64>)>,
@@ -36,7 +53,7 @@ pub struct Triggers {
 
 impl Trigger {
     pub fn pull(&self) {
-        let _ = self.0.send(Duration::ZERO);
+        let _ = self.0.send(Notice::of_anything(Duration::ZERO));
     }
 }
 
@@ -44,19 +61,32 @@ impl Triggers {
     pub fn new() -> (Self, Trigger) {
         let (sender, receiver) = mpsc::channel();
         let trigger = Trigger(sender);
-        (Self { trigger: trigger.clone(), receiver, watcher: None, watched: Vec::new(), pending: None }, trigger)
+        (
+            Self {
+                trigger: trigger.clone(),
+                receiver,
+                memo: Arc::default(),
+                watcher: None,
+                watched: Vec::new(),
+                pending: None,
+            },
+            trigger,
+        )
     }
 
     /// `index` is written by the reload itself, so it must not cause one.
-    pub fn watch(&mut self, request: &Request, index: Option<&Path>) -> anyhow::Result<()> {
+    pub fn watch(&mut self, request: &mut Request, index: Option<&Path>) -> anyhow::Result<()> {
         let paths = request.roots.iter().chain(&request.changes.overlays).filter_map(Root::path);
-        let roots: Vec<PathBuf> = paths.map(real_place).collect();
+        let roots: Vec<(PathBuf, PathBuf)> = paths.map(|given| (real_place(given), given.to_owned())).collect();
+        request.source.memo = Some(self.memo.clone());
         anyhow::ensure!(!roots.is_empty(), "--watch needs a folder or a file among the sources");
-        self.watched = roots.iter().map(|root| (root.clone(), None)).collect();
+        self.watched = roots.iter().map(|(root, _)| (root.clone(), None)).collect();
         let (sender, index) = (self.trigger.0.clone(), index.map(real_place));
         let on_event = move |event: notify::Result<Event>| {
-            let quiet = event.map_or(Some(QUIET_AFTER_FOLDER), |event| quiet_after(&event, &roots, index.as_deref()));
-            let _ = quiet.map(|quiet| sender.send(quiet));
+            let notice = event.map_or(Some(Notice::of_anything(QUIET_AFTER_FOLDER)), |event| {
+                notice(&event, &roots, index.as_deref())
+            });
+            let _ = notice.map(|notice| sender.send(notice));
         };
         let config = notify::Config::default().with_event_kinds(notify::EventKindMask::CORE);
         self.watcher = Some(RecommendedWatcher::new(on_event, config).context("cannot watch files")?);
@@ -91,16 +121,21 @@ impl Triggers {
         Ok(())
     }
 
+    fn take_in(&self, notice: Notice) -> Duration {
+        notice.paths.iter().for_each(|path| self.memo.forget(path));
+        notice.quiet
+    }
+
     /// Blocks until a reload is due.
     pub fn wait(&mut self) -> anyhow::Result<()> {
         let mut quiet = match self.pending.take() {
             Some(quiet) => quiet,
-            None => self.receiver.recv()?,
+            None => self.take_in(self.receiver.recv()?),
         };
         loop {
             self.follow_roots()?;
             match self.receiver.recv_timeout(quiet) {
-                Ok(more) => quiet = quiet.max(more),
+                Ok(more) => quiet = quiet.max(self.take_in(more)),
                 Err(_) => return self.follow_roots(),
             }
         }
@@ -108,7 +143,7 @@ impl Triggers {
 
     /// Whether the sources changed again since [`Triggers::wait`], so that what was read may be a mix.
     pub fn is_stale(&mut self) -> bool {
-        self.pending = self.receiver.try_iter().chain(self.pending).max();
+        self.pending = self.receiver.try_iter().map(|notice| self.take_in(notice)).chain(self.pending).max();
         self.pending.is_some_and(|quiet| !quiet.is_zero())
     }
 }
@@ -123,19 +158,24 @@ fn real_place(path: &Path) -> PathBuf {
     resolved.unwrap_or(absolute)
 }
 
-fn quiet_after(event: &Event, roots: &[PathBuf], index: Option<&Path>) -> Option<Duration> {
+/// `roots` holds each source's real path, and the one that it was given as.
+fn notice(event: &Event, roots: &[(PathBuf, PathBuf)], index: Option<&Path>) -> Option<Notice> {
     let is_content = |name: &str| name == IGNORE_FILE || !(name.starts_with('.') || is_scratch(name));
-    let matters = |path: &PathBuf| {
-        let mut inside = roots.iter().filter_map(|root| path.strip_prefix(root).ok());
-        // A ConfigMap volume is updated by swapping this link.
-        path.ends_with("..data")
-            || Some(&**path) != index && inside.any(|rest| rest.iter().all(|name| is_content(&name.to_string_lossy())))
+    let as_given = |path: &Path, (real, given): &(PathBuf, PathBuf)| {
+        let rest = path.strip_prefix(real).ok()?;
+        rest.iter().all(|name| is_content(&name.to_string_lossy())).then(|| given.join(rest))
     };
+    let changed = event.paths.iter().filter(|path| Some(path.as_path()) != index);
+    let paths: Vec<PathBuf> = changed.flat_map(|path| roots.iter().filter_map(|root| as_given(path, root))).collect();
     match event.kind {
-        _ if event.need_rescan() => Some(QUIET_AFTER_FOLDER),
+        _ if event.need_rescan() => Some(Notice::of_anything(QUIET_AFTER_FOLDER)),
         EventKind::Access(_) => None,
-        _ if !event.paths.iter().any(matters) => None,
-        EventKind::Create(CreateKind::Folder) | EventKind::Remove(RemoveKind::Folder) => Some(QUIET_AFTER_FOLDER),
-        _ => Some(QUIET_AFTER_EDIT),
+        // A ConfigMap volume is updated by swapping this link.
+        _ if event.paths.iter().any(|path| path.ends_with("..data")) => Some(Notice::of_anything(QUIET_AFTER_EDIT)),
+        _ if paths.is_empty() => None,
+        EventKind::Create(CreateKind::Folder) | EventKind::Remove(RemoveKind::Folder) => {
+            Some(Notice { quiet: QUIET_AFTER_FOLDER, paths })
+        }
+        _ => Some(Notice { quiet: QUIET_AFTER_EDIT, paths }),
     }
 }

@@ -22,13 +22,14 @@ use crate::{
     document,
 };
 
+#[derive(Clone)]
 pub struct BundleDir {
     pub path: PathBuf,
     pub label: String,
     /// The image that it was pulled from, if OLM can pull it too.
     pub image: String,
     /// The package's `ci.yaml`.
-    pub settings: Option<Arc<File>>,
+    settings: Option<Arc<File>>,
     pub manifests: Vec<Arc<File>>,
     metadata_files: Vec<Arc<File>>,
     pub metadata: Metadata,
@@ -47,6 +48,10 @@ impl BundleDir {
         metadata.findings.extend(findings);
         let (path, label) = (path.to_owned(), label.to_owned());
         Self { path, label, image: String::new(), settings: None, manifests, metadata_files, metadata }
+    }
+
+    pub fn with_settings(self, settings: Option<Arc<File>>) -> Self {
+        Self { settings, ..self }
     }
 
     pub fn files(&self) -> impl Iterator<Item = &Arc<File>> {

@@ -13,7 +13,7 @@ use crate::{
 
 const COST: &str = "this bundle";
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Metadata {
     pub package: String,
     pub channels: Vec<String>,

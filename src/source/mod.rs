@@ -8,6 +8,7 @@ mod fbc;
 mod fields;
 mod file;
 mod image;
+mod memo;
 mod metadata;
 mod objects;
 mod opm_index;
@@ -21,9 +22,10 @@ mod tree;
 mod unit;
 mod walk;
 
-use std::{collections::BTreeMap, path::Path};
+use std::{collections::BTreeMap, path::Path, sync::Arc};
 
 pub use self::{
+    memo::Memo,
     plain::Plain,
     root::Root,
     spec::Spec,
@@ -31,12 +33,17 @@ pub use self::{
     walk::{IGNORE_FILE, is_scratch},
 };
 use self::{tree::Tree, unit::Input, walk::Walker};
-use crate::catalog::{Finding, graph::Mode};
+use crate::{
+    catalog::{Finding, graph::Mode},
+    oci,
+};
 
 #[derive(Clone, Default)]
 pub struct Options {
     pub mode: Option<Mode>,
-    pub registry: crate::oci::Options,
+    pub registry: oci::Options,
+    /// Only for a caller that tells it of every change.
+    pub memo: Option<Arc<Memo>>,
 }
 
 /// Lists the packages of an olmcat index.
@@ -50,7 +57,7 @@ pub struct Sources {
 }
 
 pub fn discover(roots: &[Root], options: &Options, open_index: &OpenIndex) -> anyhow::Result<Sources> {
-    let walker = Walker::new(roots.iter().filter_map(Root::path));
+    let walker = Walker::new(roots.iter().filter_map(Root::path), options.memo.clone());
     let (mut inputs, mut bundles, mut findings) = (BTreeMap::<String, Vec<Input>>::new(), Vec::new(), Vec::new());
     for root in roots {
         let tree = Tree::of(root, &walker, open_index)?;

@@ -34,7 +34,7 @@ impl Plain {
                         plain.files.push(File::on_disk(path.clone(), label, &metadata).into())
                     }
                     _ => {
-                        let found = Walker::new(std::iter::once(&**path)).walk(path, label);
+                        let found = Walker::new(std::iter::once(&**path), None).walk(path, label);
                         let in_bundles = found.bundles.iter().flat_map(|bundle| bundle.manifests.iter().cloned());
                         plain.files.extend(found.loose.into_iter().chain(in_bundles).filter(|file| file.is_data()));
                         plain.findings.extend(found.findings);

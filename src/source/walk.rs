@@ -11,6 +11,7 @@ use ignore::gitignore::Gitignore;
 use rayon::prelude::*;
 
 use super::{
+    Memo,
     bundles::BundleDir,
     file::{File, unreadable},
 };
@@ -41,13 +42,16 @@ pub struct Walker {
     roots: Vec<PathBuf>,
     /// Folders reached through a link. Each is read once, so links cannot multiply the work.
     followed: Mutex<HashSet<PathBuf>>,
+    memo: Option<Arc<Memo>>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 struct Folder {
     path: PathBuf,
     label: String,
     depth: usize,
+    /// A link leads to it.
+    is_linked: bool,
     /// Outermost first.
     ignores: Vec<Arc<Gitignore>>,
     /// The nearest `ci.yaml`, which names the graph mode.
@@ -58,20 +62,28 @@ struct Folder {
 struct Listing {
     files: Vec<Arc<File>>,
     folders: Vec<Folder>,
+    has_links: bool,
     findings: Vec<Finding>,
 }
 
 impl Walker {
-    pub fn new<'a>(roots: impl Iterator<Item = &'a Path>) -> Self {
-        Self { roots: roots.filter_map(|root| root.canonicalize().ok()).collect(), followed: Mutex::default() }
+    pub fn new<'a>(roots: impl Iterator<Item = &'a Path>, memo: Option<Arc<Memo>>) -> Self {
+        Self { roots: roots.filter_map(|root| root.canonicalize().ok()).collect(), followed: Mutex::default(), memo }
     }
 
     pub fn walk(&self, path: &Path, label: &str) -> Found {
-        self.visit(&Folder { path: path.into(), label: label.into(), depth: 0, ignores: Vec::new(), settings: None })
+        self.visit(&Folder { path: path.into(), label: label.into(), ..Folder::default() })
     }
 
     fn visit(&self, folder: &Folder) -> Found {
-        let Listing { files, mut folders, findings } = self.list(folder);
+        let found = |bundle: BundleDir| Found {
+            bundles: vec![bundle.with_settings(folder.settings.clone())],
+            ..Found::default()
+        };
+        if let Some(known) = self.memo.as_ref().and_then(|memo| memo.get(&folder.path)) {
+            return found(known);
+        }
+        let Listing { files, mut folders, findings, has_links } = self.list(folder);
         let part = |name: &str| folders.iter().find(|child| child.path.ends_with(name));
         if let Some(metadata) = part("metadata").map(|metadata| self.list(metadata))
             && (part("manifests").is_some()
@@ -84,9 +96,11 @@ impl Walker {
                     .at(Origin::file(nested.label.as_str()))
             });
             let findings = nested.chain(manifests.findings).chain(metadata.findings).chain(findings).collect();
-            let mut bundle = BundleDir::new(&folder.path, &folder.label, manifests.files, metadata.files, findings);
-            bundle.settings = folder.settings.clone();
-            return Found { bundles: vec![bundle], ..Found::default() };
+            let bundle = BundleDir::new(&folder.path, &folder.label, manifests.files, metadata.files, findings);
+            // What a link leads to can change with no event at the link.
+            let has_links = folder.is_linked || has_links || manifests.has_links || metadata.has_links;
+            self.memo.iter().filter(|_| !has_links).for_each(|memo| memo.keep(&bundle));
+            return found(bundle);
         }
         if let Some(settings) = files.iter().find(|file| file.path.ends_with("ci.yaml")) {
             folders.iter_mut().for_each(|child| child.settings = Some(settings.clone()));
@@ -129,6 +143,7 @@ impl Walker {
             }
             let (path, label) = (entry.path(), join(&folder.label, &name));
             let is_link = entry.file_type().is_ok_and(|kind| kind.is_symlink());
+            listing.has_links |= is_link;
             let metadata = if is_link { fs::metadata(&path) } else { entry.metadata() };
             let is_dir = metadata.as_ref().is_ok_and(fs::Metadata::is_dir);
             let verdict = ignores.iter().rev().map(|rules| rules.matched_path_or_any_parents(&path, is_dir));
@@ -143,7 +158,14 @@ impl Walker {
                 Ok(_) if is_link && !self.follows(&path, is_dir, origin(), &mut listing.findings) => {}
                 Ok(_) if is_dir => {
                     let (ignores, settings) = (ignores.clone(), folder.settings.clone());
-                    listing.folders.push(Folder { path, label, depth: folder.depth + 1, ignores, settings });
+                    listing.folders.push(Folder {
+                        path,
+                        label,
+                        depth: folder.depth + 1,
+                        is_linked: folder.is_linked || is_link,
+                        ignores,
+                        settings,
+                    });
                 }
                 Ok(metadata) if metadata.is_file() => listing.files.push(File::on_disk(path, &label, &metadata).into()),
                 Ok(_) => listing.findings.push(

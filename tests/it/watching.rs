@@ -33,6 +33,18 @@ async fn follows_new_bundles_renaming_editors_and_packages_that_come_and_go() {
 }
 
 #[tokio::test]
+async fn sees_each_kind_of_edit_inside_a_bundle_folder() {
+    let desk = Desk::new();
+    let server = desk.serve("./c/../c --watch").await;
+    desk.edit("c/lighthouse/2.0.0/manifests/csv.yaml", "lighthouse.v2.0.0", "renamed.v2.0.0");
+    reaches(&server, "lighthouse", "renamed.v2.0.0").await;
+    desk.write("c/.indexignore", "lighthouse/2.0.0/\n");
+    reaches(&server, "lighthouse", "lighthouse.v1.2.0").await;
+    desk.edit("c/lighthouse/1.2.0/metadata/annotations.yaml", "stable,fast", "stable");
+    reaches(&server, "lighthouse", "lighthouse.v1.1.1").await;
+}
+
+#[tokio::test]
 async fn a_broken_edit_keeps_only_that_package_as_it_was() {
     let desk = Desk::new();
     let mut server = desk.serve("c --watch").await;

@@ -88,7 +88,7 @@ impl<'a> Loader<'a> {
         addresses: Addresses,
     ) -> anyhow::Result<Infallible> {
         if self.args.watch {
-            triggers.watch(&self.request, self.out.as_deref())?;
+            triggers.watch(&mut self.request, self.out.as_deref())?;
         }
         let mut current = self.first()?;
         publisher.publish(current.clone(), Vec::new());
