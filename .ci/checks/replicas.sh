@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Replicas, and reloads, as gRPC's own client sees them.
 source .ci/lib.sh
-export PYTHONPATH=$SHARED/conformance
+export PYTHONPATH=$SHARED/conformance GRPC_VERBOSITY=ERROR
 
 cp -r "$CORPUS/fbc-metadata" "$SCRATCH/copy"
 serve 50051 "$CORPUS/fbc-metadata" --http 127.0.0.1:8081

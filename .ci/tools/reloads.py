@@ -36,8 +36,8 @@ def load() -> int:
 
 
 def footprint() -> tuple[int, int, int]:
-    """Kilobytes of memory, descriptors, and bytes on disk."""
-    memory = int(Path(f"/proc/{pid}/status").read_text().split("VmRSS:")[1].split()[0])
+    """Kilobytes of heap and stacks (resident code comes and goes), descriptors, and bytes on disk."""
+    memory = int(Path(f"/proc/{pid}/status").read_text().split("RssAnon:")[1].split()[0])
     return memory, len(os.listdir(f"/proc/{pid}/fd")), sum(file.stat().st_size for file in kept.iterdir())
 
 
