@@ -62,4 +62,4 @@ with ThreadPoolExecutor() as pool:
     calls = sum(client.result() for client in clients)
 early, late = footprints
 print(f"{calls} calls during 1000 reloads; (KiB, descriptors, disk) went from {early} to {late}")
-assert late[0] < early[0] + 2048 and late[1] <= early[1] + 6 and late[2] <= early[2] + 16384, "something grows"
+assert late[0] < early[0] + 2048 and late[1] <= early[1] + 12 and late[2] <= early[2] + 16384, "something grows"

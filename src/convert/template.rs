@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{bail, ensure};
 use serde_json::{Value, json};
 
 use super::fbc;
@@ -62,10 +62,13 @@ pub fn expand(template: &Value, pulled: &Pulled) -> anyhow::Result<Vec<Value>> {
 }
 
 fn semver_channels(template: &Value, pulled: &Pulled, package: &mut Package) -> anyhow::Result<()> {
-    let flag = |key: &str, default: bool| field(template, key).as_bool().unwrap_or(default);
-    let kinds = [("major", flag("generateMajorChannels", false)), ("minor", flag("generateMinorChannels", true))];
+    let flag = |key: &str| field(template, key) == true;
+    let kinds = [
+        ("major", flag("generateMajorChannels")),
+        ("minor", flag("generateMinorChannels") || !flag("generateMajorChannels")),
+    ];
     let kinds: Vec<&str> = kinds.into_iter().filter(|(_, is_made)| *is_made).map(|(kind, _)| kind).collect();
-    let last = kinds.last().context("it generates neither major nor minor channels")?;
+    let last = kinds.last().copied().unwrap_or_default();
     let preferred = field(template, "defaultChannelTypePreference").as_str().unwrap_or(last);
     ensure!(
         kinds.contains(&preferred),
@@ -117,4 +120,31 @@ fn link(major: &[&Bundle]) -> Vec<Entry> {
         }
     }
     entries
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::catalog::Origin;
+
+    #[test]
+    fn minor_channels_are_the_default_only_if_no_kind_is_asked_for() {
+        let bundle = |version: &str| Bundle {
+            image: version.into(),
+            ..Bundle::new(version, version.parse().unwrap(), Origin::default())
+        };
+        let pulled: Pulled =
+            ["1.0.0", "1.1.0", "1.1.1"].map(|version| (version.into(), ("a".into(), bundle(version)))).into();
+        let blobs = |major: bool| {
+            let bundles: Value = pulled.keys().map(|image| json!({"image": image})).collect();
+            expand(
+                &json!({"schema": "olm.semver", "generateMajorChannels": major, "stable": {"bundles": bundles}}),
+                &pulled,
+            )
+            .unwrap()
+        };
+        assert_eq!((&blobs(false)[0]["defaultChannel"], blobs(false).len()), (&json!("stable-v1.1"), 6));
+        assert_eq!((&blobs(true)[0]["defaultChannel"], blobs(true).len()), (&json!("stable-v1"), 5));
+        assert_eq!(blobs(true)[1]["entries"][2], json!({"name": "1.1.1", "replaces": "1.0.0", "skips": ["1.1.0"]}));
+    }
 }

@@ -3,7 +3,6 @@
 
 use std::{
     convert::Infallible,
-    pin::pin,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -16,7 +15,7 @@ use http_body_util::StreamBody;
 use hyper::{body::Incoming, server::conn::http2, service::service_fn};
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use prost::Message;
-use tokio::sync::mpsc;
+use tokio::{io::AsyncWriteExt, sync::mpsc};
 use tonic::{Code, Status, Streaming, body::Body, codec::Codec, service::Routes};
 use tonic_health::pb::health_server::HealthServer;
 use tonic_prost::ProstCodec;
@@ -35,6 +34,9 @@ const MAX_REQUEST_BYTES: usize = 64 << 10;
 /// For each connection. The package server asks for every package at once; more calls queue.
 const MAX_STREAMS: u32 = 2048;
 const REQUEST_DEADLINE: Duration = Duration::from_secs(30);
+/// How long a client that was sent away gets to close its own end.
+const LINGER: Duration = Duration::from_secs(10);
+const LINGER_AT_EXIT: Duration = Duration::from_millis(500);
 
 /// The paths that metrics name.
 const KNOWN: [&str; 15] = [
@@ -67,16 +69,16 @@ pub async fn serve(server: Arc<Server>, listener: std::net::TcpListener) -> anyh
         .prepare();
     let mut builder = http2::Builder::new(TokioExecutor::new());
     builder.max_concurrent_streams(MAX_STREAMS).max_send_buf_size(32 << 10).auto_date_header(false);
-    accept(listener, &server.connections, |stream, activity| {
+    accept(listener, &server.connections, |mut stream, activity| {
         let (server, mut nudge) = (server.clone(), server.nudge.subscribe());
         let (for_calls, standard) = (server.clone(), standard.clone());
         let service = service_fn(move |request| {
             activity.touch();
             call(for_calls.clone(), standard.clone(), request)
         });
-        let connection = builder.serve_connection(TokioIo::new(stream), service);
+        let builder = builder.clone();
         async move {
-            let mut connection = pin!(connection);
+            let mut connection = Box::pin(builder.serve_connection(TokioIo::new(&mut stream), service));
             tokio::select! {
                 biased;
                 _ = &mut connection => return,
@@ -85,6 +87,10 @@ pub async fn serve(server: Arc<Server>, listener: std::net::TcpListener) -> anyh
             }
             connection.as_mut().graceful_shutdown();
             let _ = connection.await;
+            // Closing with unread input sends a reset, which would cost the client answers that it has not read yet.
+            let _ = stream.shutdown().await;
+            let patience = if server.stopping.is_cancelled() { LINGER_AT_EXIT } else { LINGER };
+            let _ = tokio::time::timeout(patience, tokio::io::copy(&mut stream, &mut tokio::io::sink())).await;
         }
     })
     .await
