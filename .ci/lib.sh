@@ -64,7 +64,7 @@ conform() {
 
 # cluster: starts a control plane, with OLM if OLM_BIN is set, and points kubectl at it.
 cluster() {
-  export RIG_DIR=$SCRATCH/rig
+  export RIG_DIR=$SCRATCH/rig PATH=$KUBE_BIN:$PATH
   export KUBECONFIG=$RIG_DIR/kubeconfig
   mkdir -p "$RIG_DIR"
   has_cluster=yes
