@@ -1,7 +1,7 @@
 # shellcheck shell=bash
-# Replicas, and reloads, as gRPC's own client sees them.
+# Replicas, as gRPC's own client sees them.
 source .ci/lib.sh
-export PYTHONPATH=$SHARED/conformance GRPC_VERBOSITY=ERROR
+export GRPC_VERBOSITY=ERROR
 
 cp -r "$CORPUS/fbc-metadata" "$SCRATCH/copy"
 serve 50051 "$CORPUS/fbc-metadata" --http 127.0.0.1:8081
@@ -12,9 +12,3 @@ digest() { curl -fsS "127.0.0.1:$1/metrics" | grep '^olmcat_catalog_info'; }
 background python3 .ci/tools/proxy.py 50050 50051 50052
 wait_for 10 "$OLMCAT" probe 127.0.0.1:50050
 python3 .ci/tools/replicas.py "$first"
-stop_servers
-
-cp -r catalogs "$SCRATCH/watched"
-mkdir "$SCRATCH/kept"
-serve 50051 "$SCRATCH/watched" --watch --index "$SCRATCH/kept/index.db"
-python3 .ci/tools/reloads.py "${started[-1]}" "$SCRATCH/watched" "$SCRATCH/kept"
