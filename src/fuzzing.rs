@@ -9,13 +9,19 @@ use crate::{
     source::{self, Root},
 };
 
-/// What is read must be JSON, and must survive being written as YAML and read again.
+/// What is read must be JSON, the same with blocks reused, and must survive being written as YAML and read again.
 pub fn document(bytes: &[u8]) {
     let Ok(text) = document::decode(bytes) else { return };
+    let reuse = document::Reuse::from_size(1);
     for part in document::parts(&text) {
         document::peek(part, ["schema", "kind"]);
         document::locate(part, &["/a/0", "/kind"]);
-        let Ok(Some(json)) = part.to_json(document::Scalars::Typed) else { continue };
+        let whole = part.to_json(document::Scalars::Typed).map_err(|error| error.to_string());
+        for _ in 0..2 {
+            let reused = reuse.parse(part).map(|found| found.map(|found| found.json.text().to_owned()));
+            assert_eq!(reused.map_err(|error| error.to_string()), whole);
+        }
+        let Ok(Some(json)) = whole else { continue };
         serde_json::from_str::<serde::de::IgnoredAny>(&json).expect("the output is JSON");
         let Ok(value @ serde_json::Value::Object(_)) = serde_json::from_str(&json) else { continue };
         let yaml = to_yaml(&value);

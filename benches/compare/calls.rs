@@ -1,6 +1,7 @@
 //! The calls that are timed. Each cycles through everything that the catalog can be asked.
 
 use std::{
+    cell::Cell,
     collections::BTreeSet,
     time::{Duration, Instant},
 };
@@ -12,6 +13,7 @@ use tonic_health::pb::{HealthCheckRequest, health_client::HealthClient};
 use crate::{
     api,
     process::{Client, Server},
+    report::median,
 };
 
 #[derive(Clone, Copy, Debug)]
@@ -29,6 +31,8 @@ pub struct Questions {
     packages: Vec<String>,
     channels: Vec<(String, String)>,
     apis: Vec<(String, String, String)>,
+    /// Each round goes on where the last one ended.
+    asked: Cell<usize>,
 }
 
 pub async fn list(client: &mut Client) -> anyhow::Result<Vec<api::Bundle>> {
@@ -84,6 +88,7 @@ impl Questions {
             packages: Vec::from_iter(packages),
             channels: Vec::from_iter(channels),
             apis: Vec::from_iter(apis),
+            asked: Cell::new(0),
         })
     }
 
@@ -165,12 +170,13 @@ impl Questions {
     }
 
     /// The server's CPU seconds for one call, with `clients` calls under way on one connection.
-    pub async fn cpu_per_call(&self, server: &Server, call: Call, clients: usize) -> anyhow::Result<f64> {
+    async fn cpu_per_call(&self, server: &Server, call: Call, clients: usize) -> anyhow::Result<f64> {
         let (client, health) = (server.client().await?, HealthClient::new(server.channel().await?));
-        let (start, before, count) = (Instant::now(), server.cpu()?, std::cell::Cell::new(0));
+        let (start, before, count) = (Instant::now(), server.cpu()?, &self.asked);
+        let first = count.get();
         let work = async |_| {
             let (mut client, mut health) = (client.clone(), health.clone());
-            while start.elapsed() < Duration::from_secs(3) {
+            while start.elapsed() < Duration::from_millis(700) {
                 let i = count.replace(count.get() + 1);
                 match call {
                     Call::Health => health.check(HealthCheckRequest::default()).await.map(drop)?,
@@ -180,6 +186,17 @@ impl Questions {
             anyhow::Ok(())
         };
         futures_util::future::try_join_all((0..clients).map(work)).await?;
-        Ok((server.cpu()? - before) / count.get() as f64)
+        Ok((server.cpu()? - before) / (count.get() - first) as f64)
     }
+}
+
+/// For each server, the median CPU seconds of a call. They take turns, since a shared machine's speed drifts.
+pub async fn cpu_per_call(servers: &[(&Server, &Questions)], call: Call, clients: usize) -> anyhow::Result<Vec<f64>> {
+    let mut rounds = vec![Vec::new(); servers.len()];
+    for _ in 0..7 {
+        for ((server, questions), own) in servers.iter().zip(&mut rounds) {
+            own.push(questions.cpu_per_call(server, call, clients).await?);
+        }
+    }
+    Ok(rounds.into_iter().map(median).collect())
 }

@@ -9,6 +9,7 @@ use std::{
 };
 
 use anyhow::{Context, ensure};
+use rayon::prelude::*;
 
 use crate::{
     api,
@@ -34,6 +35,21 @@ fn read_and_hash(files: &[PathBuf]) -> anyhow::Result<f64> {
     let start = Instant::now();
     files.iter().try_for_each(|file| fs::read(file).map(|bytes| _ = std::hint::black_box(blake3::hash(&bytes))))?;
     Ok(start.elapsed().as_secs_f64())
+}
+
+/// What any program must do to learn that nothing has changed, shared among the cores.
+fn list_and_stat(packages: Vec<&PathBuf>) -> f64 {
+    fn visit(folder: &Path) {
+        for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+            match entry.file_type() {
+                Ok(kind) if kind.is_dir() && entry.file_name() != "tests" => visit(&entry.path()),
+                _ => drop(std::hint::black_box(entry.metadata())),
+            }
+        }
+    }
+    let start = Instant::now();
+    packages.into_par_iter().for_each(|package| visit(package));
+    start.elapsed().as_secs_f64()
 }
 
 pub fn package_manifests(programs: &Programs, folder: &Path) -> anyhow::Result<()> {
@@ -93,6 +109,12 @@ pub async fn bundles(programs: &Programs, original: &Path) -> anyhow::Result<()>
         "Index again after one edit to the median package, wall",
         Seconds,
         median(times.collect::<Result<_, _>>()?),
+        None,
+    );
+    row(
+        "Floor: listing those folders, with each file's size and time",
+        Seconds,
+        median((0..5).map(|_| list_and_stat(by_size.clone())).collect()),
         None,
     );
     row(

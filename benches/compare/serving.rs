@@ -88,17 +88,10 @@ pub async fn compare(programs: &Programs, catalog: &Path) -> anyhow::Result<()> 
     ];
     let at_once = [(Call::GetPackage, 16), (Call::GetBundleForChannel, 16)];
     for (call, clients) in calls.map(|call| (call, 1)).into_iter().chain(at_once) {
-        let other = match &theirs {
-            Some(theirs) => Some(questions.cpu_per_call(theirs, call, clients).await?),
-            None => None,
-        };
+        let servers: Vec<_> = std::iter::once(&ours).chain(&theirs).map(|server| (server, &questions)).collect();
+        let costs = calls::cpu_per_call(&servers, call, clients).await?;
         let manner = if clients == 1 { String::new() } else { format!(", {clients} at once") };
-        row(
-            &format!("{call:?}, server CPU per call{manner}"),
-            Seconds,
-            questions.cpu_per_call(&ours, call, clients).await?,
-            other,
-        );
+        row(&format!("{call:?}, server CPU per call{manner}"), Seconds, costs[0], costs.get(1).copied());
     }
     row(
         "Peak memory while serving those calls",
@@ -158,7 +151,7 @@ async fn joined(programs: &Programs, catalog: &Path, questions: &Questions) -> a
     row("As one file: peak memory by then", Bytes, server.peak_memory()?, None);
     server.forget_peak()?;
     for call in [Call::GetBundleForChannel, Call::GetBundle, Call::ListBundles] {
-        questions.cpu_per_call(&server, call, 1).await?;
+        calls::cpu_per_call(&[(&server, questions)], call, 1).await?;
     }
     row("As one file: peak memory under load", Bytes, server.peak_memory()?, None);
     Ok(())

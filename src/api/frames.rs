@@ -1,6 +1,8 @@
 //! Messages as they go on the wire. Protobuf fields may come in any order, so a stored message is
 //! completed by appending to it, without decoding it.
 
+use std::ops::Range;
+
 use prost::{Message, encoding};
 
 /// The fields of `api.Bundle` that are not stored in its summary.
@@ -37,12 +39,22 @@ impl Frames {
         self.set_length();
     }
 
-    /// Adds text to the last message.
-    pub fn append(&mut self, field: Field, text: &[u8]) {
-        if !text.is_empty() {
+    /// Adds text to the last message, and returns where it lies.
+    pub fn append(&mut self, field: Field, text: &[u8]) -> Range<usize> {
+        self.add(field, text.len(), |bytes| bytes.extend_from_slice(text));
+        self.bytes.len() - text.len()..self.bytes.len()
+    }
+
+    /// Adds text that was appended before.
+    pub fn repeat(&mut self, field: Field, text: Range<usize>) {
+        self.add(field, text.len(), |bytes| bytes.extend_from_within(text));
+    }
+
+    fn add(&mut self, field: Field, len: usize, write: impl FnOnce(&mut Vec<u8>)) {
+        if len > 0 {
             encoding::encode_key(field as u32, encoding::WireType::LengthDelimited, &mut self.bytes);
-            encoding::encode_varint(text.len() as u64, &mut self.bytes);
-            self.bytes.extend_from_slice(text);
+            encoding::encode_varint(len as u64, &mut self.bytes);
+            write(&mut self.bytes);
             self.set_length();
         }
     }

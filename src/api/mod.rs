@@ -20,9 +20,6 @@ mod generated {
 /// For server reflection.
 pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/api.descriptors"));
 
-/// OLM refuses a larger message, and with it the whole catalog.
-pub const MESSAGE_LIMIT: usize = 4 << 20;
-
 /// The fields of a bundle's message that are the same in every channel, less its manifests.
 pub fn summary(package: &str, bundle: &catalog::Bundle) -> Bundle {
     let dependency = |property: &catalog::Property| {

@@ -7,6 +7,8 @@ use serde_json::Value;
 
 use super::{Extra, Gvk, Json, Origin, Property, Rank, ValueExt, Version, kinds, property};
 
+/// OLM refuses a larger message, and with it the whole catalog.
+pub const MESSAGE_LIMIT: usize = 4 << 20;
 /// The largest object that a cluster stores by default.
 const ETCD_LIMIT: usize = 3 << 19;
 /// The plan's own fields, and the RBAC that OLM derives from the CSV.
@@ -81,6 +83,15 @@ impl Bundle {
         self.properties.iter().filter_map(|property| property.gvk(property::GVK_REQUIRED))
     }
 
+    pub fn constraints(&self) -> impl Iterator<Item = &Property> {
+        self.properties.iter().filter(|found| found.kind == property::CONSTRAINT)
+    }
+
+    /// Where one of its properties is stated, or else the bundle's own place.
+    pub fn origin_of(&self, property: &Property) -> Origin {
+        if property.origin.file.is_empty() { &self.origin } else { &property.origin }.clone()
+    }
+
     /// Whether OLM would install the same from both.
     pub fn installs_the_same(&self, other: &Self) -> bool {
         fn properties(bundle: &Bundle) -> BTreeSet<(&str, &str)> {
@@ -109,7 +120,9 @@ impl Bundle {
     /// The bytes that its manifests take in an InstallPlan, which holds each one as a JSON string.
     pub fn install_plan_size(&self) -> usize {
         let escapes = |text: &str| {
-            let quotes = memchr::memchr2_iter(b'"', b'\\', text.as_bytes()).count();
+            // Quotes are too dense for memchr; a sum over a short run is vectorised.
+            let in_run = |run: &[u8]| run.iter().map(|byte| u8::from(matches!(byte, b'"' | b'\\'))).sum::<u8>();
+            let quotes: usize = text.as_bytes().chunks(192).map(|run| usize::from(in_run(run))).sum();
             // Go writes these three as `\u003c`, and the plan then escapes that backslash.
             quotes + 6 * memchr::memchr3_iter(b'<', b'>', b'&', text.as_bytes()).count()
         };

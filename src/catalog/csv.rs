@@ -19,6 +19,11 @@ pub fn default_namespace(package: &str, csv: &Value) -> String {
     suggested.unwrap_or(package).to_owned()
 }
 
+/// The customary name of a CSV, in the characters that Kubernetes allows.
+pub fn name(package: &str, version: &Version) -> String {
+    format!("{package}.v{}", version.to_string().replace('+', "-").to_lowercase())
+}
+
 /// Parses a version strictly, as OLM does for a CSV and opm for a file-based catalog.
 pub fn parse_version(bundle: &str, text: &str, origin: Origin) -> Result<Version, Box<Finding>> {
     text.parse().map_err(|_| {

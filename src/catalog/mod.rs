@@ -26,7 +26,7 @@ pub mod schema;
 pub mod suggest;
 mod version;
 
-pub use bundle::{Bundle, Manifest, RelatedImage};
+pub use bundle::{Bundle, MESSAGE_LIMIT, Manifest, RelatedImage};
 pub use code::Code;
 pub use dns::{is_dns_label, is_dns_subdomain};
 pub use finding::{Excerpt, Finding, Need, Severity};
@@ -38,4 +38,4 @@ pub use overview::Overview;
 pub use package::{Channel, CustomBlob, Edge, Entry, Extra, Format, Icon, Package};
 pub use property::{Gvk, Property, Requirement};
 pub use range::Range;
-pub use version::{Rank, Version};
+pub use version::{Rank, Version, typed_version};

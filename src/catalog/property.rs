@@ -11,6 +11,7 @@ pub const PACKAGE: &str = "olm.package";
 pub const PACKAGE_REQUIRED: &str = "olm.package.required";
 pub const GVK: &str = "olm.gvk";
 pub const GVK_REQUIRED: &str = "olm.gvk.required";
+pub const CONSTRAINT: &str = "olm.constraint";
 pub const DEPRECATED: &str = "olm.deprecated";
 pub const BUNDLE_OBJECT: &str = "olm.bundle.object";
 pub const CSV_METADATA: &str = "olm.csv.metadata";

@@ -4,6 +4,11 @@ use std::cmp::Ordering;
 
 pub use semver::Version;
 
+/// A version as people type it, with or without a `v`.
+pub fn typed_version(text: &str) -> Option<Version> {
+    text.strip_prefix('v').unwrap_or(text).parse().ok()
+}
+
 /// Orders the bundles of a package: by SemVer precedence, then release, then build id.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Rank {

@@ -2,9 +2,10 @@
 
 use super::Subject;
 use crate::catalog::{
-    Code, Finding, Manifest, ValueExt, Version,
+    Code, Finding, Manifest, ValueExt,
     kube::{self, KubeVersion},
     property::spelling,
+    typed_version,
 };
 
 pub fn check(subject: &mut Subject) {
@@ -21,7 +22,7 @@ fn min_kube_version(subject: &mut Subject) -> Option<KubeVersion> {
     if text.is_empty() {
         return None;
     }
-    let Ok(version) = text.strip_prefix('v').unwrap_or(&text).parse::<Version>() else {
+    let Some(version) = typed_version(&text) else {
         let finding = Finding::error(
             Code::MinKubeVersion,
             format!("OLM cannot read the minKubeVersion of {name}, {text}, so the CSV stays Pending"),

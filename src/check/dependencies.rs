@@ -5,9 +5,8 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::Subject;
-use crate::catalog::{Code, Finding, Gvk, Need, Package, Property, Range, Requirement, ValueExt, property};
+use crate::catalog::{Code, Finding, Gvk, Need, Package, Range, Requirement, ValueExt, property};
 
-const CONSTRAINT: &str = "olm.constraint";
 const MAX_CONSTRAINT_BYTES: usize = 128 << 10;
 
 pub fn check(subject: &mut Subject) {
@@ -19,10 +18,12 @@ pub fn check(subject: &mut Subject) {
                 "write a range such as `>=1.0.0 <2.0.0`: with this one, OLM resolves nothing",
             ),
             property::GVK_REQUIRED => (api_fault(&found.to_value()), "state the API's group, version and kind"),
-            CONSTRAINT if found.value.len() > MAX_CONSTRAINT_BYTES => {
+            property::CONSTRAINT if found.value.len() > MAX_CONSTRAINT_BYTES => {
                 (Some("a constraint is larger than OLM's 128 KiB".to_owned()), "shorten it")
             }
-            CONSTRAINT => (constraint_fault(&found.to_value()), "correct it: with this one, OLM resolves nothing"),
+            property::CONSTRAINT => {
+                (constraint_fault(&found.to_value()), "correct it: with this one, OLM resolves nothing")
+            }
             property::GVK
                 if found.gvk(property::GVK).is_some_and(|api| api.version.is_empty() || api.kind.is_empty()) =>
             {
@@ -38,13 +39,9 @@ pub fn check(subject: &mut Subject) {
         if let Some(problem) = problem {
             let finding =
                 Finding::error(Code::InvalidDependency, format!("a dependency of {name} is not valid: {problem}"));
-            subject.report(finding, help, place(found, subject.bundle));
+            subject.report(finding, help, subject.bundle.origin_of(found));
         }
     }
-}
-
-fn place(property: &Property, bundle: &crate::catalog::Bundle) -> crate::catalog::Origin {
-    if property.origin.file.is_empty() { bundle.origin.clone() } else { property.origin.clone() }
 }
 
 fn package_fault(value: &Value) -> Option<String> {
@@ -91,7 +88,7 @@ pub fn needs(package: &Package) -> Vec<Need> {
             .help(
                 "add it, or make sure that another catalog in the cluster has it: OLM installs nothing until one does",
             );
-            let finding = finding.at(place(found, bundle)).in_bundle(&bundle.name);
+            let finding = finding.at(bundle.origin_of(found)).in_bundle(&bundle.name);
             needs.extend(is_valid.then_some(Need { requirement, finding }));
         }
     }

@@ -1,7 +1,7 @@
 //! Names that opm or Kubernetes would refuse.
 
 use super::Subject;
-use crate::catalog::{Code, Edge, Finding, Format, Package, is_dns_label, is_dns_subdomain};
+use crate::catalog::{Code, Edge, Finding, Format, Package, csv, is_dns_label, is_dns_subdomain};
 
 /// OLM names an object after a CSV, and puts the name in labels.
 fn csv_name_fault(name: &str) -> Option<&'static str> {
@@ -42,7 +42,7 @@ pub fn check(subject: &mut Subject) {
     let stated = bundle.csv().map_or(&**name, |csv| csv.name());
     if let Some(cause) = csv_name_fault(stated) {
         let finding = Finding::error(Code::InvalidName, format!("a cluster cannot run a CSV named {stated}: {cause}"));
-        let help = format!("name it like {package}.v{}", version.to_string().replace('+', "-").to_lowercase());
+        let help = format!("name it like {}", csv::name(package, version));
         subject.report_in_csv(finding, help, "/metadata/name");
     }
     if stated != name {

@@ -26,10 +26,13 @@ pub fn check(subject: &mut Subject) {
         );
     }
     let is_dependency =
-        |kind: &str| [property::PACKAGE_REQUIRED, property::GVK_REQUIRED, "olm.constraint"].contains(&kind);
+        |kind: &str| [property::PACKAGE_REQUIRED, property::GVK_REQUIRED, property::CONSTRAINT].contains(&kind);
     if let Some(found) = bundle.properties.iter().find(|found| is_dependency(&found.kind)) {
-        let origin = if found.origin.file.is_empty() { &bundle.origin } else { &found.origin };
-        refuse("it declares dependencies", "remove them, and tell users what to install first", origin.clone());
+        refuse(
+            "it declares dependencies",
+            "remove them, and tell users what to install first",
+            bundle.origin_of(found),
+        );
     }
     for manifest in bundle.manifests.iter().filter(|manifest| manifest.kind() == "Subscription") {
         refuse(

@@ -90,7 +90,7 @@ fn misfit(value: &Value, path: &str, leaf: Type) -> Option<(String, Type)> {
     match step {
         "" => None,
         "*" => value.as_array()?.iter().enumerate().find_map(|(i, item)| below(&|| i.to_string(), item)),
-        "+" => value.as_object()?.iter().find_map(|(key, item)| below(&|| pointer_segment(key), item)),
+        "+" => value.as_object()?.iter().find_map(|(key, item)| below(&|| pointer_segment(key).into(), item)),
         key => below(&|| key.to_owned(), value.get(key)?),
     }
 }

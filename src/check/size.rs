@@ -5,9 +5,8 @@ use std::io::Write;
 use flate2::{Compression, write::GzEncoder};
 
 use super::Subject;
-use crate::catalog::{Bundle, Code, Finding, suggest};
+use crate::catalog::{Bundle, Code, Finding, MESSAGE_LIMIT, suggest};
 
-const MESSAGE_LIMIT: usize = 4 << 20;
 /// OLM unpacks a bundle image into a ConfigMap, with each file gzipped.
 const CONFIG_MAP_LIMIT: usize = 1 << 20;
 

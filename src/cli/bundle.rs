@@ -12,7 +12,9 @@ use super::{
     output, table,
 };
 use crate::{
-    catalog::{Bundle, Channel, Finding, Format, Origin, Package, Version, annotation, csv, kube::KubeVersion},
+    catalog::{
+        Bundle, Channel, Finding, Format, Origin, Package, Version, annotation, csv, kube::KubeVersion, typed_version,
+    },
     check,
     convert::{
         api_version::Converter,
@@ -55,7 +57,7 @@ pub struct Args {
 }
 
 fn version(text: &str) -> Result<Version, &'static str> {
-    text.strip_prefix('v').unwrap_or(text).parse().map_err(|_| "write three numbers, such as 1.2.0")
+    typed_version(text).ok_or("write three numbers, such as 1.2.0")
 }
 
 pub fn run(args: &Args) -> anyhow::Result<ExitCode> {

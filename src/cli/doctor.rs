@@ -1,18 +1,19 @@
 //! `olmcat doctor`
 
-use std::{path::PathBuf, process::ExitCode};
+use std::process::ExitCode;
 
 use anyhow::ensure;
 
 use super::{
     choice,
     findings::{self, Report},
+    kube::KubeFlags,
     output,
     sources::{self, Reading},
 };
 use crate::{
     catalog::{Code, Finding, kinds, suggest},
-    cluster::{self, Cluster, Object, State},
+    cluster::{self, Object, State},
     runtime::block_on,
     source::{Plain, Spec},
 };
@@ -36,22 +37,6 @@ pub struct Args {
     report: Report,
     #[command(flatten)]
     kube: KubeFlags,
-}
-
-#[derive(clap::Args)]
-pub struct KubeFlags {
-    /// [default: $KUBECONFIG, or else ~/.kube/config]
-    #[arg(long, value_name = "FILE")]
-    kubeconfig: Option<PathBuf>,
-    /// The kubeconfig's context [default: its current one]
-    #[arg(long)]
-    context: Option<String>,
-}
-
-impl KubeFlags {
-    pub async fn connect(&self) -> anyhow::Result<Cluster> {
-        Cluster::connect(self.kubeconfig.as_deref(), self.context.as_deref()).await
-    }
 }
 
 pub fn run(args: &Args) -> anyhow::Result<ExitCode> {

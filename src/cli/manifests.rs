@@ -112,13 +112,7 @@ fn convert(objects: &mut [Value], target: Option<KubeVersion>) {
 fn tell_what_comes_first(bundle: &Bundle, objects: &[Value]) {
     let mut needs: Vec<String> =
         bundle.properties.iter().filter_map(|found| Some(found.requirement()?.to_string())).collect();
-    needs.extend(
-        bundle
-            .properties
-            .iter()
-            .filter(|found| found.kind == "olm.constraint")
-            .map(|found| format!("what meets the constraint {}", found.value)),
-    );
+    needs.extend(bundle.constraints().map(|found| format!("what meets the constraint {}", found.value)));
     for (group, provider) in [
         ("cert-manager.io/", "cert-manager, for its webhooks"),
         ("monitoring.coreos.com/", "the Prometheus operator's CRDs"),

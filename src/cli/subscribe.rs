@@ -6,10 +6,10 @@ use anyhow::bail;
 
 use super::{
     choice::Choice,
-    doctor::KubeFlags,
+    duration::duration,
     findings,
+    kube::KubeFlags,
     output::{self, ObjectFormat},
-    probe::duration,
     sources::Sources,
 };
 use crate::{

@@ -9,8 +9,8 @@ use tonic::{Status, transport::Channel};
 use tonic_health::pb::{HealthCheckRequest, health_check_response::ServingStatus, health_client::HealthClient};
 
 use crate::{
-    api::{self, MESSAGE_LIMIT, RegistryClient},
-    catalog::{Code, Finding, ValueExt, kinds, suggest},
+    api::{self, RegistryClient},
+    catalog::{Code, Finding, MESSAGE_LIMIT, ValueExt, kinds, suggest},
 };
 
 /// What the pod's probe, the catalog operator and the package server each allow.

@@ -33,7 +33,7 @@ pub fn bundle_files(package: &str, bundle: &Bundle, annotations: &IndexMap<&str,
                 property::PACKAGE,
                 json!({"packageName": value["packageName"], "version": value["versionRange"]}),
             ),
-            "olm.constraint" => ("dependencies", "olm.constraint", value),
+            property::CONSTRAINT => ("dependencies", property::CONSTRAINT, value),
             other => ("properties", other, value),
         };
         lists.entry(list).or_default().push(json!({"type": kind, "value": value}));

@@ -171,10 +171,6 @@ fn requirements(bundle: &Bundle) -> Vec<Requirement> {
             ["all", "any"].into_iter().flat_map(|key| value[key]["constraints"].items()).flat_map(of_constraint);
         package.into_iter().chain(value.get("gvk").map(|api| Requirement::Api(Gvk::from(api)))).chain(nested).collect()
     }
-    let constraints = bundle
-        .properties
-        .iter()
-        .filter(|found| found.kind == "olm.constraint")
-        .flat_map(|found| of_constraint(&found.to_value()));
+    let constraints = bundle.constraints().flat_map(|found| of_constraint(&found.to_value()));
     bundle.properties.iter().filter_map(|found| found.requirement()).chain(constraints).collect()
 }

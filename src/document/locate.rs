@@ -35,7 +35,7 @@ pub fn locate(part: Part, pointers: &[&str]) -> Vec<Excerpt> {
                 let segment = if is_key {
                     pointer_segment(event.scalar().map_or("", |(key, _)| key))
                 } else {
-                    parent.nodes.to_string()
+                    parent.nodes.to_string().into()
                 };
                 pointer.truncate(parent.pointer_len);
                 pointer.extend(["/", &segment]);

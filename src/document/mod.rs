@@ -2,9 +2,11 @@
 //!
 //! Nothing here knows about operators.
 
+mod blocks;
 mod json;
 mod locate;
 mod peek;
+mod reuse;
 mod scalar;
 mod split;
 #[cfg(test)]
@@ -16,6 +18,7 @@ use std::borrow::Cow;
 
 pub use locate::locate;
 pub use peek::peek;
+pub use reuse::Reuse;
 pub use split::{Part, parts, stream};
 pub use write::to_yaml;
 

@@ -3,7 +3,7 @@
 use std::{borrow::Cow, collections::HashMap, ops::Range};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use granit_parser::{ErrorKind, Event, Marker, Parser, ScalarStyle, ScanError, StrInput, Tag};
+use granit_parser::{ErrorKind, Event, Marker, Parser, ScalarStyle, ScanError, Span, StrInput, Tag};
 use indexmap::IndexMap;
 use serde_json::value::RawValue;
 
@@ -39,7 +39,7 @@ pub fn to_json(part: Part, scalars: Scalars) -> Result<Option<String>, Error> {
     loop {
         let part = Part { text: &text, span: part.span };
         let error = match Writer::new(part, scalars).run() {
-            Ok(json) => return Ok(Some(json).filter(|json| !json.is_empty() && json != "null")),
+            Ok(json) => return Ok(json),
             Err(Stop::Refused(error)) => return Err(error),
             Err(Stop::Scan(error)) => error,
         };
@@ -78,7 +78,7 @@ struct Open {
     height: usize,
 }
 
-struct Writer<'a> {
+pub struct Writer<'a> {
     part: Part<'a>,
     scalars: Scalars,
     out: String,
@@ -87,36 +87,87 @@ struct Writer<'a> {
     /// The JSON and height of each anchored node.
     anchors: HashMap<usize, (String, usize)>,
     alias_bytes: usize,
+    is_literal: bool,
     /// The offset of the current event.
     at: usize,
 }
 
 impl<'a> Writer<'a> {
-    fn new(part: Part<'a>, scalars: Scalars) -> Self {
+    pub fn new(part: Part<'a>, scalars: Scalars) -> Self {
         let out = String::with_capacity(part.text.len());
-        Self { part, scalars, out, open: Vec::new(), keys: Vec::new(), anchors: HashMap::new(), alias_bytes: 0, at: 0 }
+        Self {
+            part,
+            scalars,
+            out,
+            open: Vec::new(),
+            keys: Vec::new(),
+            anchors: HashMap::new(),
+            alias_bytes: 0,
+            is_literal: true,
+            at: 0,
+        }
     }
 
-    fn run(mut self) -> Result<String, Stop> {
+    fn run(mut self) -> Result<Option<String>, Stop> {
         for event in parser(self.part.text) {
             let (event, span) = event.map_err(Stop::Scan)?;
-            self.at = offset(&span.start);
-            match event {
-                Event::Scalar { value, style, anchor_id, tag, .. } => {
-                    self.scalar(&value, style, anchor_id, tag.as_deref())
-                }
-                Event::MappingStart { anchor_id, .. } => self.open(true, anchor_id),
-                Event::SequenceStart { anchor_id, .. } => self.open(false, anchor_id),
-                Event::MappingEnd { .. } | Event::SequenceEnd { .. } => self.close(),
-                Event::Alias { anchor_id, .. } => self.alias(anchor_id),
-                Event::DocumentStart { .. } if !self.out.is_empty() => {
-                    Err(self.refuse("a second document must start with `---`"))
-                }
-                _ => Ok(()),
-            }
-            .map_err(Stop::Refused)?;
+            self.write(&event, &span).map_err(Stop::Refused)?;
         }
-        Ok(self.out)
+        Ok(self.finish())
+    }
+
+    pub fn write(&mut self, event: &Event, span: &Span) -> Result<(), Error> {
+        self.at = offset(&span.start);
+        match event {
+            Event::Scalar { value, style, anchor_id, tag, .. } => {
+                self.scalar(value, *style, *anchor_id, tag.as_deref())
+            }
+            Event::MappingStart { anchor_id, tag, .. } | Event::SequenceStart { anchor_id, tag, .. } => {
+                self.is_literal &= tag.is_none();
+                self.open(matches!(event, Event::MappingStart { .. }), *anchor_id)
+            }
+            Event::MappingEnd { .. } | Event::SequenceEnd { .. } => self.close(),
+            Event::Alias { anchor_id, .. } => self.alias(*anchor_id),
+            Event::DocumentStart { .. } if !self.out.is_empty() => {
+                Err(self.refuse("a second document must start with `---`"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Writes a node that is JSON already, and is `height` levels of collections.
+    pub fn insert(&mut self, json: &str, height: usize) -> Result<(), Error> {
+        let is_key = self.begin_node();
+        let start = self.out.len();
+        if self.open.len() + height > MAX_DEPTH {
+            return Err(self.part.too_deep(self.at));
+        }
+        match (is_key, json.starts_with('"')) {
+            (true, _) if height > 0 || json == "null" => return Err(self.refuse("a key must be a plain value")),
+            (true, false) => push_string(&mut self.out, json),
+            _ => self.out.push_str(json),
+        }
+        self.end_node(start, 0, height)?;
+        if is_key {
+            self.end_key(start, false);
+        }
+        Ok(())
+    }
+
+    /// The bytes and the height that the innermost collection has if it closes now.
+    pub fn innermost(&self) -> Option<(Range<usize>, usize)> {
+        self.open.last().map(|open| (open.start..self.out.len() + 1, open.height + 1))
+    }
+
+    /// Whether each node's JSON follows from its own text, and stays where it was written. That ends with an
+    /// anchor, a tag, a merge or a repeated key.
+    pub fn is_literal(&self) -> bool {
+        self.is_literal && self.anchors.is_empty()
+    }
+
+    /// `None` for an empty document.
+    pub fn finish(self) -> Option<String> {
+        Some(self.out).filter(|json| !json.is_empty() && json != "null")
     }
 
     fn refuse(&self, message: &str) -> Error {
@@ -161,6 +212,7 @@ impl<'a> Writer<'a> {
     fn scalar(&mut self, text: &str, style: ScalarStyle, anchor: usize, tag: Option<&Tag>) -> Result<(), Error> {
         let is_key = self.begin_node();
         let start = self.out.len();
+        self.is_literal &= tag.is_none();
         let core_tag = tag.and_then(|tag| tag.suffix_in_namespace("tag:yaml.org,2002:"));
         let is_untagged_plain = tag.is_none() && matches!(style, ScalarStyle::Plain { .. });
         let meaning = match core_tag.as_deref() {
@@ -198,26 +250,11 @@ impl<'a> Writer<'a> {
     }
 
     fn alias(&mut self, anchor: usize) -> Result<(), Error> {
-        let is_key = self.begin_node();
-        let start = self.out.len();
-        let Some((json, height)) = self.anchors.get(&anchor) else {
+        let Some((json, height)) = self.anchors.get(&anchor).cloned() else {
             return Err(self.refuse("this alias refers to the node that holds it"));
         };
-        let height = *height;
-        if self.open.len() + height > MAX_DEPTH {
-            return Err(self.part.too_deep(self.at));
-        }
-        match (is_key, json.starts_with('"')) {
-            (true, _) if height > 0 || json == "null" => return Err(self.refuse("a key must be a plain value")),
-            (true, false) => push_string(&mut self.out, json),
-            _ => self.out.push_str(json),
-        }
-        self.spend(self.out.len() - start)?;
-        self.end_node(start, 0, height)?;
-        if is_key {
-            self.end_key(start, false);
-        }
-        Ok(())
+        self.spend(json.len())?;
+        self.insert(&json, height)
     }
 
     fn open(&mut self, is_mapping: bool, anchor: usize) -> Result<(), Error> {
@@ -246,6 +283,7 @@ impl<'a> Writer<'a> {
         let Some(closed) = self.open.pop() else { return Ok(()) };
         self.out.push(if closed.is_mapping { '}' } else { ']' });
         if closed.has_merged || repeats(self.out.as_bytes(), &mut self.keys[closed.first_key..]) {
+            self.is_literal = false;
             // Going through a map keeps the last value of each key.
             let unique = serde_json::from_str::<IndexMap<String, &RawValue>>(&self.out[closed.start..]);
             let unique = unique

@@ -1,5 +1,8 @@
 //! The registry API's answers, ready to send. Every query runs on an SQL index.
 
+use std::ops::Range;
+
+use anyhow::ensure;
 use bytes::Bytes;
 use prost::Message;
 use rusqlite::{Connection, OptionalExtension, Row};
@@ -7,11 +10,12 @@ use rusqlite::{Connection, OptionalExtension, Row};
 use super::{
     Index,
     blobs::{self, Number},
+    miss,
     read::{attachment, column, served_names},
 };
 use crate::{
-    api::{self, Field, Frames, MESSAGE_LIMIT},
-    catalog::{CustomBlob, Gvk, Miss, made_csv, property, suggest},
+    api::{self, Field, Frames},
+    catalog::{CustomBlob, Gvk, MESSAGE_LIMIT, Miss, made_csv, property},
 };
 
 /// A page of ListBundles ends with the message that passes this size.
@@ -50,6 +54,8 @@ pub enum Query {
 #[derive(Clone)]
 pub struct Page {
     pub frames: Bytes,
+    /// `frames` ends with a second copy of these bytes of it: a bundle holds its CSV twice.
+    pub repeated: Range<usize>,
     /// The query for the rest of the answer.
     pub next: Option<Query>,
 }
@@ -57,11 +63,18 @@ pub struct Page {
 impl Index {
     /// Fails with a [`Miss`] if nothing matches.
     pub fn answer(&self, query: &Query) -> anyhow::Result<Page> {
-        self.with(|connection| {
-            let mut answer = Answer { connection, frames: Frames::default() };
-            let next = answer.write(query)?;
-            Ok(Page { frames: answer.frames.into_bytes(), next })
+        self.with(|connection| match Answer::page(connection, query, usize::MAX)? {
+            Some(page) => Ok(page),
+            None => Err(Miss(miss::explain(connection, query)?).into()),
         })
+    }
+
+    /// As [`Index::answer`], if that takes no waiting, no search and no more than `limit` bytes.
+    pub fn quick_answer(&self, query: &Query, limit: usize) -> Option<Page> {
+        let is_lookup =
+            matches!(query, Query::Package(_) | Query::Bundle { .. } | Query::Head { .. } | Query::Bundles(..));
+        let connection = self.connection.try_lock().ok().filter(|_| is_lookup)?;
+        self.checked(Answer::page(&connection, query, limit)).ok()?.filter(|page| page.frames.len() <= limit)
     }
 }
 
@@ -81,6 +94,10 @@ macro_rules! providing {
 struct Answer<'a> {
     connection: &'a Connection,
     frames: Frames,
+    /// It fails rather than unpack more than this.
+    limit: usize,
+    repeated: Range<usize>,
+    next: Option<Query>,
 }
 
 fn text<'a>(row: &'a Row, column: usize) -> rusqlite::Result<&'a str> {
@@ -91,14 +108,20 @@ fn list<T: serde::de::DeserializeOwned>(json: &str) -> serde_json::Result<Vec<T>
     if json == "[]" { Ok(Vec::new()) } else { serde_json::from_str(json) }
 }
 
-fn hint(wanted: &str, names: &[String]) -> String {
-    suggest::hint(wanted, names.iter().map(String::as_str))
-}
-
 impl Answer<'_> {
-    fn write(&mut self, query: &Query) -> anyhow::Result<Option<Query>> {
-        let is_found = match query {
-            Query::Bundles(package, entry) => return self.bundles(package, *entry),
+    /// `None` if nothing matches.
+    fn page(connection: &Connection, query: &Query, limit: usize) -> anyhow::Result<Option<Page>> {
+        let mut answer = Answer { connection, frames: Frames::default(), limit, repeated: 0..0, next: None };
+        let is_found = answer.write(query)?;
+        Ok(is_found.then(|| Page { frames: answer.frames.into_bytes(), repeated: answer.repeated, next: answer.next }))
+    }
+
+    fn write(&mut self, query: &Query) -> anyhow::Result<bool> {
+        Ok(match query {
+            Query::Bundles(package, entry) => {
+                self.next = self.bundles(package, *entry)?;
+                true
+            }
             Query::Packages => {
                 served_names(self.connection)?.into_iter().for_each(|name| self.frames.push(&api::PackageName { name }));
                 true
@@ -152,8 +175,7 @@ impl Answer<'_> {
                 blobs.iter().filter(|blob| blob.schema == *schema).for_each(|blob| self.frames.push(&api::to_struct(&blob.value)));
                 true
             }
-        };
-        if is_found { Ok(None) } else { Err(Miss(self.explain_miss(query)?).into()) }
+})
     }
 
     /// `sql` gives package, channel, name, replaces, and the skips that get rows of their own.
@@ -189,46 +211,55 @@ impl Answer<'_> {
             self.frames.append(Field::SkipRange, text(row, 2)?.as_bytes());
             row.get(3)
         })?;
-        self.append_manifests(bundle)?;
+        self.repeated = self.append_manifests(bundle)?;
         Ok(true)
     }
 
-    fn append_manifests(&mut self, bundle: i64) -> anyhow::Result<()> {
+    fn room(&self) -> usize {
+        self.limit.saturating_sub(self.frames.size())
+    }
+
+    /// Ends with the CSV, and returns where that already lies among the objects.
+    fn append_manifests(&mut self, bundle: i64) -> anyhow::Result<Range<usize>> {
         let connection = self.connection;
         let mut statement = connection.prepare_cached(
-            "SELECT p.id, b.objects, b.csv, b.csv_metadata, p.icon, b.name, b.version, b.related_images, p.description
+            "SELECT p.id, b.objects, b.csv, b.csv_metadata, p.icon, b.name, b.version, b.related_images, p.description, b.inline_size
              FROM bundles b JOIN packages p ON p.id = b.package WHERE b.id = ?",
         )?;
         let mut rows = statement.query([bundle])?;
-        let Some(row) = rows.next()? else { return Ok(()) };
+        let Some(row) = rows.next()? else { return Ok(0..0) };
         let (package, objects, csv): (i64, Vec<Number>, Option<Number>) =
             (row.get(0)?, list(text(row, 1)?)?, row.get(2)?);
+        ensure!(row.get::<_, Option<i64>>(9)?.is_none_or(|size| size as usize <= self.room()), blobs::OVER_LIMIT);
+        let mut own = 0..0;
         for &number in &objects {
-            let object = blobs::read(connection, package, number)?;
+            let place =
+                self.frames.append(Field::Object, &blobs::read_within(connection, package, number, self.room())?);
             if csv == Some(number) {
-                self.frames.append(Field::CsvJson, &object);
+                own = place;
             }
-            self.frames.append(Field::Object, &object);
         }
         if let (None, Some(metadata)) = (csv, row.get(3)?) {
-            let icon =
-                row.get::<_, Option<Number>>(4)?.map(|icon| blobs::read_text(connection, package, icon)).transpose()?;
+            let read =
+                |number| anyhow::Ok(String::from_utf8(blobs::read_within(connection, package, number, self.room())?)?);
+            let icon = row.get::<_, Option<Number>>(4)?.map(read).transpose()?;
             let parts = made_csv::Parts {
                 name: text(row, 5)?,
                 version: text(row, 6)?,
                 related_images_json: text(row, 7)?,
                 package_description: text(row, 8)?,
-                metadata_json: &blobs::read_text(connection, package, metadata)?,
+                metadata_json: &read(metadata)?,
                 icon_json: icon.as_deref(),
             };
             let made = parts.to_json();
             self.frames.reserve(2 * (made.len() + 8));
-            self.frames.append(Field::CsvJson, made.as_bytes());
-            if objects.is_empty() {
-                self.frames.append(Field::Object, made.as_bytes());
+            own = self.frames.append(if objects.is_empty() { Field::Object } else { Field::CsvJson }, made.as_bytes());
+            if !objects.is_empty() {
+                return Ok(0..0);
             }
         }
-        Ok(())
+        self.frames.repeat(Field::CsvJson, own.clone());
+        Ok(own)
     }
 
     fn bundles(&mut self, package: &str, entry: i64) -> anyhow::Result<Option<Query>> {
@@ -286,51 +317,9 @@ impl Answer<'_> {
         for (field, column) in [(Field::ChannelName, 2), (Field::SkipRange, 3), (Field::Replaces, 4)] {
             self.frames.append(field, row.get_ref(column)?.as_bytes()?);
         }
-        list::<String>(text(row, 5)?)?.iter().for_each(|skip| self.frames.append(Field::Skips, skip.as_bytes()));
+        for skip in list::<String>(text(row, 5)?)? {
+            self.frames.append(Field::Skips, skip.as_bytes());
+        }
         Ok(())
-    }
-
-    /// Starts with opm's words, for those who search logs for them.
-    fn explain_miss(&self, query: &Query) -> anyhow::Result<String> {
-        let (package, channel) = match query {
-            Query::Package(package) => (package, ""),
-            Query::Bundle { package, channel, .. }
-            | Query::Head { package, channel }
-            | Query::Successor { package, channel, .. } => (package, channel.as_str()),
-            Query::Successors(older) => return Ok(format!("no channel entries found that replace {older}")),
-            Query::Providers(api) | Query::LatestProviders(api) | Query::DefaultProvider(api) => {
-                let sql = "SELECT DISTINCT api_group || '/' || version || '/' || kind FROM apis WHERE api_group = ?1 OR kind = ?2 COLLATE NOCASE";
-                let near: Vec<String> = column(self.connection, sql, [&api.group, &api.kind])?;
-                let Gvk { group, version, kind } = api;
-                let named = format!("group:{group:?} version:{version:?} kind:{kind:?}");
-                return Ok(match near.contains(&api.to_string()) {
-                    true => format!("no entry found that provides {named}: only bundles that are not such a head do"),
-                    false => format!("no channel entries found that provide {named}{}", hint(&api.to_string(), &near)),
-                });
-            }
-            Query::Packages | Query::Bundles(..) | Query::Custom { .. } => return Ok("not found".to_owned()),
-        };
-        let sql = "SELECT c.name FROM packages p JOIN channels c ON c.package = p.id WHERE p.name = ?";
-        let channels: Vec<String> = column(self.connection, sql, [package])?;
-        Ok(match query {
-            _ if channels.is_empty() => {
-                format!("package {package:?} not found{}", hint(package, &served_names(self.connection)?))
-            }
-            _ if !channels.iter().any(|name| name == channel) => {
-                format!(
-                    "package {package:?}, channel {channel:?} not found; it has {}{}",
-                    suggest::list(&channels),
-                    hint(channel, &channels)
-                )
-            }
-            Query::Bundle { name, .. } => {
-                let sql = "SELECT e.name FROM packages p JOIN entries e ON e.package = p.id WHERE p.name = ? AND e.channel = ?";
-                let hint = hint(name, &column(self.connection, sql, (package, channel))?);
-                format!("package {package:?}, channel {channel:?}, bundle {name:?} not found{hint}")
-            }
-            _ => format!(
-                "no entry found for package {package:?}, channel {channel:?}: nothing there replaces or skips that name"
-            ),
-        })
     }
 }

@@ -3,7 +3,7 @@
 
 use std::{cell::RefCell, collections::HashMap};
 
-use anyhow::{Context, anyhow};
+use anyhow::{Context, anyhow, ensure};
 use indexmap::IndexMap;
 use rayon::prelude::*;
 use rusqlite::Connection;
@@ -39,7 +39,9 @@ impl Packer {
 
     pub fn pack(&self) -> anyhow::Result<Vec<Packed>> {
         let families: Vec<&[(Number, Json)]> = self.families.values().map(Vec::as_slice).collect();
-        let packed: Vec<Vec<Packed>> = families.into_par_iter().map(pack_family).collect::<anyhow::Result<_>>()?;
+        // A context takes as long to make as a small family does to pack.
+        let packed = families.into_par_iter().with_min_len(4).map_init(CCtx::create, pack_family);
+        let packed: Vec<Vec<Packed>> = packed.collect::<anyhow::Result<_>>()?;
         Ok(packed.into_iter().flatten().collect())
     }
 }
@@ -48,12 +50,12 @@ fn failure(code: usize) -> anyhow::Error {
     anyhow!("zstd: {}", zstd_safe::get_error_name(code))
 }
 
-fn pack_family(versions: &[(Number, Json)]) -> anyhow::Result<Vec<Packed>> {
-    let (mut context, mut packed) = (CCtx::create(), Vec::new());
+fn pack_family<'a>(context: &mut CCtx<'a>, versions: &'a [(Number, Json)]) -> anyhow::Result<Vec<Packed>> {
+    let mut packed = Vec::new();
     // With its packed size.
     let mut base: Option<(Number, &str, usize)> = None;
     for (number, json) in versions {
-        let data = compress(&mut context, json.text(), base.map(|(_, text, _)| text))?;
+        let data = compress(context, json.text(), base.map(|(_, text, _)| text))?;
         let len = data.len();
         packed.push(Packed { number: *number, base: base.map(|(number, ..)| number), data });
         base = match base {
@@ -87,9 +89,16 @@ fn compress<'a>(context: &mut CCtx<'a>, text: &str, base: Option<&'a str>) -> an
 
 /// One text of a package.
 pub fn read(connection: &Connection, package: i64, number: Number) -> anyhow::Result<Vec<u8>> {
+    read_within(connection, package, number, usize::MAX)
+}
+
+pub const OVER_LIMIT: &str = "the answer is larger than was allowed";
+
+/// Fails rather than unpack more than `limit` bytes at a time.
+pub fn read_within(connection: &Connection, package: i64, number: Number, limit: usize) -> anyhow::Result<Vec<u8>> {
     let (base, data) = row(connection, package, number)?;
-    let base = base.map(|base| decompress(&row(connection, package, base)?.1, &[])).transpose()?;
-    decompress(&data, base.as_deref().unwrap_or_default())
+    let base = base.map(|base| decompress(&row(connection, package, base)?.1, &[], limit)).transpose()?;
+    decompress(&data, base.as_deref().unwrap_or_default(), limit)
 }
 
 pub fn read_text(connection: &Connection, package: i64, number: Number) -> anyhow::Result<String> {
@@ -105,8 +114,9 @@ thread_local! {
     static CONTEXT: RefCell<DCtx<'static>> = RefCell::new(DCtx::create());
 }
 
-fn decompress(data: &[u8], base: &[u8]) -> anyhow::Result<Vec<u8>> {
+fn decompress(data: &[u8], base: &[u8], limit: usize) -> anyhow::Result<Vec<u8>> {
     let size = zstd_safe::get_frame_content_size(data).ok().flatten().context("a stored text has no size")?;
+    ensure!(size <= limit as u64, OVER_LIMIT);
     let mut text = Vec::new();
     text.try_reserve_exact(usize::try_from(size)?)?;
     // A base is JSON, so zstd takes it for raw content, as it did the prefix.

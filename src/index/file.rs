@@ -44,6 +44,10 @@ fn state(file: &File) -> io::Result<[i64; 3]> {
     Ok([metadata.len().cast_signed(), metadata.mtime(), metadata.mtime_nsec()])
 }
 
+fn database_len([len, ..]: [i64; 3]) -> u64 {
+    len.unsigned_abs().saturating_sub(blake3::OUT_LEN as u64)
+}
+
 fn checksum(mut file: &File, len: u64) -> io::Result<blake3::Hash> {
     file.rewind()?;
     Ok(blake3::Hasher::new().update_reader(file.take(len))?.finalize())
@@ -126,7 +130,7 @@ impl Existing {
     fn verify(path: &Path, file: File) -> anyhow::Result<Index> {
         let connection = connect(path)?;
         let state = state(&file)?;
-        let (len, mut stored) = (state[0].unsigned_abs().saturating_sub(32), [0; 32]);
+        let (len, mut stored) = (database_len(state), [0; 32]);
         file.read_exact_at(&mut stored, len)?;
         ensure!(
             state[2] == i64::from(nanoseconds(&stored)) || checksum(&file, len)? == stored,
@@ -171,6 +175,13 @@ impl Unsealed {
         // Without locks, as on some network file systems, nothing is ever taken for abandoned.
         let _ = temporary.as_file().lock();
         Ok(Self { temporary, path })
+    }
+
+    /// Starts from the database in `base`. The kernel copies it, and some file systems only share its blocks.
+    pub fn fill_from(&self, base: &Sealed) -> anyhow::Result<()> {
+        (&base.file).rewind()?;
+        io::copy(&mut (&base.file).take(database_len(base.state)), &mut self.temporary.as_file())?;
+        base.check_untouched()
     }
 
     /// The writing connection must be closed.

@@ -5,6 +5,7 @@
 mod answer;
 mod blobs;
 mod file;
+mod miss;
 mod prepare;
 mod read;
 mod write;
@@ -62,8 +63,11 @@ impl Index {
     }
 
     fn with<T>(&self, query: impl FnOnce(&Connection) -> anyhow::Result<T>) -> anyhow::Result<T> {
-        let outcome = query(&self.connection.lock().unwrap_or_else(PoisonError::into_inner));
-        // Checked afterwards, so that it covers every page that the query read.
+        self.checked(query(&self.connection.lock().unwrap_or_else(PoisonError::into_inner)))
+    }
+
+    /// The file is checked after a query, so that this covers every page that was read.
+    fn checked<T>(&self, outcome: anyhow::Result<T>) -> anyhow::Result<T> {
         self.file.as_ref().map(file::Sealed::check_untouched).transpose()?;
         outcome
     }
@@ -89,5 +93,17 @@ impl AddAssign for Totals {
         self.errors += other.errors;
         self.warnings += other.warnings;
         self.losses += other.losses;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Query;
+
+    #[test]
+    fn a_panic_costs_only_its_call() {
+        let index = crate::testing::index(1, 1);
+        assert!(std::thread::scope(|scope| scope.spawn(|| index.with::<()>(|_| panic!("a bug"))).join()).is_err());
+        assert!(index.answer(&Query::Package("p0".to_owned())).is_ok());
     }
 }

@@ -149,9 +149,11 @@ impl Prepared {
         package: &Package,
         others: impl Iterator<Item = &'a Json>,
     ) -> anyhow::Result<blake3::Hash> {
-        let mut hasher = blake3::Hasher::new();
+        // BLAKE3 is several times faster on one long input.
+        let mut input = Vec::new();
         let mut add = |bytes: &[u8]| {
-            hasher.update(&bytes.len().to_le_bytes()).update(bytes);
+            input.extend(bytes.len().to_le_bytes());
+            input.extend(bytes);
         };
         add(self.answer.as_deref().unwrap_or_default());
         let channel_extras: Vec<_> = package.channels.iter().map(|channel| &channel.extra).collect();
@@ -173,7 +175,7 @@ impl Prepared {
                 &entry.extra,
             ))?);
         }
-        Ok(hasher.finalize())
+        Ok(blake3::hash(&input))
     }
 }
 

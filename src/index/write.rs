@@ -41,6 +41,8 @@ impl Writer {
     /// Without `path`, the index leaves no file behind.
     pub fn create(path: Option<&Path>, base: Option<&Index>) -> anyhow::Result<Self> {
         let file = path.map(Unsealed::beside).transpose()?;
+        let copied = file.as_ref().zip(base.and_then(|base| base.file.as_ref()));
+        copied.map(|(file, base)| file.fill_from(base)).transpose()?;
         let mut connection = match &file {
             Some(file) => Connection::open(std::path::absolute(file.temporary.path())?)?,
             None => private_database()?,
@@ -48,6 +50,7 @@ impl Writer {
         // Nothing needs a journal: on any failure the whole file is thrown away.
         connection.execute_batch("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")?;
         match base {
+            Some(_) if copied.is_some() => {}
             Some(base) => base.with(|base| Ok(Backup::new(base, &mut connection)?.step(-1).map(drop)?))?,
             None => connection.pragma_update(None, "application_id", INDEX_APPLICATION_ID)?,
         }

@@ -36,8 +36,11 @@ impl<'a> Delta<'a> {
         let (same, mut changed): (Vec<&Job>, Vec<&Job>) =
             touched.partition(|job| known(job).fingerprint.is_some_and(|print| Some(print) == job.keys().fingerprint));
         changed.sort_by_cached_key(|job| std::cmp::Reverse(job.unit.weight()));
-        let restamped =
-            same.into_iter().filter(|job| known(job) != job.keys()).map(|job| (&*job.unit.name, job.keys())).collect();
+        let restamped = same
+            .into_iter()
+            .map(|job| (&*job.unit.name, job.keys()))
+            .filter(|(name, keys)| old.get(*name) != Some(keys))
+            .collect();
 
         let present: HashSet<&String> = jobs.iter().map(|job| &job.unit.name).collect();
         let mut gone: Vec<String> = old.keys().filter(|name| !present.contains(name)).cloned().collect();

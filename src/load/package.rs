@@ -31,12 +31,11 @@ impl Job<'_> {
         std::iter::once(self.unit).chain(self.plan.overlay(&self.unit.name))
     }
 
-    fn key(&self, feed: fn(&Unit, &mut blake3::Hasher) -> Option<()>) -> Option<[u8; 32]> {
-        let mut hasher = blake3::Hasher::new();
+    fn key(&self, feed: fn(&Unit, &mut Vec<u8>) -> Option<()>) -> Option<[u8; 32]> {
         let settings = (env!("CARGO_PKG_VERSION"), &self.request.check, self.plan.key(&self.unit.name));
-        hasher.update(format!("{settings:?}").as_bytes());
-        self.units().try_for_each(|unit| feed(unit, &mut hasher))?;
-        Some(hasher.finalize().into())
+        let mut key = format!("{settings:?}").into_bytes();
+        self.units().try_for_each(|unit| feed(unit, &mut key))?;
+        Some(blake3::hash(&key).into())
     }
 
     pub fn stamp(&self) -> Option<[u8; 32]> {
@@ -92,5 +91,35 @@ impl Job<'_> {
 impl Outcome {
     pub fn prepare(self) -> anyhow::Result<Prepared> {
         Prepared::new(&self.package, &self.findings, self.needs)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        source::{self, Fetch, Root, Spec},
+        testing,
+    };
+
+    #[test]
+    fn a_panic_costs_only_its_package() {
+        // Anything that starts as an index does is opened by the function below.
+        let mut file = tempfile::NamedTempFile::new().unwrap();
+        let header = [&b"SQLite format 3\0"[..], &[0; 52], &crate::INDEX_APPLICATION_ID.to_be_bytes()].concat();
+        std::io::Write::write_all(&mut file, &header).unwrap();
+        let request = Request::default();
+        let root = Root::open(&Spec::Path(file.path().into()), &request.source).unwrap();
+        let sources = source::discover(&[root], &request.source, &|_| {
+            let index = testing::index(1, 1);
+            let sound: Fetch = Box::new(move || Ok((index.package("p0", |_| true)?, Vec::new())));
+            let broken: Fetch = Box::new(|| panic!("a bug"));
+            Ok(vec![("broken".to_owned(), broken), ("p0".to_owned(), sound)])
+        });
+        let units = sources.unwrap().units;
+        let plan = Plan::new(&request.changes, &units, &[]).unwrap();
+        let [broken, sound] = [0, 1].map(|i| Job { unit: &units[i], request: &request, plan: &plan }.run());
+        assert_eq!((broken.package.is_served(), broken.findings[0].code), (false, Code::Internal));
+        assert!(sound.package.is_served() && broken.prepare().is_ok());
     }
 }

@@ -12,6 +12,8 @@ use anyhow::{Context, bail, ensure};
 use tar::EntryType;
 use tempfile::TempDir;
 
+use super::{Layer, cache};
+
 /// Over all layers of one image. The largest public catalogs unpack to under 2 GiB.
 const MAX_BYTES: u64 = 8 << 30;
 const MAX_ENTRIES: usize = 500_000;
@@ -56,6 +58,14 @@ fn clean(path: &str) -> Name {
 impl Files {
     pub fn new(store: TempDir) -> Self {
         Self { store, nodes: BTreeMap::new(), layer: 0, entries: 0, bytes_left: MAX_BYTES, max_entries: MAX_ENTRIES }
+    }
+
+    pub fn of(layers: &[Layer]) -> anyhow::Result<Self> {
+        let mut files = Self::new(tempfile::tempdir_in(cache::folder("trees")?)?);
+        for Layer { blob, .. } in layers {
+            files.apply(blob.open()?).with_context(|| format!("layer {} cannot be unpacked", blob.digest))?;
+        }
+        Ok(files)
     }
 
     /// Adds a layer: a tar stream, plain or compressed with gzip or zstd.

@@ -6,9 +6,9 @@ use anyhow::{Context, bail, ensure};
 use serde_json::Value;
 
 use super::{
-    Built, Files, Layer, Location, Options, Platform,
+    Built, Layer, Location, Options, Platform,
     blob::{self, Blob, Content, MAX_JSON_BYTES},
-    cache, layout,
+    layout,
     registry::Registry,
 };
 use crate::catalog::ValueExt;
@@ -115,14 +115,6 @@ impl Remote {
             Ok(Layer { blob, diff_id: image.config["rootfs"]["diff_ids"][i].text().to_owned() })
         };
         image.manifest["layers"].items().iter().enumerate().map(layer).collect()
-    }
-
-    pub fn files(&self, image: &Image) -> anyhow::Result<Files> {
-        let mut files = Files::new(tempfile::tempdir_in(cache::folder("trees")?)?);
-        for Layer { blob, .. } in self.layers(image)? {
-            files.apply(blob.open()?).with_context(|| format!("layer {} cannot be unpacked", blob.digest))?;
-        }
-        Ok(files)
     }
 }
 

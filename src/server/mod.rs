@@ -4,19 +4,19 @@
 
 mod accept;
 mod grpc;
-mod health;
 mod listen;
 mod metrics;
 mod nudge;
-mod replies;
+#[cfg(test)]
+mod tests;
 mod web;
 
 use std::{net::TcpListener, sync::Arc, time::Duration};
 
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
+use self::{grpc::Replies, metrics::Metrics, nudge::Nudge};
 pub use self::{listen::listen, web::Settings as Web};
-use self::{metrics::Metrics, nudge::Nudge, replies::Replies};
 use crate::load::Snapshots;
 
 /// How long running calls may take to end after SIGTERM. Kubernetes waits 30 s by default.
@@ -29,6 +29,12 @@ struct Server {
     metrics: Metrics,
     stopping: CancellationToken,
     connections: TaskTracker,
+}
+
+impl Server {
+    fn is_serving(&self) -> bool {
+        self.snapshots.current().is_some() && !self.stopping.is_cancelled()
+    }
 }
 
 /// Serves until `stop` ends, then drains.

@@ -116,7 +116,7 @@ impl<'a> Reader<'a> {
     pub fn take(&mut self, mapping: &mut Mapping, key: &'static str) -> Node {
         let mut spellings = mapping.fields.keys().filter(|written| written.eq_ignore_ascii_case(key)).cloned();
         let (first, second) = (spellings.next(), spellings.next());
-        let pointer = |key: &str| format!("{}/{}", mapping.pointer, pointer_segment(key));
+        let pointer = |key: &str| [&mapping.pointer, "/", &pointer_segment(key)].concat();
         if let (Some(first), Some(second)) = (&first, &second) {
             self.fault(&pointer(second), format_args!("`{first}` and `{second}` are the same key"), "remove one");
         }

@@ -14,7 +14,7 @@ use crate::{
 pub fn unpack(location: &Location, options: &oci::Options) -> anyhow::Result<PathBuf> {
     let remote = Remote::open(location, options)?;
     let image = remote.image()?;
-    oci::cached_folder(&image.digest, |folder| extract(&image, &remote.files(&image)?, folder))
+    oci::cached_folder(&image.digest, |folder| extract(&image, &Files::of(&remote.layers(&image)?)?, folder))
 }
 
 fn extract(image: &Image, files: &Files, folder: &Path) -> anyhow::Result<()> {

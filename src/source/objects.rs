@@ -1,4 +1,4 @@
-//! The Kubernetes objects in a file. Identical files of one package are parsed once.
+//! The Kubernetes objects in a file. Identical files and blocks of one package are parsed once.
 
 use std::{
     collections::HashMap,
@@ -8,13 +8,16 @@ use std::{
 use super::file::{File, unreadable};
 use crate::{
     catalog::{Code, Finding, Json, Manifest, Origin, Span, ValueExt},
-    document,
+    document::{self, Reuse},
 };
 
 type Parsed = Vec<Result<(Json, Span, String), document::Error>>;
 
 #[derive(Default)]
-pub struct Cache(Mutex<HashMap<blake3::Hash, Arc<OnceLock<Parsed>>>>);
+pub struct Cache {
+    files: Mutex<HashMap<blake3::Hash, Arc<OnceLock<Parsed>>>>,
+    blocks: Reuse,
+}
 
 #[derive(Default)]
 pub struct Objects {
@@ -34,9 +37,9 @@ impl Cache {
                 return Objects { errors: vec![unreadable(file.origin(), &error, cost)], ..Objects::default() };
             }
         };
-        let slot = self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(file.hash()).or_default().clone();
+        let slot = self.files.lock().unwrap_or_else(PoisonError::into_inner).entry(file.hash()).or_default().clone();
         let mut objects = Objects::default();
-        for outcome in slot.get_or_init(|| parse(&bytes)) {
+        for outcome in slot.get_or_init(|| parse(&bytes, &self.blocks)) {
             match outcome {
                 Ok((json, span, pointer)) => {
                     let origin = Origin::document(file.label.clone(), *span).at(pointer);
@@ -53,13 +56,13 @@ impl Cache {
     }
 }
 
-fn parse(bytes: &[u8]) -> Parsed {
+fn parse(bytes: &[u8], blocks: &Reuse) -> Parsed {
     let text = match document::decode(bytes) {
         Ok(text) => text,
         Err(error) => return vec![Err(error)],
     };
     let mut parsed = Parsed::new();
-    for outcome in document::parse(&text) {
+    for outcome in document::parts(&text).filter_map(|part| blocks.parse(part).transpose()) {
         match outcome {
             Ok(list)
                 if list.json.outline()["kind"].text().ends_with("List") && list.json.outline()["items"].is_array() =>

@@ -65,35 +65,36 @@ impl Unit {
         self.inputs.iter().map(weight).sum()
     }
 
-    /// Feeds `hasher` with what changes whenever a file is touched. `None` if that cannot be told.
-    pub fn stamp(&self, hasher: &mut blake3::Hasher) -> Option<()> {
-        self.hash_layout(hasher)?;
+    /// Adds to `key` what changes whenever a file is touched. `None` if that cannot be told.
+    pub fn stamp(&self, key: &mut Vec<u8>) -> Option<()> {
+        self.layout(key)?;
         for file in self.inputs.iter().flat_map(Input::files) {
-            hasher.update(&file.len.to_le_bytes()).update(file.stamp?.map(i64::to_le_bytes).as_flattened());
+            key.extend(file.len.to_le_bytes());
+            key.extend(file.stamp?.map(i64::to_le_bytes).as_flattened());
         }
         Some(())
     }
 
-    /// Feeds `hasher` with the content, reading what has not been read. `None` for a server.
-    pub fn fingerprint(&self, hasher: &mut blake3::Hasher) -> Option<()> {
-        self.hash_layout(hasher)?;
+    /// Adds the content's hashes to `key`, reading what has not been read. `None` for a server.
+    pub fn fingerprint(&self, key: &mut Vec<u8>) -> Option<()> {
+        self.layout(key)?;
         for input in &self.inputs {
             match input {
                 Input::Fbc(fbc) => fbc.blobs.iter().for_each(|blob| {
-                    hasher.update(blob.hash().as_bytes()).update(&blob.span.line.to_le_bytes());
+                    key.extend(blob.hash().as_bytes());
+                    key.extend(blob.span.line.to_le_bytes());
                 }),
-                other => other.files().iter().for_each(|file| {
-                    hasher.update(file.hash().as_bytes());
-                }),
+                other => other.files().iter().for_each(|file| key.extend(file.hash().as_bytes())),
             }
         }
         Some(())
     }
 
     /// All that shapes the result, other than the files' bytes.
-    fn hash_layout(&self, hasher: &mut blake3::Hasher) -> Option<()> {
+    fn layout(&self, key: &mut Vec<u8>) -> Option<()> {
         let mut add = |text: &str| {
-            hasher.update(text.as_bytes()).update(&[0]);
+            key.extend(text.as_bytes());
+            key.push(0);
         };
         add(&format!("{:?}", self.mode));
         for input in &self.inputs {

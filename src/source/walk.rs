@@ -2,7 +2,7 @@
 
 use std::{
     collections::HashSet,
-    fs,
+    fs, io,
     path::{Path, PathBuf},
     sync::{Arc, Mutex, PoisonError},
 };
@@ -119,15 +119,16 @@ impl Walker {
             listing.findings.push(Finding::loss(Code::LimitExceeded, message).help("move it up").at(origin()));
             return listing;
         }
-        let mut entries = match fs::read_dir(&folder.path).and_then(Iterator::collect::<Result<Vec<_>, _>>) {
+        let named = |entry: io::Result<fs::DirEntry>| entry.map(|entry| (entry.file_name(), entry));
+        let mut entries = match fs::read_dir(&folder.path).and_then(|all| all.map(named).collect::<Result<Vec<_>, _>>())
+        {
             Ok(entries) => entries,
             Err(error) => return Listing { findings: vec![unreadable(origin(), &error, "this folder")], ..listing },
         };
-        entries.sort_by_cached_key(fs::DirEntry::file_name);
+        entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
         let mut ignores = folder.ignores.clone();
-        let rules = folder.path.join(IGNORE_FILE);
-        if entries.iter().any(|entry| entry.file_name() == IGNORE_FILE) && rules.is_file() {
-            let (rules, error) = Gitignore::new(rules);
+        if let Some((_, entry)) = entries.iter().find(|(name, entry)| name == IGNORE_FILE && entry.path().is_file()) {
+            let (rules, error) = Gitignore::new(entry.path());
             ignores.push(Arc::new(rules));
             listing.findings.extend(error.map(|error| {
                 Finding::warning(Code::Syntax, format!("a pattern is not understood, and hides nothing: {error}"))
@@ -135,8 +136,7 @@ impl Walker {
                     .at(Origin::file(join(&folder.label, IGNORE_FILE)))
             }));
         }
-        for entry in entries {
-            let name = entry.file_name();
+        for (name, entry) in entries {
             let name = name.to_string_lossy();
             if name.starts_with('.') || is_scratch(&name) {
                 continue;
@@ -144,8 +144,13 @@ impl Walker {
             let (path, label) = (entry.path(), join(&folder.label, &name));
             let is_link = entry.file_type().is_ok_and(|kind| kind.is_symlink());
             listing.has_links |= is_link;
-            let metadata = if is_link { fs::metadata(&path) } else { entry.metadata() };
-            let is_dir = metadata.as_ref().is_ok_and(fs::Metadata::is_dir);
+            // `None` for a folder. Asking about each would be a third of a large walk's calls.
+            let metadata = match entry.file_type() {
+                Ok(kind) if kind.is_dir() => Ok(None),
+                _ => if is_link { fs::metadata(&path) } else { entry.metadata() }
+                    .map(|found| (!found.is_dir()).then_some(found)),
+            };
+            let is_dir = matches!(metadata, Ok(None));
             let verdict = ignores.iter().rev().map(|rules| rules.matched_path_or_any_parents(&path, is_dir));
             let is_ignored = verdict.into_iter().find(|found| !found.is_none()).is_some_and(|found| found.is_ignore());
             // opm lets `!*.json` bring back a file in an ignored folder, so such folders are still searched.
@@ -156,7 +161,7 @@ impl Walker {
             match metadata {
                 Err(error) => listing.findings.push(unreadable(origin(), &error, "it")),
                 Ok(_) if is_link && !self.follows(&path, is_dir, origin(), &mut listing.findings) => {}
-                Ok(_) if is_dir => {
+                Ok(None) => {
                     let (ignores, settings) = (ignores.clone(), folder.settings.clone());
                     listing.folders.push(Folder {
                         path,
@@ -167,7 +172,9 @@ impl Walker {
                         settings,
                     });
                 }
-                Ok(metadata) if metadata.is_file() => listing.files.push(File::on_disk(path, &label, &metadata).into()),
+                Ok(Some(metadata)) if metadata.is_file() => {
+                    listing.files.push(File::on_disk(path, &label, &metadata).into())
+                }
                 Ok(_) => listing.findings.push(
                     Finding::warning(Code::Unreadable, "this is a pipe, socket or device, so it is not read")
                         .help("remove it, or name it in an .indexignore file")
@@ -210,7 +217,7 @@ pub fn is_scratch(name: &str) -> bool {
 fn join(label: &str, name: &str) -> String {
     match label {
         "." => name.to_owned(),
-        _ if label.ends_with('/') => format!("{label}{name}"),
-        _ => format!("{label}/{name}"),
+        _ if label.ends_with('/') => [label, name].concat(),
+        _ => [label, name].join("/"),
     }
 }

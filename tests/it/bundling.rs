@@ -2,7 +2,7 @@
 
 use crate::support::{Desk, PROJECT};
 
-const BUNDLE: &str = "bundle in --package anchor --version 1.1.0 --replaces 1.0.0 --out b";
+const BUNDLE: &str = "bundle in --package anchor --version 1.1.0 --replaces v1.0.0 --out b";
 
 fn desk() -> Desk {
     let desk = Desk::new();

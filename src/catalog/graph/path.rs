@@ -5,7 +5,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::catalog::{Channel, Edge, Entry, Package, Range, Version};
+use crate::catalog::{Channel, Edge, Entry, Package, Range, Version, property, typed_version};
 
 /// A CSV, which the catalog may no longer hold.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -46,9 +46,8 @@ impl<'a> Resolver<'a> {
         let installable =
             channel.graph().chain().into_iter().filter_map(|entry| Some((entry, *bundles.get(&*entry.name)?)));
         // OLM never installs a bundle with this property.
-        let installable = installable.filter(|(_, bundle)| {
-            bundle.properties.iter().all(|found| found.kind != crate::catalog::property::DEPRECATED)
-        });
+        let installable =
+            installable.filter(|(_, bundle)| bundle.properties.iter().all(|found| found.kind != property::DEPRECATED));
         let chain: Vec<_> = installable.map(|(entry, bundle)| (entry, &bundle.version)).collect();
         let entries = || chain.iter().map(|(entry, _)| *entry).enumerate();
         let named = entries().rev().flat_map(|(i, entry)| entry.predecessors().map(move |name| (name, i))).collect();
@@ -107,7 +106,7 @@ impl Step<'_> {
 impl Installed {
     /// `text` is a CSV name or a version. The catalog, or the text itself, supplies the other.
     pub fn parse(text: &str, package: &Package, channel: &Channel) -> Self {
-        let version: Option<Version> = text.strip_prefix('v').unwrap_or(text).parse().ok();
+        let version = typed_version(text);
         let graph = channel.graph();
         let known =
             package.all_bundles().filter(|bundle| bundle.name == text || Some(&bundle.version) == version.as_ref());

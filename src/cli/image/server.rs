@@ -1,13 +1,16 @@
 //! The part of a catalog image that serves: the same in every image of one olmcat, so registries share it.
 
-use std::path::{Path, PathBuf};
+use std::{
+    cell::LazyCell,
+    path::{Path, PathBuf},
+};
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, anyhow, ensure};
 use serde_json::{Value, json};
 
 use crate::{
     catalog::{ValueExt, annotation},
-    oci::{self, Binary, Layer, LayerWriter, Location, Platform, Remote},
+    oci::{self, Binary, Files, Layer, LayerWriter, Location, Platform, Remote},
 };
 
 pub const CONFIGS: &str = "/configs";
@@ -30,23 +33,24 @@ pub fn prepare(
     };
     let read = || {
         let remote = Remote::open(base, options)?;
-        let images =
-            remote.images()?.into_iter().map(|image| Ok((remote.layers(&image)?, remote.files(&image)?, image.config)));
+        let images = remote.images()?.into_iter().map(|image| Ok((remote.layers(&image)?, image.config)));
         images.collect::<anyhow::Result<Vec<_>>>()
     };
-    let (mut platforms, mut lacking) = (Vec::new(), Vec::new());
-    for (mut layers, files, config) in read().with_context(|| format!("cannot read the base, {base}"))? {
-        let platform = Platform::of(&config);
+    let failure = || format!("cannot read the base, {base}");
+    // This program need not be static if the base holds olmcat, so a failure counts only where one is needed.
+    let (mut platforms, mut lacking, binaries) = (Vec::new(), Vec::new(), LazyCell::new(|| binaries(paths)));
+    for (mut layers, config) in read().with_context(failure)? {
+        let (platform, files) = (Platform::of(&config), Files::of(&layers).with_context(failure)?);
         ensure!(!files.exists(CONFIGS), "{base} already holds a catalog in {CONFIGS}; build on an image without one");
         if !paths.is_empty() || !["olmcat", OTHER_NAMES[0]].iter().all(|name| files.exists(&format!("/bin/{name}"))) {
-            let Some(binary) =
-                binaries(paths)?.into_iter().find(|binary| binary.platform.architecture == platform.architecture)
+            let binaries = binaries.as_ref().map_err(|error| anyhow!("{error:#}"))?;
+            let Some(binary) = binaries.iter().find(|binary| binary.platform.architecture == platform.architecture)
             else {
                 lacking.push(platform.architecture);
                 continue;
             };
             // `/bin` is often a link, which a folder of that name would replace.
-            layers.push(layer(&binary, &files.resolve("/bin").unwrap_or_default().join("/"), !files.exists("/tmp"))?);
+            layers.push(layer(binary, &files.resolve("/bin").unwrap_or_default().join("/"), !files.exists("/tmp"))?);
         }
         platforms.push((platform, layers, settings(&config["config"])));
     }
@@ -73,7 +77,7 @@ fn binaries(paths: &[PathBuf]) -> anyhow::Result<Vec<Binary>> {
     let mut binaries: Vec<Binary> = Vec::new();
     for path in paths.iter().chain(&own) {
         let binary = checked(path)
-            .map_err(|cause| anyhow::anyhow!("{} would not start in the image: {cause:#}; {HOW}", path.display()))?;
+            .map_err(|cause| anyhow!("{} would not start in the image: {cause:#}; {HOW}", path.display()))?;
         ensure!(
             binaries.iter().all(|other| other.platform != binary.platform),
             "two binaries are for {}",
@@ -102,7 +106,7 @@ fn layer(binary: &Binary, folder: &str, adds_tmp: bool) -> anyhow::Result<Layer>
     Ok(layer.finish()?)
 }
 
-/// The Dockerfile sets the same.
+/// The user, port and command are those of the Dockerfile.
 fn settings(base: &Value) -> Value {
     let mut environment: Vec<String> = base["Env"]
         .items()

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::{Input, Settings, rbac, webhooks};
 use crate::{
-    catalog::{Code, ValueExt, crd, csv, kinds},
+    catalog::{Code, ValueExt, crd, csv, kinds, typed_version},
     convert::{mapping_at, mappings_in, without_empty},
 };
 
@@ -39,9 +39,8 @@ pub fn make(input: &mut Input, Settings { package, version, replaces, mut base }
     spec["version"] = json!(version);
     // A base is often the previous version's CSV, whose edges are not this one's.
     mapping_at(&mut spec, &[]).retain(|key, _| !["replaces", "skips", "release"].contains(&key.as_str()));
-    spec["replaces"] = replaces
-        .map(|older| older.parse::<crate::catalog::Version>().map_or(older.to_owned(), |older| name(package, &older)))
-        .into();
+    spec["replaces"] =
+        replaces.map(|older| typed_version(older).map_or(older.to_owned(), |older| csv::name(package, &older))).into();
     spec["installModes"] = ["OwnNamespace", "SingleNamespace", "MultiNamespace", "AllNamespaces"]
         .iter()
         .map(|mode| json!({"type": mode, "supported": modes.contains(mode)}))
@@ -52,12 +51,8 @@ pub fn make(input: &mut Input, Settings { package, version, replaces, mut base }
     spec["install"] = json!({"strategy": "deployment", "spec": install});
     spec["webhookdefinitions"] = hooks.into();
     let metadata =
-        json!({"name": name(package, version), "labels": base["metadata"]["labels"], "annotations": annotations});
+        json!({"name": csv::name(package, version), "labels": base["metadata"]["labels"], "annotations": annotations});
     json!({"apiVersion": csv::API_VERSION, "kind": kinds::CSV, "metadata": without_empty(metadata), "spec": without_empty(spec)})
-}
-
-fn name(package: &str, version: &crate::catalog::Version) -> String {
-    format!("{package}.v{}", version.to_string().replace('+', "-").to_lowercase())
 }
 
 /// The namespace to suggest: the Deployment's if the input defines it, else the first that it does define.

@@ -67,8 +67,7 @@ pub async fn page(
             Some(channel) => subscription(&package, channel, &bundle, csv, &address).map_err(|error| error.to_string()),
             None => Err("it is in no channel that is served".to_owned()),
         };
-        let constraints =
-            bundle.properties.iter().filter(|found| found.kind == "olm.constraint").map(|found| found.value.clone());
+        let constraints = bundle.constraints().map(|found| found.value.clone());
         let page = Page {
             frame,
             package: &package,

@@ -84,7 +84,11 @@ pub async fn serve(
         .layer(axum::middleware::map_response(secure))
         .with_state(Arc::new(site));
     let mut builder = http1::Builder::new();
-    builder.timer(TokioTimer::new()).header_read_timeout(Duration::from_secs(30)).max_buf_size(64 << 10);
+    builder
+        .timer(TokioTimer::new())
+        .header_read_timeout(Duration::from_secs(30))
+        .max_header_size(64 << 10)
+        .max_buf_size(128 << 10);
     accept(listener, &server.connections, |stream, activity| {
         let (routes, stopping) = (routes.clone(), server.stopping.clone());
         let service = service_fn(move |request| {

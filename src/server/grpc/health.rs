@@ -6,15 +6,9 @@ use futures_util::{StreamExt, stream::BoxStream};
 use tonic::{Request, Response, Status};
 use tonic_health::pb::{HealthCheckRequest, HealthCheckResponse, health_check_response::ServingStatus, health_server};
 
-use super::Server;
+use crate::server::Server;
 
 pub struct Health(pub Arc<Server>);
-
-impl Server {
-    pub(super) fn is_serving(&self) -> bool {
-        self.snapshots.current().is_some() && !self.stopping.is_cancelled()
-    }
-}
 
 fn response(is_serving: bool) -> HealthCheckResponse {
     HealthCheckResponse { status: if is_serving { ServingStatus::Serving } else { ServingStatus::NotServing }.into() }

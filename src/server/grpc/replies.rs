@@ -1,34 +1,27 @@
 //! Gets answers from the index to clients, in bounded memory.
 //!
-//! SQLite runs on a blocking thread, a page at a time, and only when the client has room for it.
-//! Large pages share one byte budget. A client that stops reading gives its share back, and its
-//! page is read again if it resumes, so stalled clients starve nobody.
+//! The index is read a page at a time, and only when the client has room for it. Large pages share
+//! one byte budget. A client that stops reading gives its share back, and its page is read again if
+//! it resumes, so stalled clients starve nobody.
 
-use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicU64, Ordering},
-    },
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
-use quick_cache::{Weighter, sync::Cache};
 use tokio::{
     sync::{Semaphore, SemaphorePermit, mpsc},
     time::timeout,
 };
 use tonic::Status;
 
+use super::cache::Cache;
 use crate::{
     catalog::Miss,
     index::{Page, Query},
     load::Snapshot,
 };
 
-/// Enough for the listing of a large catalog, or for most of its channels' heads.
-const CACHE_BYTES: u64 = 7 << 20;
-const MAX_CACHED_PAGE: usize = 256 << 10;
+/// A page up to this size is cached, and needs no share of the budget.
+const SMALL_PAGE: usize = 256 << 10;
 /// What one stream may hold outside the budget, a few times over.
 const CHUNK: usize = 64 << 10;
 const BUDGET: usize = 32 << 20;
@@ -40,22 +33,8 @@ const STALL: Duration = Duration::from_secs(300);
 /// Ends with `Err`, which holds the call's status even if that is OK.
 pub type Sender = mpsc::Sender<Result<Bytes, Status>>;
 
-/// The snapshot's generation, and the query.
-pub type Key = (u64, Query);
-
-#[derive(Clone)]
-struct BySize;
-
-impl Weighter<Key, Page> for BySize {
-    fn weight(&self, _: &Key, page: &Page) -> u64 {
-        page.frames.len() as u64 + 256
-    }
-}
-
 pub struct Replies {
-    cache: Cache<Key, Page, BySize>,
-    /// Of the latest snapshot that has been asked.
-    generation: AtomicU64,
+    cache: Cache,
     /// Pages being read, which are not yet within the budget.
     readers: Semaphore,
     budget: Semaphore,
@@ -63,21 +42,14 @@ pub struct Replies {
 
 impl Replies {
     pub fn new() -> Self {
-        let options = quick_cache::OptionsBuilder::new()
-            .shards(1)
-            .estimated_items_capacity(1024)
-            .weight_capacity(CACHE_BYTES)
-            .build();
-        let cache = match options {
-            Ok(options) => Cache::with_options(options, BySize, Default::default(), Default::default()),
-            Err(_) => Cache::with_weighter(1024, CACHE_BYTES, BySize),
-        };
-        Self { cache, generation: AtomicU64::new(0), readers: Semaphore::new(2), budget: Semaphore::new(BUDGET) }
+        Self { cache: Cache::new(), readers: Semaphore::new(2), budget: Semaphore::new(BUDGET) }
     }
 
-    /// The whole answer, if it is at hand.
-    pub fn cached(&self, key: &Key) -> Option<Bytes> {
-        self.cache.get(key).filter(|page| page.next.is_none()).map(|page| page.frames)
+    /// A page that takes less time to read than to hand to another thread.
+    pub fn at_hand(&self, Snapshot { index, generation, .. }: &Snapshot, query: &Query) -> Option<Page> {
+        self.cache
+            .get(*generation, query)
+            .or_else(|| index.quick_answer(query, SMALL_PAGE).inspect(|page| self.cache.keep(*generation, query, page)))
     }
 
     /// Sends the answer's frames.
@@ -115,26 +87,20 @@ impl Replies {
         snapshot: &Arc<Snapshot>,
         query: &Query,
     ) -> Result<(Page, Option<SemaphorePermit<'_>>), Status> {
-        let key = (snapshot.generation, query.clone());
-        if let Some(page) = self.cache.get(&key) {
+        if let Some(page) = self.at_hand(snapshot, query) {
             return Ok((page, None));
         }
         let mut share = None;
         loop {
             let reader = self.readers.acquire().await;
-            let (index, query) = (snapshot.index.clone(), query.clone());
-            let page = match tokio::task::spawn_blocking(move || index.answer(&query)).await {
+            let (index, own) = (snapshot.index.clone(), query.clone());
+            let page = match tokio::task::spawn_blocking(move || index.answer(&own)).await {
                 Ok(page) => page.map_err(status)?,
                 Err(_) => return Err(Status::internal("olmcat failed on this call; please report it")),
             };
             let size = page.frames.len().min(BUDGET) as u32;
-            if page.frames.len() <= MAX_CACHED_PAGE {
-                // Copied on this thread, so that the cache fills one of the allocator's arenas, not each of them.
-                let page = Page { frames: Bytes::copy_from_slice(&page.frames), ..page };
-                if self.generation.fetch_max(key.0, Ordering::Relaxed) < key.0 {
-                    self.cache.clear();
-                }
-                self.cache.insert(key, page.clone());
+            if page.frames.len() <= SMALL_PAGE {
+                self.cache.keep(snapshot.generation, query, &page);
                 return Ok((page, None));
             }
             if let Some(share) = share.or_else(|| self.budget.try_acquire_many(size).ok()) {
