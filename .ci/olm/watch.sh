@@ -9,6 +9,13 @@ version() {
   sed -i "s/1\.1\.0/1.$1.0/; s/replaces: .*/replaces: lighthouse.v1.$(($1 - 1)).0/" "$SCRATCH/next/manifests/csv.yaml"
 }
 has_succeeded() { [[ $(kubectl -n lighthouse get csv -o jsonpath='{.items[*].metadata.name} {.items[*].status.phase}') == "$1 Succeeded" ]]; }
+# OLM allows itself five API calls a second, and works through those of the last upgrade for some time after it.
+is_idle() {
+  local before
+  before=$(wc -c <"$RIG_DIR/logs/catalog.log")
+  sleep 3
+  ((before == $(wc -c <"$RIG_DIR/logs/catalog.log")))
+}
 
 mkdir "$SCRATCH/watched"
 cp -r catalogs/lighthouse/1.0.0 "$SCRATCH/watched/"
@@ -17,8 +24,7 @@ serve 50051 "$SCRATCH/watched" --watch
 background kubectl -n lighthouse get installplan --watch --no-headers >"$SCRATCH/plans"
 for minor in {1..10}; do
   version "$minor"
-  # OLM is still busy with the last upgrade for a moment.
-  sleep 3
+  wait_for 120 is_idle
   began=$(date +%s%3N)
   cp -r "$SCRATCH/next" "$SCRATCH/watched/1.$minor.0"
   wait_for 30 grep -F "lighthouse.v1.$minor.0" "$SCRATCH/plans"

@@ -23,6 +23,12 @@ YAML
 graph() { jq -Ss '[.[] | select(.schema != "olm.bundle") | del(.icon, .description)] | sort_by(.name)'; }
 diff <("$OLMCAT" render "$SCRATCH/template.yaml" --plain-http | graph) <(opm alpha render-template semver --use-http template.yaml | graph)
 
+echo "So does a template of substitutes"
+"$OLMCAT" render "$SCRATCH/template.yaml" --plain-http |
+  jq -s '{schema: "olm.template.substitutes", entries: ., substitutions: [{name: "127.0.0.1:5000/lighthouse:v2.0.0", base: "lighthouse.v1.1.1"}]}
+    | del(.entries[] | select(.name | test("v2")))' >"$SCRATCH/substitutes.json"
+diff <("$OLMCAT" render "$SCRATCH/substitutes.json" --plain-http | graph) <(opm alpha render-template substitutes --use-http substitutes.json | graph)
+
 echo "doctor finds nothing wrong with opm on a sound catalog"
 background "$OPM" serve "$CORPUS/fbc-metadata" --pprof-addr= --termination-log /dev/null 2>/dev/null
 wait_for 60 "$OLMCAT" probe

@@ -1,6 +1,9 @@
 //! Cuts a package down to a choice of bundles, and mends what the cut breaks.
 
-use std::collections::{HashMap, HashSet};
+use std::{
+    collections::{HashMap, HashSet},
+    iter::successors,
+};
 
 use super::filter::Choice;
 use crate::catalog::{Channel, Code, Finding, Package, Rank, suggest};
@@ -40,28 +43,29 @@ pub fn keep_only(package: &mut Package, choice: &Choice, findings: &mut Vec<Find
 }
 
 fn mend(channel: &mut Channel, ranks: &HashMap<String, Rank>, changes: &mut Vec<String>) {
-    let place = |channel: &Channel, name: &str| channel.entries.iter().position(|entry| entry.name == name);
-    let mut heads: Vec<String> = channel.graph().heads().iter().map(|head| head.name.clone()).collect();
+    let places: HashMap<String, usize> =
+        channel.entries.iter().enumerate().map(|(i, entry)| (entry.name.clone(), i)).collect();
+    let graph = channel.graph();
+    let is_skipped: Vec<bool> = channel.entries.iter().map(|entry| graph.is_skipped(&entry.name)).collect();
+    let mut heads: Vec<String> = graph.heads().iter().map(|head| head.name.clone()).collect();
     heads.sort_by_key(|name| ranks.get(name));
-    let Some(top) = heads.pop().and_then(|name| place(channel, &name)) else { return };
-    let mut chain = vec![top];
+    let Some(top) = heads.pop().map(|name| places[&name]) else { return };
+    let (mut chain, mut last) = (HashSet::from([top]), top);
     loop {
-        let graph = channel.graph();
-        let bottom = &channel.entries[chain[chain.len() - 1]];
-        if let Some(next) = place(channel, &bottom.replaces).filter(|next| !chain.contains(next)) {
+        let below = |i: &usize| places.get(&channel.entries[*i].replaces).copied();
+        if let Some(next) = below(&last).filter(|next| !chain.contains(next)) {
             // Below a skipped entry, no edge counts.
-            if graph.is_skipped(&bottom.replaces) {
+            if is_skipped[next] {
                 break;
             }
-            chain.push(next);
+            chain.insert(next);
+            last = next;
             continue;
         }
-        let leads_back = |name: &String| graph.walk_from(name).iter().any(|entry| entry.name == bottom.name);
-        let Some(lower) = heads.iter().rposition(|name| ranks.get(name) < ranks.get(&bottom.name) && !leads_back(name))
-        else {
-            break;
-        };
-        let (lower, bottom) = (heads.remove(lower), &mut channel.entries[chain[chain.len() - 1]]);
+        let leads_back = |name: &String| successors(Some(places[name]), below).take(places.len()).any(|i| i == last);
+        let lower = heads.partition_point(|name| ranks.get(name) < ranks.get(&channel.entries[last].name));
+        let Some(lower) = heads[..lower].iter().rposition(|name| !leads_back(name)) else { break };
+        let (lower, bottom) = (heads.remove(lower), &mut channel.entries[last]);
         changes.push(format!("in channel {}, {} now replaces {lower}, across what was cut", channel.name, bottom.name));
         // Whoever runs the bundle that was cut keeps a way up.
         let cut = std::mem::replace(&mut bottom.replaces, lower);

@@ -67,11 +67,6 @@ impl<'a> Graph<'a> {
         self.head().map(|head| self.walk(head, |entry| !self.is_skipped(&entry.name))).unwrap_or_default()
     }
 
-    /// Follows `replaces` from the entry of that name, as far as it goes.
-    pub fn walk_from(&self, name: &str) -> Vec<&'a Entry> {
-        self.entry(name).map(|start| self.walk(start, |_| true)).unwrap_or_default()
-    }
-
     /// Follows `replaces` from `start` while `goes_on` allows, and never to an entry twice.
     fn walk(&self, start: &'a Entry, goes_on: impl Fn(&Entry) -> bool) -> Vec<&'a Entry> {
         let mut seen = HashSet::new();

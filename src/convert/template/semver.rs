@@ -1,67 +1,39 @@
-//! Catalog templates, which name bundle images and leave the rest to be derived.
+//! `olm.semver`: channels and edges follow from the versions of the bundles in each tier.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
 use anyhow::{bail, ensure};
 use serde_json::{Value, json};
 
-use super::fbc;
-use crate::catalog::{Bundle, Channel, Entry, Package, ValueExt, schema};
+use super::{Pulled, field, render};
+use crate::{
+    catalog::{Bundle, Channel, Entry, Package, ValueExt},
+    convert::fbc,
+};
 
 /// Least stable first.
 const TIERS: [&str; 3] = ["candidate", "fast", "stable"];
-
-/// For each image, its package's name and its bundle.
-pub type Pulled = HashMap<String, (String, Bundle)>;
-
-/// Keys match in any case, as in Go.
-fn field<'a>(value: &'a Value, key: &str) -> &'a Value {
-    let mut fields = value.as_object().into_iter().flatten();
-    fields.find(|(written, _)| written.eq_ignore_ascii_case(key)).map_or(&Value::Null, |(_, value)| value)
-}
 
 fn tier_images<'a>(template: &'a Value, tier: &str) -> impl Iterator<Item = &'a str> + use<'a> {
     field(field(template, tier), "bundles").items().iter().map(|bundle| field(bundle, "image").text())
 }
 
-/// The image, if the entry is a bundle that states nothing else.
-fn bare_image(entry: &Value) -> Option<&str> {
-    let is_bare = field(entry, "schema") == schema::BUNDLE && field(entry, "properties").items().is_empty();
-    is_bare.then(|| field(entry, "image").text())
+pub fn images(template: &Value) -> impl Iterator<Item = &str> {
+    TIERS.iter().flat_map(|tier| tier_images(template, tier))
 }
 
-/// The images that [`expand`] needs.
-pub fn images(template: &Value) -> anyhow::Result<BTreeSet<&str>> {
-    let images: BTreeSet<&str> = match field(template, "schema").text() {
-        "olm.template.basic" => field(template, "entries").items().iter().filter_map(bare_image).collect(),
-        "olm.semver" => TIERS.iter().flat_map(|tier| tier_images(template, tier)).collect(),
-        other => bail!("{other} templates are not supported; olm.template.basic and olm.semver are"),
-    };
-    ensure!(!images.contains(""), "a bundle names no image");
-    Ok(images)
-}
-
-/// The blobs of the catalog.
 pub fn expand(template: &Value, pulled: &Pulled) -> anyhow::Result<Vec<Value>> {
-    let render = |(package, bundle): &(String, Bundle)| {
-        fbc::bundle(&Package { name: package.clone(), ..Package::default() }, bundle, None)
-    };
-    if field(template, "schema") != "olm.semver" {
-        let entry =
-            |entry: &Value| bare_image(entry).and_then(|image| pulled.get(image)).map_or_else(|| entry.clone(), render);
-        return Ok(field(template, "entries").items().iter().map(entry).collect());
-    }
     let packages: BTreeSet<&String> = pulled.values().map(|(package, _)| package).collect();
     let [name] = Vec::from_iter(packages)[..] else {
         bail!("its bundles must all be of one package, and there must be some")
     };
     let mut package = Package { name: name.clone(), ..Package::default() };
-    semver_channels(template, pulled, &mut package)?;
-    let bundles = images(template)?.into_iter().filter_map(|image| pulled.get(image)).map(render);
+    add_channels(template, pulled, &mut package)?;
+    let bundles = BTreeSet::from_iter(images(template)).into_iter().filter_map(|image| pulled.get(image)).map(render);
     Ok(fbc::leading(&package).into_iter().chain(bundles).collect())
 }
 
-fn semver_channels(template: &Value, pulled: &Pulled, package: &mut Package) -> anyhow::Result<()> {
+fn add_channels(template: &Value, pulled: &Pulled, package: &mut Package) -> anyhow::Result<()> {
     let flag = |key: &str| field(template, key) == true;
     let kinds = [
         ("major", flag("generateMajorChannels")),
