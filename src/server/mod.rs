@@ -46,7 +46,7 @@ pub async fn serve<T>(
 ) -> anyhow::Result<T> {
     let server = Arc::new(Server {
         snapshots,
-        replies: Replies::new(),
+        replies: Replies::new()?,
         nudge: Nudge::new(),
         metrics: Metrics::new(),
         stopping: CancellationToken::new(),

@@ -1,4 +1,4 @@
-//! Answers that were asked for lately. The package server asks for every package and head, again and again.
+//! Packages and channel heads, which the package server asks for again and again. Other answers would only push them out.
 
 use std::{
     ops::Range,
@@ -18,7 +18,6 @@ const CACHE_BYTES: u64 = 4 << 20;
 struct Kept {
     start: Bytes,
     repeated: Range<usize>,
-    next: Option<Query>,
 }
 
 #[derive(Clone)]
@@ -53,15 +52,15 @@ impl Cache {
     }
 
     pub fn get(&self, generation: u64, query: &Query) -> Option<Page> {
-        let Kept { start, repeated, next } = self.of(generation)?.pages.get(query)?.clone();
+        let Kept { start, repeated } = self.of(generation)?.pages.get(query)?.clone();
         let frames = if repeated.is_empty() { start } else { [&start, &start[repeated.clone()]].concat().into() };
-        Some(Page { frames, repeated, next })
+        Some(Page { frames, repeated, next: None })
     }
 
-    pub fn keep(&self, generation: u64, query: &Query, Page { frames, repeated, next }: &Page) {
-        if let Some(mut latest) = self.of(generation) {
+    pub fn keep(&self, generation: u64, query: &Query, Page { frames, repeated, .. }: &Page) {
+        if let (Query::Package(_) | Query::Head { .. }, Some(mut latest)) = (query, self.of(generation)) {
             let start = Bytes::copy_from_slice(&frames[..frames.len() - repeated.len()]);
-            latest.pages.insert(query.clone(), Kept { start, repeated: repeated.clone(), next: next.clone() });
+            latest.pages.insert(query.clone(), Kept { start, repeated: repeated.clone() });
         }
     }
 }
@@ -72,7 +71,7 @@ mod tests {
 
     #[test]
     fn a_page_comes_back_whole_and_only_to_its_own_generation() {
-        let (cache, query) = (Cache::new(), Query::Packages);
+        let (cache, query) = (Cache::new(), Query::Package("p".to_owned()));
         let page = |text: &'static str| Page { frames: text.into(), repeated: 1..4, next: None };
         cache.keep(1, &query, &page("<csv>csv"));
         assert_eq!(cache.get(1, &query).unwrap().frames, "<csv>csv");
@@ -80,5 +79,12 @@ mod tests {
         // A call that began before the reload.
         cache.keep(1, &query, &page("<old>old"));
         assert!(cache.get(2, &query).is_none() && cache.get(1, &query).is_none());
+    }
+
+    #[test]
+    fn a_listing_is_not_kept() {
+        let (cache, query) = (Cache::new(), Query::Bundles(String::new(), 0));
+        cache.keep(1, &query, &Page { frames: "bundles".into(), repeated: 0..0, next: None });
+        assert!(cache.get(1, &query).is_none());
     }
 }

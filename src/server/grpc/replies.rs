@@ -6,9 +6,10 @@
 
 use std::{sync::Arc, time::Duration};
 
+use anyhow::Context;
 use bytes::Bytes;
 use tokio::{
-    sync::{Semaphore, SemaphorePermit, mpsc},
+    sync::{Semaphore, SemaphorePermit, mpsc, oneshot},
     time::timeout,
 };
 use tonic::Status;
@@ -20,7 +21,7 @@ use crate::{
     load::Snapshot,
 };
 
-/// A page up to this size is cached, and needs no share of the budget.
+/// A page up to this size may be cached, and needs no share of the budget.
 const SMALL_PAGE: usize = 256 << 10;
 /// What one stream may hold outside the budget, a few times over.
 const CHUNK: usize = 64 << 10;
@@ -35,14 +36,19 @@ pub type Sender = mpsc::Sender<Result<Bytes, Status>>;
 
 pub struct Replies {
     cache: Cache,
+    /// One thread: an index answers one query at a time, and each further thread would keep a heap of its own.
+    thread: rayon::ThreadPool,
     /// Pages being read, which are not yet within the budget.
     readers: Semaphore,
     budget: Semaphore,
 }
 
 impl Replies {
-    pub fn new() -> Self {
-        Self { cache: Cache::new(), readers: Semaphore::new(2), budget: Semaphore::new(BUDGET) }
+    pub fn new() -> anyhow::Result<Self> {
+        // After a panic, the call learns of it because no page comes.
+        let thread = rayon::ThreadPoolBuilder::new().num_threads(1).panic_handler(drop);
+        let thread = thread.build().context("cannot start a thread")?;
+        Ok(Self { cache: Cache::new(), thread, readers: Semaphore::new(2), budget: Semaphore::new(BUDGET) })
     }
 
     /// A page that takes less time to read than to hand to another thread.
@@ -93,8 +99,9 @@ impl Replies {
         let mut share = None;
         loop {
             let reader = self.readers.acquire().await;
-            let (index, own) = (snapshot.index.clone(), query.clone());
-            let page = match tokio::task::spawn_blocking(move || index.answer(&own)).await {
+            let (index, own, (give, answer)) = (snapshot.index.clone(), query.clone(), oneshot::channel());
+            self.thread.spawn(move || drop(give.send(index.answer(&own))));
+            let page = match answer.await {
                 Ok(page) => page.map_err(status)?,
                 Err(_) => return Err(Status::internal("olmcat failed on this call; please report it")),
             };
