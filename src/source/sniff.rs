@@ -87,7 +87,11 @@ fn scan(file: &Arc<File>, is_named: bool) -> std::io::Result<Content> {
     });
     if let Err(error) = outcome {
         let start = file.head(64 << 10)?;
-        is_fbc |= is_named || looks_like_fbc(Part::new(&String::from_utf8_lossy(&start), Span::default()));
+        let start = String::from_utf8_lossy(&start);
+        let start = Part::new(&start, Span::default());
+        // With sorted keys, `schema` comes only at the end of the document.
+        let starts_as_blob = || document::peek(start, ["schema", "package"]).iter().any(Option::is_some);
+        is_fbc |= is_named || looks_like_fbc(start) || (error.code == Code::LimitExceeded && starts_as_blob());
         scan.error = Some(error);
     }
     Ok(verdict.unwrap_or_else(|| if is_fbc { Content::Fbc(scan) } else { Content::Other }))

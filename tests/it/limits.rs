@@ -33,6 +33,19 @@ fn file_size() {
 }
 
 #[test]
+fn size_of_one_document_in_a_catalog_file() {
+    const FILE: &str = "c/tugboat/catalog.yaml";
+    const START: &str = "package: tugboat\nschema: com.example.note\ntext: ";
+    let desk = Desk::new();
+    let rest = desk.read(FILE);
+    for (size, is_over) in [(64 << 20, false), ((64 << 20) + 1, true), (130 << 20, true)] {
+        desk.write(FILE, format!("{START}{}\n---\n{rest}", "x".repeat(size - START.len() - 1)));
+        assert_eq!(capped_codes(&desk).contains(&"error limit-exceeded".to_owned()), is_over, "{size}");
+        assert_eq!(desk.served("c"), if is_over { "buoy:2 lighthouse:5" } else { WHOLE });
+    }
+}
+
+#[test]
 fn nesting() {
     let nested = |depth: usize| format!("data: {}{}", "[".repeat(depth - 1), "]".repeat(depth - 1));
     holds(&nested(100), &nested(101));
