@@ -265,4 +265,26 @@ mod tests {
         assert!(apply(5 * 512 - 1, 2).unwrap_err().contains("unpacks to more than"));
         assert!(apply(5 * 512, 1).unwrap_err().contains("holds more than"));
     }
+
+    #[test]
+    fn a_path_may_have_4096_bytes() {
+        let apply = |bytes: usize| {
+            let mut archive = tar::Builder::new(Vec::new());
+            archive.append_data(&mut header(EntryType::Regular, 0o644, 0), "a".repeat(bytes), io::empty()).unwrap();
+            files().apply(&archive.into_inner().unwrap()[..])
+        };
+        apply(4096).unwrap();
+        assert!(apply(4097).unwrap_err().to_string().contains("a path is longer than"));
+    }
+
+    #[test]
+    fn a_path_may_lead_through_forty_links() {
+        let chain = |links: usize| {
+            let mut layers = vec![layer(&[("0", "end"), ("configs/a", &format!("-> /{}", links - 1))])];
+            layers.extend((1..links).map(|i| layer(&[(&i.to_string(), &format!("-> {}", i - 1))])));
+            unpacked(&layers)
+        };
+        assert_eq!(chain(40).unwrap(), ["a=end"]);
+        assert!(chain(41).unwrap_err().to_string().contains("the link /configs/a"));
+    }
 }

@@ -1,4 +1,4 @@
-//! The server on a clock that only the test moves: each time limit just below and above, and the order of a GOAWAY.
+//! The server on a clock that only the test moves: limits just below and above, and the order of a GOAWAY.
 
 use std::{convert::Infallible, net::SocketAddr, time::Duration};
 
@@ -99,6 +99,21 @@ async fn a_stream_may_go_unread_for_five_minutes() {
         pass(seconds).await;
         assert_eq!(status(listing).await, code);
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn large_answers_share_32_mib_and_stalled_ones_give_way() {
+    // Each page is just under one MiB.
+    let server = Running::new((1 << 20) - 1024);
+    let _stalled: Vec<_> = stream::iter(0..32).then(|_| server.stalled_listing()).collect().await;
+    // A listing opens with its first bytes.
+    let mut one_more = Box::pin(server.stalled_listing());
+    tokio::select! {
+        _ = &mut one_more => panic!("it did not wait for a share"),
+        () = pass(0) => {}
+    }
+    pass(1).await;
+    assert_eq!(status(one_more.await).await, Code::Ok);
 }
 
 #[tokio::test(start_paused = true)]
