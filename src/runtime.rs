@@ -4,7 +4,9 @@ use anyhow::Context;
 
 /// Runs `work` to its end on this thread, which must not be running async work already.
 pub fn block_on<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build();
     let runtime = runtime.context("cannot start the async runtime")?;
     let outcome = runtime.block_on(work);
     // A name lookup or a load that is still under way must not hold up the exit.
@@ -13,7 +15,10 @@ pub fn block_on<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Res
 }
 
 /// Must come before any TLS client is made.
-#[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds with only a C compiler")]
+#[allow(
+    deprecated,
+    reason = "ring has no post-quantum key exchange, but builds with only a C compiler"
+)]
 pub fn choose_tls() {
     // An error says that it is done already.
     let _ = rustls::crypto::ring::default_provider().install_default();

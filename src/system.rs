@@ -12,7 +12,11 @@ pub fn release_memory() {
     unsafe {
         libc::malloc_trim(0);
         if let Some(code) = own_code() {
-            libc::madvise(code.start as *mut libc::c_void, code.len(), libc::MADV_DONTNEED);
+            libc::madvise(
+                code.start as *mut libc::c_void,
+                code.len(),
+                libc::MADV_DONTNEED,
+            );
         }
     }
 }
@@ -21,16 +25,26 @@ pub fn release_memory() {
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 fn own_code() -> Option<std::ops::Range<usize>> {
     let maps = std::fs::read_to_string("/proc/self/maps").ok()?;
-    let mut ranges = maps.lines().filter(|line| line.contains(" r-xp ") && line.contains(" /")).filter_map(|line| {
-        let (start, end) = line.split(' ').next()?.split_once('-')?;
-        Some(usize::from_str_radix(start, 16).ok()?..usize::from_str_radix(end, 16).ok()?)
-    });
+    let mut ranges = maps
+        .lines()
+        .filter(|line| line.contains(" r-xp ") && line.contains(" /"))
+        .filter_map(|line| {
+            let (start, end) = line.split(' ').next()?.split_once('-')?;
+            Some(usize::from_str_radix(start, 16).ok()?..usize::from_str_radix(end, 16).ok()?)
+        });
     ranges.find(|range| range.contains(&(own_code as *const ()).addr()))
 }
 
 /// Raises the limit on open files as far as allowed, and returns it.
 pub fn raise_file_limit() -> u64 {
     let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
-    let is_raised = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }).is_ok();
+    let is_raised = setrlimit(
+        Resource::Nofile,
+        Rlimit {
+            current: maximum,
+            maximum,
+        },
+    )
+    .is_ok();
     if is_raised { maximum } else { current }.unwrap_or(u64::MAX)
 }

@@ -13,7 +13,11 @@ use crate::{
 
 /// The same cases on every run, so that a failure is never luck.
 pub fn seeded() -> Config {
-    Config { rng_seed: RngSeed::Fixed(50051), failure_persistence: None, ..Config::default() }
+    Config {
+        rng_seed: RngSeed::Fixed(50051),
+        failure_persistence: None,
+        ..Config::default()
+    }
 }
 
 /// An index of `packages` packages, named `p0` and so on, each with one property of `bytes` bytes.
@@ -30,6 +34,9 @@ pub fn index(packages: usize, bytes: usize) -> Arc<Index> {
         ]
     });
     let text: String = blobs.map(|blob| blob.to_string()).collect();
-    let request = Request { roots: vec![Root::in_memory("test".to_owned(), text.into())], ..Request::default() };
+    let request = Request {
+        roots: vec![Root::in_memory("test".to_owned(), text.into())],
+        ..Request::default()
+    };
     Build::new(&request).run().unwrap().index
 }

@@ -36,7 +36,12 @@ pub struct Questions {
 }
 
 pub async fn list(client: &mut Client) -> anyhow::Result<Vec<api::Bundle>> {
-    Ok(client.list_bundles(api::ListBundlesRequest {}).await?.into_inner().try_collect().await?)
+    Ok(client
+        .list_bundles(api::ListBundlesRequest {})
+        .await?
+        .into_inner()
+        .try_collect()
+        .await?)
 }
 
 /// Reads a listing without keeping it.
@@ -65,7 +70,11 @@ fn comparable(mut bundle: api::Bundle) -> String {
     // A made CSV differs in which empty fields it spells out.
     let csv: serde_json::Value = serde_json::from_str(&bundle.csv_json).unwrap_or_default();
     bundle.csv_json = ["/metadata/name", "/spec/version", "/spec/description"]
-        .map(|pointer| csv.pointer(pointer).and_then(|text| text.as_str()).unwrap_or_default())
+        .map(|pointer| {
+            csv.pointer(pointer)
+                .and_then(|text| text.as_str())
+                .unwrap_or_default()
+        })
         .concat();
     bundle.object.iter_mut().for_each(String::clear);
     bundle.skips.sort();
@@ -75,9 +84,14 @@ fn comparable(mut bundle: api::Bundle) -> String {
 impl Questions {
     pub async fn of(server: &Server) -> anyhow::Result<Self> {
         let listing = list(&mut server.client().await?).await?;
-        let channels: BTreeSet<_> =
-            listing.iter().map(|bundle| (bundle.package_name.clone(), bundle.channel_name.clone())).collect();
-        let packages: BTreeSet<_> = channels.iter().map(|(package, _)| package.clone()).collect();
+        let channels: BTreeSet<_> = listing
+            .iter()
+            .map(|bundle| (bundle.package_name.clone(), bundle.channel_name.clone()))
+            .collect();
+        let packages: BTreeSet<_> = channels
+            .iter()
+            .map(|(package, _)| package.clone())
+            .collect();
         let apis: BTreeSet<_> = listing
             .iter()
             .flat_map(|bundle| &bundle.provided_apis)
@@ -105,7 +119,9 @@ impl Questions {
             Call::Health => BTreeSet::new(),
             Call::GetPackage => {
                 let package = client
-                    .get_package(api::GetPackageRequest { name: self.packages[i % self.packages.len()].clone() })
+                    .get_package(api::GetPackageRequest {
+                        name: self.packages[i % self.packages.len()].clone(),
+                    })
                     .await?
                     .into_inner();
                 one(&|| format!("{package:?}"))
@@ -114,25 +130,40 @@ impl Questions {
                 let (pkg_name, channel_name) = self.channels[i % self.channels.len()].clone();
                 #[allow(deprecated, reason = "the package server calls it")]
                 let head = client
-                    .get_bundle_for_channel(api::GetBundleInChannelRequest { pkg_name, channel_name })
+                    .get_bundle_for_channel(api::GetBundleInChannelRequest {
+                        pkg_name,
+                        channel_name,
+                    })
                     .await?
                     .into_inner();
                 one(&|| comparable(head.clone()))
             }
             Call::GetBundle => {
                 // A large prime, so that neighbours are not asked for in turn.
-                let api::Bundle { package_name, channel_name, csv_name, .. } =
-                    self.listing[i * 7919 % self.listing.len()].clone();
+                let api::Bundle {
+                    package_name,
+                    channel_name,
+                    csv_name,
+                    ..
+                } = self.listing[i * 7919 % self.listing.len()].clone();
                 let bundle = client
-                    .get_bundle(api::GetBundleRequest { pkg_name: package_name, channel_name, csv_name })
+                    .get_bundle(api::GetBundleRequest {
+                        pkg_name: package_name,
+                        channel_name,
+                        csv_name,
+                    })
                     .await?
                     .into_inner();
                 one(&|| comparable(bundle.clone()))
             }
-            Call::ListBundles if wants_answer => list(client).await?.into_iter().map(comparable).collect(),
+            Call::ListBundles if wants_answer => {
+                list(client).await?.into_iter().map(comparable).collect()
+            }
             Call::ListBundles => drain(client).await.map(|_| BTreeSet::new())?,
             Call::GetChannelEntriesThatProvide => {
-                let Some((group, version, kind)) = self.apis.get(i * 7919 % self.apis.len().max(1)).cloned() else {
+                let Some((group, version, kind)) =
+                    self.apis.get(i * 7919 % self.apis.len().max(1)).cloned()
+                else {
                     return Ok(BTreeSet::new());
                 };
                 let entries = client
@@ -144,7 +175,11 @@ impl Questions {
                     })
                     .await?;
                 let entries: Vec<api::ChannelEntry> = entries.into_inner().try_collect().await?;
-                entries.iter().filter(|_| wants_answer).map(|entry| format!("{entry:?}")).collect()
+                entries
+                    .iter()
+                    .filter(|_| wants_answer)
+                    .map(|entry| format!("{entry:?}"))
+                    .collect()
             }
         })
     }
@@ -158,8 +193,14 @@ impl Questions {
             (Call::GetBundle, 200),
             (Call::GetChannelEntriesThatProvide, 10),
         ];
-        for (call, i) in counts.into_iter().flat_map(|(call, count)| (0..count).map(move |i| (call, i))) {
-            let (a, b) = (self.ask(&mut ours, call, i, true).await?, self.ask(&mut theirs, call, i, true).await?);
+        for (call, i) in counts
+            .into_iter()
+            .flat_map(|(call, count)| (0..count).map(move |i| (call, i)))
+        {
+            let (a, b) = (
+                self.ask(&mut ours, call, i, true).await?,
+                self.ask(&mut theirs, call, i, true).await?,
+            );
             ensure!(
                 a == b,
                 "the servers disagree on {call:?}: {:.600}",
@@ -170,8 +211,16 @@ impl Questions {
     }
 
     /// The server's CPU seconds for one call, with `clients` calls under way on one connection.
-    async fn cpu_per_call(&self, server: &Server, call: Call, clients: usize) -> anyhow::Result<f64> {
-        let (client, health) = (server.client().await?, HealthClient::new(server.channel().await?));
+    async fn cpu_per_call(
+        &self,
+        server: &Server,
+        call: Call,
+        clients: usize,
+    ) -> anyhow::Result<f64> {
+        let (client, health) = (
+            server.client().await?,
+            HealthClient::new(server.channel().await?),
+        );
         let (start, before, count) = (Instant::now(), server.cpu()?, &self.asked);
         let first = count.get();
         let work = async |_| {
@@ -179,7 +228,10 @@ impl Questions {
             while start.elapsed() < Duration::from_millis(700) {
                 let i = count.replace(count.get() + 1);
                 match call {
-                    Call::Health => health.check(HealthCheckRequest::default()).await.map(drop)?,
+                    Call::Health => health
+                        .check(HealthCheckRequest::default())
+                        .await
+                        .map(drop)?,
                     _ => self.ask(&mut client, call, i, false).await.map(drop)?,
                 }
             }
@@ -191,7 +243,11 @@ impl Questions {
 }
 
 /// For each server, the median CPU seconds of a call. They take turns, since a shared machine's speed drifts.
-pub async fn cpu_per_call(servers: &[(&Server, &Questions)], call: Call, clients: usize) -> anyhow::Result<Vec<f64>> {
+pub async fn cpu_per_call(
+    servers: &[(&Server, &Questions)],
+    call: Call,
+    clients: usize,
+) -> anyhow::Result<Vec<f64>> {
     let mut rounds = vec![Vec::new(); servers.len()];
     for _ in 0..7 {
         for ((server, questions), own) in servers.iter().zip(&mut rounds) {

@@ -33,7 +33,9 @@ fn cold(programs: &Programs, source: &Path, out: &Path) -> anyhow::Result<Cost> 
 
 fn read_and_hash(files: &[PathBuf]) -> anyhow::Result<f64> {
     let start = Instant::now();
-    files.iter().try_for_each(|file| fs::read(file).map(|bytes| _ = std::hint::black_box(blake3::hash(&bytes))))?;
+    files.iter().try_for_each(|file| {
+        fs::read(file).map(|bytes| _ = std::hint::black_box(blake3::hash(&bytes)))
+    })?;
     Ok(start.elapsed().as_secs_f64())
 }
 
@@ -55,44 +57,90 @@ fn list_and_stat(packages: Vec<&PathBuf>) -> f64 {
 pub fn package_manifests(programs: &Programs, folder: &Path) -> anyhow::Result<()> {
     let initialize = |tool: &PathBuf| {
         process::run(
-            Command::new(tool).arg("--permissive").arg("-m").arg(folder).arg("-o").arg(programs.scratch("bundles.db")),
+            Command::new(tool)
+                .arg("--permissive")
+                .arg("-m")
+                .arg(folder)
+                .arg("-o")
+                .arg(programs.scratch("bundles.db")),
         )
     };
     let theirs = programs.initializer.as_ref().map(initialize).transpose()?;
-    ensure!(theirs.is_none_or(|cost| cost.succeeded), "initializer refuses {}", folder.display());
+    ensure!(
+        theirs.is_none_or(|cost| cost.succeeded),
+        "initializer refuses {}",
+        folder.display()
+    );
     let ours = cold(programs, folder, &programs.scratch("package-manifests.db"))?;
-    row("Index package manifests, wall", Seconds, ours.wall, theirs.map(|cost| cost.wall));
+    row(
+        "Index package manifests, wall",
+        Seconds,
+        ours.wall,
+        theirs.map(|cost| cost.wall),
+    );
     Ok(())
 }
 
 pub async fn bundles(programs: &Programs, original: &Path) -> anyhow::Result<()> {
     // A copy, because it is edited.
-    let (folder, out) = (programs.scratch("bundles"), programs.scratch("bundles-index.db"));
+    let (folder, out) = (
+        programs.scratch("bundles"),
+        programs.scratch("bundles-index.db"),
+    );
     let mut packages: BTreeMap<PathBuf, Vec<PathBuf>> = BTreeMap::new();
     for file in process::files(original) {
         let copy = folder.join(file.strip_prefix(original)?);
         fs::create_dir_all(copy.parent().unwrap_or(&folder))?;
         fs::copy(&file, &copy)?;
-        if let (true, [_, _, bundle, package, ..]) =
-            (copy.ends_with("metadata/annotations.yaml"), &copy.ancestors().collect::<Vec<_>>()[..])
-        {
-            packages.entry(package.into()).or_default().push(bundle.into());
+        if let (true, [_, _, bundle, package, ..]) = (
+            copy.ends_with("metadata/annotations.yaml"),
+            &copy.ancestors().collect::<Vec<_>>()[..],
+        ) {
+            packages
+                .entry(package.into())
+                .or_default()
+                .push(bundle.into());
         }
     }
     Command::new("sync").status()?;
     let mut theirs: Option<Cost> = None;
     // A package at a time, since one bad bundle ends a run.
-    for (opm, bundles) in packages.values().filter_map(|bundles| Some((programs.opm.as_ref()?, bundles))) {
-        let (cost, sum) =
-            (process::run(Command::new(opm).arg("render").args(bundles))?, theirs.get_or_insert_default());
+    for (opm, bundles) in packages
+        .values()
+        .filter_map(|bundles| Some((programs.opm.as_ref()?, bundles)))
+    {
+        let (cost, sum) = (
+            process::run(Command::new(opm).arg("render").args(bundles))?,
+            theirs.get_or_insert_default(),
+        );
         (sum.cpu, sum.memory) = (sum.cpu + cost.cpu, sum.memory.max(cost.memory));
     }
     let ours = cold(programs, &folder, &out)?;
-    row("Index bundle folders, CPU (opm: `render` alone)", Seconds, ours.cpu, theirs.map(|cost| cost.cpu));
-    row("Peak memory for that", Bytes, ours.memory, theirs.map(|cost| cost.memory));
+    row(
+        "Index bundle folders, CPU (opm: `render` alone)",
+        Seconds,
+        ours.cpu,
+        theirs.map(|cost| cost.cpu),
+    );
+    row(
+        "Peak memory for that",
+        Bytes,
+        ours.memory,
+        theirs.map(|cost| cost.memory),
+    );
     row("The same, wall", Seconds, ours.wall, None);
-    row("Floor: reading and hashing those files", Seconds, read_and_hash(&process::files(&folder))?, None);
-    row(&format!("Index size, for {:.0} MB", process::size(&folder) / 1e6), Bytes, process::size(&out), None);
+    row(
+        "Floor: reading and hashing those files",
+        Seconds,
+        read_and_hash(&process::files(&folder))?,
+        None,
+    );
+    row(
+        &format!("Index size, for {:.0} MB", process::size(&folder) / 1e6),
+        Bytes,
+        process::size(&out),
+        None,
+    );
     row(
         "Validate them, wall",
         Seconds,
@@ -102,9 +150,17 @@ pub async fn bundles(programs: &Programs, original: &Path) -> anyhow::Result<()>
 
     let mut by_size: Vec<&PathBuf> = packages.keys().collect();
     by_size.sort_by_cached_key(|package| process::size(package) as u64);
-    let package = by_size.get(by_size.len() / 2).context("there are no bundle folders")?;
-    let editor = Editor { file: packages[*package][0].join("manifests/edited.yaml") };
-    let times = (0..5).map(|i| editor.edit(i).and_then(|()| Ok(programs.index(&folder, &out)?.wall)));
+    let package = by_size
+        .get(by_size.len() / 2)
+        .context("there are no bundle folders")?;
+    let editor = Editor {
+        file: packages[*package][0].join("manifests/edited.yaml"),
+    };
+    let times = (0..5).map(|i| {
+        editor
+            .edit(i)
+            .and_then(|()| Ok(programs.index(&folder, &out)?.wall))
+    });
     row(
         "Index again after one edit to the median package, wall",
         Seconds,
@@ -134,22 +190,31 @@ impl Editor {
     fn edit(&self, number: usize) -> anyhow::Result<()> {
         Ok(fs::write(
             &self.file,
-            format!("apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: edit-{number}-of-the-benchmark}}\n"),
+            format!(
+                "apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: edit-{number}-of-the-benchmark}}\n"
+            ),
         )?)
     }
 
     async fn until_served(&self, programs: &Programs, folder: &Path) -> anyhow::Result<f64> {
-        let server = programs.olmcat(&[folder.as_os_str(), "--watch".as_ref()]).await?;
+        let server = programs
+            .olmcat(&[folder.as_os_str(), "--watch".as_ref()])
+            .await?;
         let mut client = server.client().await?;
         let holds = |bundle: &api::Bundle, number: usize| {
-            bundle
-                .object
-                .iter()
-                .any(|text| text.len() < 200 && text.contains(&format!("edit-{number}-of-the-benchmark")))
+            bundle.object.iter().any(|text| {
+                text.len() < 200 && text.contains(&format!("edit-{number}-of-the-benchmark"))
+            })
         };
-        let mut listing = client.list_bundles(api::ListBundlesRequest {}).await?.into_inner();
+        let mut listing = client
+            .list_bundles(api::ListBundlesRequest {})
+            .await?
+            .into_inner();
         let edited = loop {
-            let bundle = listing.message().await?.context("the edited bundle is not served")?;
+            let bundle = listing
+                .message()
+                .await?
+                .context("the edited bundle is not served")?;
             if holds(&bundle, 4) {
                 break api::GetBundleRequest {
                     pkg_name: bundle.package_name,
@@ -165,7 +230,11 @@ impl Editor {
             let start = Instant::now();
             self.edit(number)?;
             // tonic's client fails a call that races a GOAWAY; gRPC's own clients send it again.
-            while !client.get_bundle(edited.clone()).await.is_ok_and(|bundle| holds(bundle.get_ref(), number)) {
+            while !client
+                .get_bundle(edited.clone())
+                .await
+                .is_ok_and(|bundle| holds(bundle.get_ref(), number))
+            {
                 ensure!(start.elapsed().as_secs() < 30, "the edit was never served");
                 tokio::time::sleep(Duration::from_millis(5)).await;
             }

@@ -51,7 +51,10 @@ struct Args {
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> anyhow::Result<()> {
     let args = Args::parse();
-    let shape = Shape { packages: args.packages, versions: args.versions };
+    let shape = Shape {
+        packages: args.packages,
+        versions: args.versions,
+    };
     if let Some(folder) = &args.generate {
         return shape.write(folder);
     }

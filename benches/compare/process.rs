@@ -36,26 +36,53 @@ pub struct Cost {
 
 pub fn run(command: &mut Command) -> anyhow::Result<Cost> {
     let start = Instant::now();
-    let used = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn()?.wait4()?;
-    let (wall, cpu) = (start.elapsed().as_secs_f64(), (used.rusage.utime + used.rusage.stime).as_secs_f64());
-    Ok(Cost { wall, cpu, memory: used.rusage.maxrss as f64, succeeded: used.status.success() })
+    let used = command
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()?
+        .wait4()?;
+    let (wall, cpu) = (
+        start.elapsed().as_secs_f64(),
+        (used.rusage.utime + used.rusage.stime).as_secs_f64(),
+    );
+    Ok(Cost {
+        wall,
+        cpu,
+        memory: used.rusage.maxrss as f64,
+        succeeded: used.status.success(),
+    })
 }
 
 /// The bytes of a file, or of all below a folder.
 pub fn size(path: &Path) -> f64 {
-    files(path).iter().filter_map(|file| file.metadata().ok()).map(|found| found.len() as f64).sum()
+    files(path)
+        .iter()
+        .filter_map(|file| file.metadata().ok())
+        .map(|found| found.len() as f64)
+        .sum()
 }
 
 pub fn files(path: &Path) -> Vec<PathBuf> {
-    let walk = ignore::WalkBuilder::new(path).standard_filters(false).sort_by_file_name(Ord::cmp).build();
-    walk.flatten().map(ignore::DirEntry::into_path).filter(|path| path.is_file()).collect()
+    let walk = ignore::WalkBuilder::new(path)
+        .standard_filters(false)
+        .sort_by_file_name(Ord::cmp)
+        .build();
+    walk.flatten()
+        .map(ignore::DirEntry::into_path)
+        .filter(|path| path.is_file())
+        .collect()
 }
 
 impl Programs {
     pub fn find() -> anyhow::Result<Self> {
         let named = |variable: &str| env::var_os(variable).map(PathBuf::from);
         let olmcat = named("OLMCAT").unwrap_or(env!("CARGO_BIN_EXE_olmcat").into());
-        Ok(Self { olmcat, opm: named("OPM"), initializer: named("INITIALIZER"), scratch: tempfile::tempdir()? })
+        Ok(Self {
+            olmcat,
+            opm: named("OPM"),
+            initializer: named("INITIALIZER"),
+            scratch: tempfile::tempdir()?,
+        })
     }
 
     pub fn scratch(&self, name: &str) -> PathBuf {
@@ -63,21 +90,38 @@ impl Programs {
     }
 
     pub fn index(&self, source: &Path, out: &Path) -> anyhow::Result<Cost> {
-        let cost = run(Command::new(&self.olmcat).arg("index").arg(source).arg("--keep-going").arg("--out").arg(out))?;
+        let cost = run(Command::new(&self.olmcat)
+            .arg("index")
+            .arg(source)
+            .arg("--keep-going")
+            .arg("--out")
+            .arg(out))?;
         ensure!(cost.succeeded, "olmcat cannot index {}", source.display());
         Ok(cost)
     }
 
     pub async fn olmcat(&self, args: &[&OsStr]) -> anyhow::Result<Server> {
-        Server::start(Command::new(&self.olmcat).arg("serve").args(args), "--listen=127.0.0.1:").await
+        Server::start(
+            Command::new(&self.olmcat).arg("serve").args(args),
+            "--listen=127.0.0.1:",
+        )
+        .await
     }
 
     pub async fn opm(&self, args: &[&OsStr]) -> anyhow::Result<Option<Server>> {
-        let Some(opm) = &self.opm else { return Ok(None) };
+        let Some(opm) = &self.opm else {
+            return Ok(None);
+        };
         let mut command = Command::new(opm);
-        Server::start(command.arg("serve").args(args).args(["--pprof-addr=", "--termination-log=/dev/null"]), "--port=")
-            .await
-            .map(Some)
+        Server::start(
+            command
+                .arg("serve")
+                .args(args)
+                .args(["--pprof-addr=", "--termination-log=/dev/null"]),
+            "--port=",
+        )
+        .await
+        .map(Some)
     }
 }
 
@@ -92,14 +136,29 @@ impl Server {
     async fn start(command: &mut Command, port_flag: &str) -> anyhow::Result<Self> {
         let port = TcpListener::bind("127.0.0.1:0")?.local_addr()?.port();
         let start = Instant::now();
-        let child = command.arg(format!("{port_flag}{port}")).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
-        let mut server = Self { child, port, first_answer: 0.0 };
+        let child = command
+            .arg(format!("{port_flag}{port}"))
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()?;
+        let mut server = Self {
+            child,
+            port,
+            first_answer: 0.0,
+        };
         while std::net::TcpStream::connect(("127.0.0.1", port)).is_err() {
             ensure!(server.child.try_wait()?.is_none(), "{command:?} has ended");
             // Asking more often would take processor time from a slow starter.
             std::thread::sleep((start.elapsed() / 200).max(Duration::from_micros(200)));
         }
-        server.client().await?.list_packages(api::ListPackageRequest {}).await?.into_inner().message().await?;
+        server
+            .client()
+            .await?
+            .list_packages(api::ListPackageRequest {})
+            .await?
+            .into_inner()
+            .message()
+            .await?;
         server.first_answer = start.elapsed().as_secs_f64();
         Ok(server)
     }
@@ -110,7 +169,9 @@ impl Server {
 
     /// A new connection.
     pub async fn channel(&self) -> anyhow::Result<Channel> {
-        Ok(Endpoint::from_shared(format!("http://{}", self.address()))?.connect().await?)
+        Ok(Endpoint::from_shared(format!("http://{}", self.address()))?
+            .connect()
+            .await?)
     }
 
     pub async fn client(&self) -> anyhow::Result<Client> {
@@ -153,7 +214,13 @@ impl Server {
     /// User and system seconds, counted in hundredths.
     pub fn cpu(&self) -> anyhow::Result<f64> {
         let text = fs::read_to_string(self.proc().join("stat"))?;
-        let ticks = text.rsplit(')').next().unwrap_or_default().split_whitespace().skip(11).take(2);
+        let ticks = text
+            .rsplit(')')
+            .next()
+            .unwrap_or_default()
+            .split_whitespace()
+            .skip(11)
+            .take(2);
         Ok(ticks.map(str::parse::<f64>).sum::<Result<f64, _>>()? / 100.0)
     }
 }

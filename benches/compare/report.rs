@@ -30,7 +30,10 @@ pub fn table(title: &str, first: &str, second: &str) {
 
 /// The ratio is the second figure over the first.
 pub fn row(work: &str, unit: Unit, first: f64, second: Option<f64>) {
-    let ratio = second.filter(|_| first > 0.0).map(|second| format!("{:.1}×", second / first)).unwrap_or_default();
+    let ratio = second
+        .filter(|_| first > 0.0)
+        .map(|second| format!("{:.1}×", second / first))
+        .unwrap_or_default();
     println!(
         "| {work} | {} | {} | {ratio} |",
         unit.show(first),

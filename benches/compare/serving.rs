@@ -1,6 +1,8 @@
 //! Starting on a file-based catalog, and serving it.
 
-use std::{ffi::OsStr, fs, path::Path, process::Command, sync::mpsc::RecvTimeoutError, time::Duration};
+use std::{
+    ffi::OsStr, fs, path::Path, process::Command, sync::mpsc::RecvTimeoutError, time::Duration,
+};
 
 use anyhow::{Context, ensure};
 
@@ -24,10 +26,15 @@ pub async fn start(programs: &Programs, args: &[&OsStr]) -> anyhow::Result<(f64,
     Ok((median(times), peak))
 }
 
-async fn start_opm(programs: &Programs, args: &[&OsStr]) -> anyhow::Result<(Option<f64>, Option<f64>)> {
+async fn start_opm(
+    programs: &Programs,
+    args: &[&OsStr],
+) -> anyhow::Result<(Option<f64>, Option<f64>)> {
     let (mut times, mut peaks) = (Vec::new(), Vec::new());
     for _ in 0..3 {
-        let Some(server) = programs.opm(args).await? else { return Ok((None, None)) };
+        let Some(server) = programs.opm(args).await? else {
+            return Ok((None, None));
+        };
         times.push(server.first_answer);
         peaks.push(server.peak_memory()?);
     }
@@ -36,7 +43,14 @@ async fn start_opm(programs: &Programs, args: &[&OsStr]) -> anyhow::Result<(Opti
 
 pub async fn compare(programs: &Programs, catalog: &Path) -> anyhow::Result<()> {
     let (index, cache) = (programs.scratch("fbc.db"), programs.scratch("opm-cache"));
-    let (source, cached) = ([catalog.as_os_str()], [catalog.as_os_str(), "--cache-dir".as_ref(), cache.as_os_str()]);
+    let (source, cached) = (
+        [catalog.as_os_str()],
+        [
+            catalog.as_os_str(),
+            "--cache-dir".as_ref(),
+            cache.as_os_str(),
+        ],
+    );
     programs.index(catalog, &index)?;
     if let Some(opm) = &programs.opm {
         let made = process::run(Command::new(opm).arg("serve").args(cached).args([
@@ -46,15 +60,28 @@ pub async fn compare(programs: &Programs, catalog: &Path) -> anyhow::Result<()> 
         ]))?;
         ensure!(made.succeeded, "opm refuses {}", catalog.display());
     }
-    let (ours, theirs) = (programs.olmcat(&source).await?, programs.opm(&source).await?);
-    std::iter::once(&ours).chain(&theirs).try_for_each(Server::forget_peak)?;
+    let (ours, theirs) = (
+        programs.olmcat(&source).await?,
+        programs.opm(&source).await?,
+    );
+    std::iter::once(&ours)
+        .chain(&theirs)
+        .try_for_each(Server::forget_peak)?;
     let questions = Questions::of(&ours).await?;
     if let Some(theirs) = &theirs {
         questions.check_agreement(&ours, theirs).await?;
     }
 
-    let (cold, opm_cold) = (start(programs, &source).await?, start_opm(programs, &source).await?);
-    row("Launch to first answer, no cache", Seconds, cold.0, opm_cold.0);
+    let (cold, opm_cold) = (
+        start(programs, &source).await?,
+        start_opm(programs, &source).await?,
+    );
+    row(
+        "Launch to first answer, no cache",
+        Seconds,
+        cold.0,
+        opm_cold.0,
+    );
     row("Peak memory by then", Bytes, cold.1, opm_cold.1);
     let opm_ready = start_opm(programs, &cached).await?;
     row(
@@ -67,7 +94,10 @@ pub async fn compare(programs: &Programs, catalog: &Path) -> anyhow::Result<()> 
         "Floor: launch and exit",
         Seconds,
         median(
-            (0..5).flat_map(|_| process::run(Command::new(&programs.olmcat).arg("-V"))).map(|cost| cost.wall).collect(),
+            (0..5)
+                .flat_map(|_| process::run(Command::new(&programs.olmcat).arg("-V")))
+                .map(|cost| cost.wall)
+                .collect(),
         ),
         None,
     );
@@ -88,10 +118,22 @@ pub async fn compare(programs: &Programs, catalog: &Path) -> anyhow::Result<()> 
     ];
     let at_once = [(Call::GetPackage, 16), (Call::GetBundleForChannel, 16)];
     for (call, clients) in calls.map(|call| (call, 1)).into_iter().chain(at_once) {
-        let servers: Vec<_> = std::iter::once(&ours).chain(&theirs).map(|server| (server, &questions)).collect();
+        let servers: Vec<_> = std::iter::once(&ours)
+            .chain(&theirs)
+            .map(|server| (server, &questions))
+            .collect();
         let costs = calls::cpu_per_call(&servers, call, clients).await?;
-        let manner = if clients == 1 { String::new() } else { format!(", {clients} at once") };
-        row(&format!("{call:?}, server CPU per call{manner}"), Seconds, costs[0], costs.get(1).copied());
+        let manner = if clients == 1 {
+            String::new()
+        } else {
+            format!(", {clients} at once")
+        };
+        row(
+            &format!("{call:?}, server CPU per call{manner}"),
+            Seconds,
+            costs[0],
+            costs.get(1).copied(),
+        );
     }
     row(
         "Peak memory while serving those calls",
@@ -110,18 +152,39 @@ async fn idle(ours: &Server, theirs: Option<&Server>) -> anyhow::Result<()> {
     let _connection = ours.channel().await?;
     // Spare threads end after ten seconds.
     tokio::time::sleep(Duration::from_secs(11)).await;
-    let before = (ours.wake_ups()?, theirs.map(Server::wake_ups).transpose()?, ours.memory()?);
+    let before = (
+        ours.wake_ups()?,
+        theirs.map(Server::wake_ups).transpose()?,
+        ours.memory()?,
+    );
     tokio::time::sleep(Duration::from_secs(10)).await;
-    let other = theirs.map(Server::wake_ups).transpose()?.zip(before.1).map(|(after, before)| after - before);
-    row("Wake-ups in 10 idle seconds", Count, ours.wake_ups()? - before.0, other);
-    row("Growth in that time", Bytes, ours.memory()? - before.2, None);
+    let other = theirs
+        .map(Server::wake_ups)
+        .transpose()?
+        .zip(before.1)
+        .map(|(after, before)| after - before);
+    row(
+        "Wake-ups in 10 idle seconds",
+        Count,
+        ours.wake_ups()? - before.0,
+        other,
+    );
+    row(
+        "Growth in that time",
+        Bytes,
+        ours.memory()? - before.2,
+        None,
+    );
     Ok(())
 }
 
 async fn crowd(programs: &Programs, server: &Server, entries: usize) -> anyhow::Result<()> {
     let stream = async |_| anyhow::Ok(calls::drain(&mut server.client().await?).await? == entries);
     // A process for each check, as in a pod. This thread is too busy to time them.
-    let (mut probe, (running, is_over)) = (Command::new(&programs.olmcat), std::sync::mpsc::channel::<()>());
+    let (mut probe, (running, is_over)) = (
+        Command::new(&programs.olmcat),
+        std::sync::mpsc::channel::<()>(),
+    );
     probe.arg("probe").arg(server.address());
     let checks = std::thread::spawn(move || {
         let mut slowest = 0.0_f64;
@@ -135,24 +198,57 @@ async fn crowd(programs: &Programs, server: &Server, entries: usize) -> anyhow::
     let whole = futures_util::future::try_join_all((0..200).map(stream)).await?;
     drop(running);
     let slowest = checks.join().ok().context("the health checks panicked")??;
-    ensure!(whole.iter().all(|is_whole| *is_whole), "a listing was incomplete");
-    row(&format!("Peak memory with 200 clients listing {entries} entries at once"), Bytes, server.peak_memory()?, None);
+    ensure!(
+        whole.iter().all(|is_whole| *is_whole),
+        "a listing was incomplete"
+    );
+    row(
+        &format!("Peak memory with 200 clients listing {entries} entries at once"),
+        Bytes,
+        server.peak_memory()?,
+        None,
+    );
     row("Slowest health check meanwhile", Seconds, slowest, None);
     Ok(())
 }
 
 async fn joined(programs: &Programs, catalog: &Path, questions: &Questions) -> anyhow::Result<()> {
     let file = programs.scratch("joined.json");
-    let rendered =
-        Command::new(&programs.olmcat).arg("render").arg(catalog).stdout(fs::File::create(&file)?).status()?;
-    rendered.success().then_some(()).context("the catalog cannot be rendered")?;
+    let rendered = Command::new(&programs.olmcat)
+        .arg("render")
+        .arg(catalog)
+        .stdout(fs::File::create(&file)?)
+        .status()?;
+    rendered
+        .success()
+        .then_some(())
+        .context("the catalog cannot be rendered")?;
     let server = programs.olmcat(&[file.as_os_str()]).await?;
-    row("As one file: launch to first answer", Seconds, server.first_answer, None);
-    row("As one file: peak memory by then", Bytes, server.peak_memory()?, None);
+    row(
+        "As one file: launch to first answer",
+        Seconds,
+        server.first_answer,
+        None,
+    );
+    row(
+        "As one file: peak memory by then",
+        Bytes,
+        server.peak_memory()?,
+        None,
+    );
     server.forget_peak()?;
-    for call in [Call::GetBundleForChannel, Call::GetBundle, Call::ListBundles] {
+    for call in [
+        Call::GetBundleForChannel,
+        Call::GetBundle,
+        Call::ListBundles,
+    ] {
         calls::cpu_per_call(&[(&server, questions)], call, 1).await?;
     }
-    row("As one file: peak memory under load", Bytes, server.peak_memory()?, None);
+    row(
+        "As one file: peak memory under load",
+        Bytes,
+        server.peak_memory()?,
+        None,
+    );
     Ok(())
 }

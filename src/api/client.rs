@@ -11,7 +11,9 @@ pub async fn connect(address: &str, timeout: Duration) -> anyhow::Result<Channel
     match address.strip_prefix("localhost").unwrap_or(address) {
         port if port.starts_with(':') && port[1..].parse::<u16>().is_ok() => {
             match dial(&format!("127.0.0.1{port}"), address, timeout).await {
-                Err(first) => dial(&format!("[::1]{port}"), address, timeout).await.map_err(|_| first),
+                Err(first) => dial(&format!("[::1]{port}"), address, timeout)
+                    .await
+                    .map_err(|_| first),
                 connected => connected,
             }
         }
@@ -27,7 +29,12 @@ async fn dial(target: &str, address: &str, timeout: Duration) -> anyhow::Result<
         .with_context(|| format!("{address:?} is not an address such as localhost:50051"))?;
     match tokio::time::timeout(timeout, endpoint.connect()).await {
         Ok(Ok(channel)) => Ok(channel),
-        Ok(Err(error)) => Err(anyhow!("cannot connect to {address}: {}", anyhow::Error::new(error).root_cause())),
-        Err(_) => Err(anyhow!("cannot connect to {address}: no answer within {timeout:?}")),
+        Ok(Err(error)) => Err(anyhow!(
+            "cannot connect to {address}: {}",
+            anyhow::Error::new(error).root_cause()
+        )),
+        Err(_) => Err(anyhow!(
+            "cannot connect to {address}: no answer within {timeout:?}"
+        )),
     }
 }

@@ -52,7 +52,11 @@ impl Frames {
 
     fn add(&mut self, field: Field, len: usize, write: impl FnOnce(&mut Vec<u8>)) {
         if len > 0 {
-            encoding::encode_key(field as u32, encoding::WireType::LengthDelimited, &mut self.bytes);
+            encoding::encode_key(
+                field as u32,
+                encoding::WireType::LengthDelimited,
+                &mut self.bytes,
+            );
             encoding::encode_varint(len as u64, &mut self.bytes);
             write(&mut self.bytes);
             self.set_length();

@@ -25,11 +25,15 @@ pub fn summary(package: &str, bundle: &catalog::Bundle) -> Bundle {
     let dependency = |property: &catalog::Property| {
         let (kind, value) = match property.requirement()? {
             Requirement::Api(_) => (property::GVK, property.value.clone()),
-            Requirement::Package { name, range } => {
-                (property::PACKAGE, json!({"packageName": name, "version": range}).to_string())
-            }
+            Requirement::Package { name, range } => (
+                property::PACKAGE,
+                json!({"packageName": name, "version": range}).to_string(),
+            ),
         };
-        Some(Dependency { r#type: kind.to_owned(), value })
+        Some(Dependency {
+            r#type: kind.to_owned(),
+            value,
+        })
     };
     Bundle {
         csv_name: bundle.name.clone(),
@@ -42,7 +46,10 @@ pub fn summary(package: &str, bundle: &catalog::Bundle) -> Bundle {
         properties: bundle
             .properties
             .iter()
-            .map(|property| Property { r#type: property.kind.clone(), value: property.value.clone() })
+            .map(|property| Property {
+                r#type: property.kind.clone(),
+                value: property.value.clone(),
+            })
             .collect(),
         deprecation: bundle.deprecation.clone().map(Into::into),
         ..Bundle::default()
@@ -52,7 +59,11 @@ pub fn summary(package: &str, bundle: &catalog::Bundle) -> Bundle {
 pub fn package(package: &catalog::Package) -> Package {
     let channel = |channel: &catalog::Channel| Channel {
         name: channel.name.clone(),
-        csv_name: channel.graph().head().map(|head| head.name.clone()).unwrap_or_default(),
+        csv_name: channel
+            .graph()
+            .head()
+            .map(|head| head.name.clone())
+            .unwrap_or_default(),
         deprecation: channel.deprecation.clone().map(Into::into),
     };
     Package {
@@ -72,20 +83,35 @@ pub fn to_struct(object: &Value) -> prost_types::Struct {
             Value::Bool(value) => Kind::BoolValue(*value),
             Value::Number(number) => Kind::NumberValue(number.as_f64().unwrap_or_default()),
             Value::String(text) => Kind::StringValue(text.clone()),
-            Value::Array(items) => {
-                Kind::ListValue(prost_types::ListValue { values: items.iter().map(convert).collect() })
-            }
+            Value::Array(items) => Kind::ListValue(prost_types::ListValue {
+                values: items.iter().map(convert).collect(),
+            }),
             Value::Object(_) => Kind::StructValue(to_struct(value)),
         };
         prost_types::Value { kind: Some(kind) }
     }
     let fields = object.as_object().into_iter().flatten();
-    prost_types::Struct { fields: fields.map(|(key, value)| (key.clone(), convert(value))).collect() }
+    prost_types::Struct {
+        fields: fields
+            .map(|(key, value)| (key.clone(), convert(value)))
+            .collect(),
+    }
 }
 
 impl From<catalog::Gvk> for GroupVersionKind {
-    fn from(catalog::Gvk { group, version, kind }: catalog::Gvk) -> Self {
-        Self { group, version, kind, plural: String::new() }
+    fn from(
+        catalog::Gvk {
+            group,
+            version,
+            kind,
+        }: catalog::Gvk,
+    ) -> Self {
+        Self {
+            group,
+            version,
+            kind,
+            plural: String::new(),
+        }
     }
 }
 

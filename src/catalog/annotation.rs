@@ -12,14 +12,27 @@ pub const CONFIGS: &str = "operators.operatorframework.io.index.configs.v1";
 pub const DATABASE: &str = "operators.operatorframework.io.index.database.v1";
 
 /// Those of a registry+v1 bundle. An empty default channel is not stated.
-pub fn of_bundle(package: &str, channels: &[&str], default_channel: &str) -> IndexMap<&'static str, String> {
+pub fn of_bundle(
+    package: &str,
+    channels: &[&str],
+    default_channel: &str,
+) -> IndexMap<&'static str, String> {
     let all = [
         (MEDIA_TYPE, "registry+v1"),
-        ("operators.operatorframework.io.bundle.manifests.v1", "manifests/"),
-        ("operators.operatorframework.io.bundle.metadata.v1", "metadata/"),
+        (
+            "operators.operatorframework.io.bundle.manifests.v1",
+            "manifests/",
+        ),
+        (
+            "operators.operatorframework.io.bundle.metadata.v1",
+            "metadata/",
+        ),
         (PACKAGE, package),
         (CHANNELS, &channels.join(",")),
         (DEFAULT_CHANNEL, default_channel),
     ];
-    all.into_iter().filter(|(_, value)| !value.is_empty()).map(|(key, value)| (key, value.to_owned())).collect()
+    all.into_iter()
+        .filter(|(_, value)| !value.is_empty())
+        .map(|(key, value)| (key, value.to_owned()))
+        .collect()
 }

@@ -76,32 +76,53 @@ impl Bundle {
     }
 
     pub fn provided_apis(&self) -> impl Iterator<Item = Gvk> {
-        self.properties.iter().filter_map(|property| property.gvk(property::GVK))
+        self.properties
+            .iter()
+            .filter_map(|property| property.gvk(property::GVK))
     }
 
     pub fn required_apis(&self) -> impl Iterator<Item = Gvk> {
-        self.properties.iter().filter_map(|property| property.gvk(property::GVK_REQUIRED))
+        self.properties
+            .iter()
+            .filter_map(|property| property.gvk(property::GVK_REQUIRED))
     }
 
     pub fn constraints(&self) -> impl Iterator<Item = &Property> {
-        self.properties.iter().filter(|found| found.kind == property::CONSTRAINT)
+        self.properties
+            .iter()
+            .filter(|found| found.kind == property::CONSTRAINT)
     }
 
     /// Where one of its properties is stated, or else the bundle's own place.
     pub fn origin_of(&self, property: &Property) -> Origin {
-        if property.origin.file.is_empty() { &self.origin } else { &property.origin }.clone()
+        if property.origin.file.is_empty() {
+            &self.origin
+        } else {
+            &property.origin
+        }
+        .clone()
     }
 
     /// Whether OLM would install the same from both.
     pub fn installs_the_same(&self, other: &Self) -> bool {
         fn properties(bundle: &Bundle) -> BTreeSet<(&str, &str)> {
-            bundle.properties.iter().map(|property| (&*property.kind, &*property.value)).collect()
+            bundle
+                .properties
+                .iter()
+                .map(|property| (&*property.kind, &*property.value))
+                .collect()
         }
         let has_twin = |manifest: &Manifest| {
             let alike = || {
-                other.manifests.iter().filter(|twin| (twin.kind(), twin.name()) == (manifest.kind(), manifest.name()))
+                other
+                    .manifests
+                    .iter()
+                    .filter(|twin| (twin.kind(), twin.name()) == (manifest.kind(), manifest.name()))
             };
-            other.manifests.iter().any(|twin| twin.json == manifest.json)
+            other
+                .manifests
+                .iter()
+                .any(|twin| twin.json == manifest.json)
                 || alike().any(|twin| twin.json.to_value() == manifest.json.to_value())
         };
         let has_same_manifests =
@@ -121,15 +142,25 @@ impl Bundle {
     pub fn install_plan_size(&self) -> usize {
         let escapes = |text: &str| {
             // Quotes are too dense for memchr; a sum over a short run is vectorised.
-            let in_run = |run: &[u8]| run.iter().map(|byte| u8::from(matches!(byte, b'"' | b'\\'))).sum::<u8>();
-            let quotes: usize = text.as_bytes().chunks(192).map(|run| usize::from(in_run(run))).sum();
+            let in_run = |run: &[u8]| {
+                run.iter()
+                    .map(|byte| u8::from(matches!(byte, b'"' | b'\\')))
+                    .sum::<u8>()
+            };
+            let quotes: usize = text
+                .as_bytes()
+                .chunks(192)
+                .map(|run| usize::from(in_run(run)))
+                .sum();
             // Go writes these three as `\u003c`, and the plan then escapes that backslash.
             quotes + 6 * memchr::memchr3_iter(b'<', b'>', b'&', text.as_bytes()).count()
         };
         let manifests = self.manifests.iter().filter(|_| self.image.is_empty());
         INSTALL_PLAN_OVERHEAD
             + self.inline_size()
-            + manifests.map(|manifest| escapes(manifest.json.text())).sum::<usize>()
+            + manifests
+                .map(|manifest| escapes(manifest.json.text()))
+                .sum::<usize>()
     }
 
     /// Whether etcd can store the InstallPlan that OLM makes for it.

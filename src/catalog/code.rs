@@ -130,9 +130,16 @@ impl FromStr for Code {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        Self::ALL.iter().copied().find(|code| code.as_str() == text).ok_or_else(|| {
-            let names = Self::ALL.iter().map(|code| code.as_str());
-            format!("there is no such finding code{}", suggest::hint(text, names))
-        })
+        Self::ALL
+            .iter()
+            .copied()
+            .find(|code| code.as_str() == text)
+            .ok_or_else(|| {
+                let names = Self::ALL.iter().map(|code| code.as_str());
+                format!(
+                    "there is no such finding code{}",
+                    suggest::hint(text, names)
+                )
+            })
     }
 }

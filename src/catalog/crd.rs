@@ -18,7 +18,11 @@ pub struct CrdVersion<'a> {
 pub fn versions(crd: &Value) -> Vec<CrdVersion<'_>> {
     let spec = &crd["spec"];
     match (spec["versions"].items(), spec["version"].as_str()) {
-        ([], Some(name)) => vec![CrdVersion { name, served: true, storage: true }],
+        ([], Some(name)) => vec![CrdVersion {
+            name,
+            served: true,
+            storage: true,
+        }],
         (listed, _) => listed
             .iter()
             .map(|item| CrdVersion {
@@ -32,7 +36,9 @@ pub fn versions(crd: &Value) -> Vec<CrdVersion<'_>> {
 
 /// Whether the group is one of Kubernetes' own.
 pub fn is_protected(group: &str) -> bool {
-    ["k8s.io", "kubernetes.io"]
-        .iter()
-        .any(|domain| group.strip_suffix(domain).is_some_and(|rest| rest.is_empty() || rest.ends_with('.')))
+    ["k8s.io", "kubernetes.io"].iter().any(|domain| {
+        group
+            .strip_suffix(domain)
+            .is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
+    })
 }

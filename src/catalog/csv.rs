@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::{
-    Bundle, Code, Entry, Finding, Gvk, Icon, Json, Manifest, Origin, Property, RelatedImage, ValueExt, Version,
+    Bundle, Code, Entry, Finding, Gvk, Icon, Json, Manifest, Origin, Property, RelatedImage,
+    ValueExt, Version,
     property::{self, GVK, GVK_REQUIRED, spelling},
 };
 
@@ -14,14 +15,18 @@ pub const SUGGESTED_NAMESPACE: &str = "operatorframework.io/suggested-namespace"
 
 /// Where an operator runs unless the user says otherwise.
 pub fn default_namespace(package: &str, csv: &Value) -> String {
-    let suggested =
-        csv["metadata"]["annotations"][SUGGESTED_NAMESPACE].as_str().filter(|name| super::is_dns_label(name));
+    let suggested = csv["metadata"]["annotations"][SUGGESTED_NAMESPACE]
+        .as_str()
+        .filter(|name| super::is_dns_label(name));
     suggested.unwrap_or(package).to_owned()
 }
 
 /// The customary name of a CSV, in the characters that Kubernetes allows.
 pub fn name(package: &str, version: &Version) -> String {
-    format!("{package}.v{}", version.to_string().replace('+', "-").to_lowercase())
+    format!(
+        "{package}.v{}",
+        version.to_string().replace('+', "-").to_lowercase()
+    )
 }
 
 /// Parses a version strictly, as OLM does for a CSV and opm for a file-based catalog.
@@ -48,7 +53,10 @@ pub fn bundle(
     declared: Vec<Property>,
 ) -> Result<Bundle, Box<Finding>> {
     if csv.name().is_empty() {
-        let finding = Finding::loss(Code::InvalidMetadata, "the ClusterServiceVersion has no name");
+        let finding = Finding::loss(
+            Code::InvalidMetadata,
+            "the ClusterServiceVersion has no name",
+        );
         return Err(finding
             .help(format!("set metadata.name, such as {package}.v1.0.0"))
             .at(csv.origin.at("/metadata"))
@@ -56,7 +64,11 @@ pub fn bundle(
     }
     let spec = &csv.outline()["spec"];
     let version_origin = csv.origin.at("/spec/version");
-    let version = parse_version(csv.name(), &spelling(&spec["version"]), version_origin.clone())?;
+    let version = parse_version(
+        csv.name(),
+        &spelling(&spec["version"]),
+        version_origin.clone(),
+    )?;
     let mut bundle = Bundle::new(csv.name(), version, csv.origin.clone());
     bundle.release = spelling(&spec["release"]);
     bundle.related_images = related_images(spec);
@@ -65,8 +77,18 @@ pub fn bundle(
     properties.extend(annotated_properties(csv));
     // The CSV decides the version, whatever a declared property says.
     properties.retain(|property| property.kind != property::PACKAGE);
-    properties.push(Property::package(package, spec["version"].text(), &bundle.release, version_origin));
-    properties.extend(manifests.iter().filter(|manifest| manifest.is_crd()).flat_map(crd_apis));
+    properties.push(Property::package(
+        package,
+        spec["version"].text(),
+        &bundle.release,
+        version_origin,
+    ));
+    properties.extend(
+        manifests
+            .iter()
+            .filter(|manifest| manifest.is_crd())
+            .flat_map(crd_apis),
+    );
     properties.extend(csv_apis(csv));
     bundle.properties = normalize(properties);
     bundle.manifests = manifests;
@@ -92,7 +114,12 @@ pub fn entry(csv: &Manifest) -> Entry {
     Entry {
         name: csv.name().to_owned(),
         replaces: name(&value["spec"]["replaces"]),
-        skips: value["spec"]["skips"].items().iter().map(name).filter(|name| !name.is_empty()).collect(),
+        skips: value["spec"]["skips"]
+            .items()
+            .iter()
+            .map(name)
+            .filter(|name| !name.is_empty())
+            .collect(),
         skip_range: spelling(&value["metadata"]["annotations"]["olm.skipRange"]),
         origin: csv.origin.clone(),
         from_csv: true,
@@ -103,31 +130,47 @@ pub fn entry(csv: &Manifest) -> Entry {
 pub fn icon(csv: &Manifest) -> Option<Icon> {
     let icon = &csv.outline()["spec"]["icon"][0];
     let base64data: String = icon["base64data"].text().split_whitespace().collect();
-    (!base64data.is_empty()).then(|| Icon { base64data, mediatype: icon["mediatype"].text().to_owned() })
+    (!base64data.is_empty()).then(|| Icon {
+        base64data,
+        mediatype: icon["mediatype"].text().to_owned(),
+    })
 }
 
 /// The install modes that a CSV supports, such as `AllNamespaces`.
 pub fn install_modes(csv: &Value) -> Vec<&str> {
     let modes = csv["spec"]["installModes"].items().iter();
-    modes.filter(|mode| mode["supported"] == true).map(|mode| mode["type"].text()).collect()
+    modes
+        .filter(|mode| mode["supported"] == true)
+        .map(|mode| mode["type"].text())
+        .collect()
 }
 
 fn annotated_properties(csv: &Manifest) -> Vec<Property> {
     let text = csv.outline()["metadata"]["annotations"]["olm.properties"].text();
     let list: Value = serde_json::from_str(text).unwrap_or_default();
     let origin = csv.origin.at("/metadata/annotations/olm.properties");
-    let typed = list.items().iter().filter(|item| !item["type"].text().is_empty());
-    typed.map(|item| Property::new(item["type"].text(), item["value"].clone(), origin.clone())).collect()
+    let typed = list
+        .items()
+        .iter()
+        .filter(|item| !item["type"].text().is_empty());
+    typed
+        .map(|item| Property::new(item["type"].text(), item["value"].clone(), origin.clone()))
+        .collect()
 }
 
 /// Every version of the CRD, served or not, as opm lists them.
 fn crd_apis(crd: &Manifest) -> Vec<Property> {
     let spec = &crd.outline()["spec"];
-    let versions = spec["versions"].items().iter().map(|version| version["name"].text());
-    (versions.chain([spec["version"].text()]).filter(|version| !version.is_empty()))
-        .map(|version| Gvk::new(spec["group"].text(), version, spec["names"]["kind"].text()))
-        .map(|api| Property::api(GVK, &api, crd.origin.clone()))
-        .collect()
+    let versions = spec["versions"]
+        .items()
+        .iter()
+        .map(|version| version["name"].text());
+    (versions
+        .chain([spec["version"].text()])
+        .filter(|version| !version.is_empty()))
+    .map(|version| Gvk::new(spec["group"].text(), version, spec["names"]["kind"].text()))
+    .map(|api| Property::api(GVK, &api, crd.origin.clone()))
+    .collect()
 }
 
 fn csv_apis(csv: &Manifest) -> Vec<Property> {
@@ -137,12 +180,25 @@ fn csv_apis(csv: &Manifest) -> Vec<Property> {
         ("apiservicedefinitions", "required", GVK_REQUIRED),
         ("customresourcedefinitions", "required", GVK_REQUIRED),
     ] {
-        for (i, item) in csv.outline()["spec"][section][list].items().iter().enumerate() {
+        for (i, item) in csv.outline()["spec"][section][list]
+            .items()
+            .iter()
+            .enumerate()
+        {
             let mut api = Gvk::from(item);
             if section == "customresourcedefinitions" {
-                api.group = item["name"].text().split_once('.').unwrap_or_default().1.to_owned();
+                api.group = item["name"]
+                    .text()
+                    .split_once('.')
+                    .unwrap_or_default()
+                    .1
+                    .to_owned();
             }
-            properties.push(Property::api(kind, &api, csv.origin.at(format!("/spec/{section}/{list}/{i}"))));
+            properties.push(Property::api(
+                kind,
+                &api,
+                csv.origin.at(format!("/spec/{section}/{list}/{i}")),
+            ));
         }
     }
     properties
@@ -150,19 +206,35 @@ fn csv_apis(csv: &Manifest) -> Vec<Property> {
 
 /// The images that the CSV lists, and those of its containers.
 pub fn related_images(spec: &Value) -> Vec<RelatedImage> {
-    let mut images: BTreeSet<(&str, &str)> =
-        spec["relatedImages"].items().iter().map(|item| (item["image"].text(), item["name"].text())).collect();
+    let mut images: BTreeSet<(&str, &str)> = spec["relatedImages"]
+        .items()
+        .iter()
+        .map(|item| (item["image"].text(), item["name"].text()))
+        .collect();
     for deployment in spec["install"]["spec"]["deployments"].items() {
         let pod = &deployment["spec"]["template"]["spec"];
-        for container in pod["containers"].items().iter().chain(pod["initContainers"].items()) {
+        for container in pod["containers"]
+            .items()
+            .iter()
+            .chain(pod["initContainers"].items())
+        {
             let image = container["image"].text();
-            if images.range((image, "")..).next().is_none_or(|(listed, _)| *listed != image) {
+            if images
+                .range((image, "")..)
+                .next()
+                .is_none_or(|(listed, _)| *listed != image)
+            {
                 images.insert((image, ""));
             }
         }
     }
     let named = images.into_iter().filter(|(image, _)| !image.is_empty());
-    named.map(|(image, name)| RelatedImage { name: name.to_owned(), image: image.to_owned() }).collect()
+    named
+        .map(|(image, name)| RelatedImage {
+            name: name.to_owned(),
+            image: image.to_owned(),
+        })
+        .collect()
 }
 
 const CLUSTER_FIELDS: [&str; 3] = ["uid", "resourceVersion", "selfLink"];
@@ -180,10 +252,19 @@ pub fn remove_cluster_fields(csv: &mut Manifest) -> Option<Finding> {
     remove("", &["status"]);
     remove("/metadata", &CLUSTER_FIELDS);
     remove("/metadata/labels", &["olm.copiedFrom"]);
-    remove("/metadata/annotations", &["olm.operatorGroup", "olm.operatorNamespace", "olm.targetNamespaces"]);
+    remove(
+        "/metadata/annotations",
+        &[
+            "olm.operatorGroup",
+            "olm.operatorNamespace",
+            "olm.targetNamespaces",
+        ],
+    );
     csv.json = Json::from(&value);
-    let message =
-        format!("{} was saved from a cluster; it is served without the fields that the cluster added", csv.name());
+    let message = format!(
+        "{} was saved from a cluster; it is served without the fields that the cluster added",
+        csv.name()
+    );
     let help = "remove uid, resourceVersion, selfLink and status: opm serves them, and the install then fails";
     Some(
         Finding::warning(Code::ClusterFields, message)

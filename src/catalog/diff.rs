@@ -47,19 +47,40 @@ pub fn changes(name: &str, old: &Package, new: &Package) -> Vec<Change> {
     let mut changes = Vec::new();
     let mut add = |what, change, thing: Option<&str>, [old, new]: [Option<&str>; 2]| {
         let [thing, old, new] = [thing, old, new].map(|text| text.map(str::to_owned));
-        changes.push(Change { package: name.to_owned(), what, change, name: thing, old, new });
+        changes.push(Change {
+            package: name.to_owned(),
+            what,
+            change,
+            name: thing,
+            old,
+            new,
+        });
     };
     match (old.is_served(), new.is_served()) {
         (false, true) => add(What::Package, How::Added, None, [None; 2]),
         (true, false) => add(What::Package, How::Removed, None, [None; 2]),
         _ if old.default_channel != new.default_channel => {
-            add(What::DefaultChannel, How::Changed, None, [Some(&old.default_channel), Some(&new.default_channel)]);
+            add(
+                What::DefaultChannel,
+                How::Changed,
+                None,
+                [Some(&old.default_channel), Some(&new.default_channel)],
+            );
         }
         _ => {}
     }
     let mut deprecations = vec![(None, &old.deprecation, &new.deprecation)];
-    for channel in old.channels.iter().filter(|channel| new.channel(&channel.name).is_none()) {
-        add(What::Channel, How::Removed, Some(&channel.name), [head(channel), None]);
+    for channel in old
+        .channels
+        .iter()
+        .filter(|channel| new.channel(&channel.name).is_none())
+    {
+        add(
+            What::Channel,
+            How::Removed,
+            Some(&channel.name),
+            [head(channel), None],
+        );
     }
     for channel in &new.channels {
         let name = Some(&*channel.name);
@@ -68,7 +89,12 @@ pub fn changes(name: &str, old: &Package, new: &Package) -> Vec<Change> {
             continue;
         };
         if head(before) != head(channel) {
-            add(What::Head, How::Changed, name, [head(before), head(channel)]);
+            add(
+                What::Head,
+                How::Changed,
+                name,
+                [head(before), head(channel)],
+            );
         }
         if has_other_edges(old, before, new, channel) {
             add(What::Edges, How::Changed, name, [None; 2]);
@@ -76,7 +102,11 @@ pub fn changes(name: &str, old: &Package, new: &Package) -> Vec<Change> {
         deprecations.push((name, &before.deprecation, &channel.deprecation));
     }
     let (was, is) = (served(old), served(new));
-    for bundle in old.bundles.iter().filter(|bundle| !is.contains_key(&*bundle.name)) {
+    for bundle in old
+        .bundles
+        .iter()
+        .filter(|bundle| !is.contains_key(&*bundle.name))
+    {
         add(What::Bundle, How::Removed, Some(&bundle.name), [None; 2]);
     }
     for bundle in &new.bundles {
@@ -87,11 +117,18 @@ pub fn changes(name: &str, old: &Package, new: &Package) -> Vec<Change> {
             }
             Some(_) => {}
         }
-        deprecations.extend(
-            was.get(&*bundle.name).map(|before| (Some(&*bundle.name), &before.deprecation, &bundle.deprecation)),
-        );
+        deprecations.extend(was.get(&*bundle.name).map(|before| {
+            (
+                Some(&*bundle.name),
+                &before.deprecation,
+                &bundle.deprecation,
+            )
+        }));
     }
-    for (thing, before, after) in deprecations.into_iter().filter(|(_, before, after)| before != after) {
+    for (thing, before, after) in deprecations
+        .into_iter()
+        .filter(|(_, before, after)| before != after)
+    {
         let how = if before.is_none() {
             How::Added
         } else if after.is_none() {
@@ -99,20 +136,32 @@ pub fn changes(name: &str, old: &Package, new: &Package) -> Vec<Change> {
         } else {
             How::Changed
         };
-        add(What::Deprecation, how, thing, [before.as_deref(), after.as_deref()]);
+        add(
+            What::Deprecation,
+            how,
+            thing,
+            [before.as_deref(), after.as_deref()],
+        );
     }
     changes
 }
 
 fn served(package: &Package) -> std::collections::HashMap<&str, &Bundle> {
-    package.bundles.iter().map(|bundle| (&*bundle.name, bundle)).collect()
+    package
+        .bundles
+        .iter()
+        .map(|bundle| (&*bundle.name, bundle))
+        .collect()
 }
 
 /// Looks only at bundles that both states hold: the others are changes of their own.
 fn has_other_edges(old: &Package, before: &Channel, new: &Package, after: &Channel) -> bool {
     let edges = |channel: &Channel, other: &Package| {
         let other = served(other);
-        let kept = channel.entries.iter().filter(|entry| other.contains_key(&*entry.name));
+        let kept = channel
+            .entries
+            .iter()
+            .filter(|entry| other.contains_key(&*entry.name));
         let edges = kept.map(|entry| {
             (
                 entry.name.clone(),
@@ -121,7 +170,12 @@ fn has_other_edges(old: &Package, before: &Channel, new: &Package, after: &Chann
                 entry.skip_range.clone(),
             )
         });
-        edges.collect::<std::collections::BTreeSet<(String, String, std::collections::BTreeSet<String>, String)>>()
+        edges.collect::<std::collections::BTreeSet<(
+            String,
+            String,
+            std::collections::BTreeSet<String>,
+            String,
+        )>>()
     };
     edges(before, new) != edges(after, old)
 }
@@ -132,72 +186,121 @@ pub fn harm(old: &Package, new: &Package) -> Vec<Finding> {
     if old.is_served() && !new.is_served() {
         let finding = Finding::error(
             Code::PackageRemoved,
-            format!("package {name} is gone, so its Subscriptions stop resolving, and hold up their namespaces"),
+            format!(
+                "package {name} is gone, so its Subscriptions stop resolving, and hold up their namespaces"
+            ),
         );
         return vec![
             finding
-                .help("keep it and deprecate it, or pass `--allow package-removed` if this is meant")
+                .help(
+                    "keep it and deprecate it, or pass `--allow package-removed` if this is meant",
+                )
                 .in_package(name),
         ];
     }
     for before in &old.channels {
         match new.channel(&before.name) {
-            Some(after) => findings
-                .extend(stranded(old, before, new, after).into_iter().chain(dropped_versions(old, before, new, after))),
+            Some(after) => findings.extend(
+                stranded(old, before, new, after)
+                    .into_iter()
+                    .chain(dropped_versions(old, before, new, after)),
+            ),
             None => findings.push(
                 Finding::error(
                     Code::ChannelRemoved,
-                    format!("channel {} of {name} is gone, so its Subscriptions stop resolving", before.name),
+                    format!(
+                        "channel {} of {name} is gone, so its Subscriptions stop resolving",
+                        before.name
+                    ),
                 )
-                .help("keep it and deprecate it, or pass `--allow channel-removed` if this is meant"),
+                .help(
+                    "keep it and deprecate it, or pass `--allow channel-removed` if this is meant",
+                ),
             ),
         }
     }
     // Channels often share a head.
     let mut seen = std::collections::HashSet::new();
     findings.retain(|finding| seen.insert(finding.message.clone()));
-    findings.into_iter().map(|finding| finding.in_package(name)).collect()
+    findings
+        .into_iter()
+        .map(|finding| finding.in_package(name))
+        .collect()
 }
 
 fn stranded(old: &Package, before: &Channel, new: &Package, after: &Channel) -> Option<Finding> {
-    let (was, is, graph) = (Resolver::new(old, before), Resolver::new(new, after), before.graph());
-    let members = old.bundles.iter().filter(|bundle| graph.entry(&bundle.name).is_some());
+    let (was, is, graph) = (
+        Resolver::new(old, before),
+        Resolver::new(new, after),
+        before.graph(),
+    );
+    let members = old
+        .bundles
+        .iter()
+        .filter(|bundle| graph.entry(&bundle.name).is_some());
     // One that had no way up before is not hurt by this change.
     let hurt = members.filter(|bundle| {
-        was.reaches_head(&bundle.name, Some(&bundle.version)) && !is.reaches_head(&bundle.name, Some(&bundle.version))
+        was.reaches_head(&bundle.name, Some(&bundle.version))
+            && !is.reaches_head(&bundle.name, Some(&bundle.version))
     });
     let hurt: Vec<&Bundle> = hurt.collect();
     let (lowest, highest, top) = (hurt.first()?, hurt.last()?, after.graph().head()?);
     let names = suggest::list(hurt.iter().map(|bundle| &bundle.name));
-    let message =
-        format!("in channel {} of {}, nothing leads from {names} to the new head, {}", after.name, old.name, top.name);
+    let message = format!(
+        "in channel {} of {}, nothing leads from {names} to the new head, {}",
+        after.name, old.name, top.name
+    );
     let help = format!(
         "have {} skip what was removed, or give it the skipRange `>={} <={}`",
         top.name, lowest.version, highest.version
     );
-    Some(Finding::error(Code::Stranded, message).help(help).at(top.origin.clone()))
+    Some(
+        Finding::error(Code::Stranded, message)
+            .help(help)
+            .at(top.origin.clone()),
+    )
 }
 
-fn dropped_versions(old: &Package, before: &Channel, new: &Package, after: &Channel) -> Vec<Finding> {
-    let Some(top) = after.graph().head().filter(|top| head(before) != Some(&top.name)) else { return Vec::new() };
-    let Some(bundle) = new.bundle(&top.name) else { return Vec::new() };
+fn dropped_versions(
+    old: &Package,
+    before: &Channel,
+    new: &Package,
+    after: &Channel,
+) -> Vec<Finding> {
+    let Some(top) = after
+        .graph()
+        .head()
+        .filter(|top| head(before) != Some(&top.name))
+    else {
+        return Vec::new();
+    };
+    let Some(bundle) = new.bundle(&top.name) else {
+        return Vec::new();
+    };
     // The predecessor that it names, or else the old head, which then comes straight to it.
-    let predecessor =
-        new.bundle(&top.replaces).or_else(|| old.bundle(&top.replaces)).or_else(|| old.bundle(head(before)?));
+    let predecessor = new
+        .bundle(&top.replaces)
+        .or_else(|| old.bundle(&top.replaces))
+        .or_else(|| old.bundle(head(before)?));
     let mut findings = Vec::new();
-    for (predecessor, was) in predecessor
-        .into_iter()
-        .flat_map(|older| older.manifests.iter().filter(|manifest| manifest.is_crd()).map(move |crd| (older, crd)))
-    {
-        let Some(is) = bundle.manifests.iter().find(|manifest| manifest.is_crd() && manifest.name() == was.name())
+    for (predecessor, was) in predecessor.into_iter().flat_map(|older| {
+        older
+            .manifests
+            .iter()
+            .filter(|manifest| manifest.is_crd())
+            .map(move |crd| (older, crd))
+    }) {
+        let Some(is) = bundle
+            .manifests
+            .iter()
+            .find(|manifest| manifest.is_crd() && manifest.name() == was.name())
         else {
             continue;
         };
         let kept = crd::versions(is.outline());
-        for lost in crd::versions(was.outline())
-            .iter()
-            .filter(|version| version.storage && kept.iter().all(|other| other.name != version.name))
-        {
+        for lost in crd::versions(was.outline()).iter().filter(|version| {
+            version.storage && kept.iter().all(|other| other.name != version.name)
+        }) {
             let message = format!(
                 "{} drops version {} of {}, which {} stores, so OLM refuses the upgrade",
                 bundle.name,

@@ -4,7 +4,9 @@ fn is_dns_word(word: &str) -> bool {
     !word.is_empty()
         && !word.starts_with('-')
         && !word.ends_with('-')
-        && word.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-')
+        && word
+            .bytes()
+            .all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-')
 }
 
 pub fn is_dns_label(name: &str) -> bool {

@@ -92,12 +92,18 @@ impl Finding {
 
     /// An error that costs a file, bundle, channel or package.
     pub fn loss(code: Code, message: impl Into<String>) -> Self {
-        Self { left_out: true, ..Self::error(code, message) }
+        Self {
+            left_out: true,
+            ..Self::error(code, message)
+        }
     }
 
     /// An error that olmcat serves as it is, and that opm would refuse a whole catalog for.
     pub fn refusal(code: Code, message: impl Into<String>) -> Self {
-        Self { stops_opm: true, ..Self::error(code, message) }
+        Self {
+            stops_opm: true,
+            ..Self::error(code, message)
+        }
     }
 
     pub fn note(code: Code, message: impl Into<String>) -> Self {

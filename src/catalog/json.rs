@@ -22,7 +22,11 @@ struct Shared {
 impl Json {
     /// The caller vouches that `text` is compact JSON.
     pub fn from_compact(text: String) -> Self {
-        Self(Arc::new(Shared { text: text.into(), digest: OnceLock::new(), outline: OnceLock::new() }))
+        Self(Arc::new(Shared {
+            text: text.into(),
+            digest: OnceLock::new(),
+            outline: OnceLock::new(),
+        }))
     }
 
     pub fn text(&self) -> &str {
@@ -30,7 +34,10 @@ impl Json {
     }
 
     pub fn digest(&self) -> blake3::Hash {
-        *self.0.digest.get_or_init(|| blake3::hash(self.0.text.as_bytes()))
+        *self
+            .0
+            .digest
+            .get_or_init(|| blake3::hash(self.0.text.as_bytes()))
     }
 
     /// The whole tree, parsed on every call.
@@ -41,7 +48,9 @@ impl Json {
     /// The tree with `true` in place of each of the [`BULKY`] fields, parsed once.
     pub fn outline(&self) -> &Value {
         self.0.outline.get_or_init(|| {
-            Outline.deserialize(&mut serde_json::Deserializer::from_str(self.text())).unwrap_or_default()
+            Outline
+                .deserialize(&mut serde_json::Deserializer::from_str(self.text()))
+                .unwrap_or_default()
         })
     }
 }
@@ -59,7 +68,12 @@ impl PartialEq for Json {
 }
 
 /// Most of a catalog's bytes, and of no use in serving it.
-const BULKY: [&str; 4] = ["openAPIV3Schema", "specDescriptors", "statusDescriptors", "actionDescriptors"];
+const BULKY: [&str; 4] = [
+    "openAPIV3Schema",
+    "specDescriptors",
+    "statusDescriptors",
+    "actionDescriptors",
+];
 
 struct Outline;
 
@@ -104,7 +118,9 @@ impl<'de> Visitor<'de> for Outline {
         let mut fields = Map::new();
         while let Some(key) = access.next_key::<String>()? {
             let value = if BULKY.contains(&key.as_str()) {
-                access.next_value::<IgnoredAny>().map(|_| Value::Bool(true))?
+                access
+                    .next_value::<IgnoredAny>()
+                    .map(|_| Value::Bool(true))?
             } else {
                 access.next_value_seed(Self)?
             };
@@ -138,8 +154,12 @@ mod tests {
 
     #[test]
     fn the_outline_leaves_out_only_bulky_fields() {
-        let json = Json::from(&json!({"a": [1, -2, 2.5, null, {"openAPIV3Schema": {"b": 1}}], "c": "d"}));
-        assert_eq!(json.outline(), &json!({"a": [1, -2, 2.5, null, {"openAPIV3Schema": true}], "c": "d"}));
+        let json =
+            Json::from(&json!({"a": [1, -2, 2.5, null, {"openAPIV3Schema": {"b": 1}}], "c": "d"}));
+        assert_eq!(
+            json.outline(),
+            &json!({"a": [1, -2, 2.5, null, {"openAPIV3Schema": true}], "c": "d"})
+        );
         assert_eq!(json.to_value()["a"][4]["openAPIV3Schema"]["b"], 1);
     }
 }

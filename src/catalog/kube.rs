@@ -13,7 +13,9 @@ impl FromStr for KubeVersion {
     fn from_str(text: &str) -> Result<Self, String> {
         let minor = text.strip_prefix('v').unwrap_or(text).strip_prefix("1.");
         let minor = minor.and_then(|rest| rest.split(['.', '-', '+']).next()?.parse().ok());
-        minor.map(Self).ok_or_else(|| "write a Kubernetes version such as 1.34".to_owned())
+        minor
+            .map(Self)
+            .ok_or_else(|| "write a Kubernetes version such as 1.34".to_owned())
     }
 }
 
@@ -39,12 +41,25 @@ impl Lifetime {
 }
 
 const RBAC: &[&str] = &["Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding"];
-const WEBHOOKS: &[&str] = &["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"];
+const WEBHOOKS: &[&str] = &[
+    "MutatingWebhookConfiguration",
+    "ValidatingWebhookConfiguration",
+];
 
 /// Kinds, API version, first release, and first release without it (0 if none). Newest first.
 const LIFETIMES: &[(&[&str], &str, u64, u64)] = &[
-    (&["CustomResourceDefinition"], "apiextensions.k8s.io/v1", 16, 0),
-    (&["CustomResourceDefinition"], "apiextensions.k8s.io/v1beta1", 7, 22),
+    (
+        &["CustomResourceDefinition"],
+        "apiextensions.k8s.io/v1",
+        16,
+        0,
+    ),
+    (
+        &["CustomResourceDefinition"],
+        "apiextensions.k8s.io/v1beta1",
+        7,
+        22,
+    ),
     (RBAC, "rbac.authorization.k8s.io/v1", 8, 0),
     (RBAC, "rbac.authorization.k8s.io/v1beta1", 6, 22),
     (&["PodDisruptionBudget"], "policy/v1", 21, 0),
@@ -59,9 +74,14 @@ const LIFETIMES: &[(&[&str], &str, u64, u64)] = &[
 
 /// The known API versions of a kind, newest first. Empty for a kind that never moved.
 pub fn lifetimes(kind: &str) -> impl Iterator<Item = Lifetime> {
-    LIFETIMES.iter().filter(move |(kinds, ..)| kinds.contains(&kind)).map(|&(_, api_version, since, removed)| {
-        Lifetime { api_version, since: KubeVersion(since), removed: (removed > 0).then_some(KubeVersion(removed)) }
-    })
+    LIFETIMES
+        .iter()
+        .filter(move |(kinds, ..)| kinds.contains(&kind))
+        .map(|&(_, api_version, since, removed)| Lifetime {
+            api_version,
+            since: KubeVersion(since),
+            removed: (removed > 0).then_some(KubeVersion(removed)),
+        })
 }
 
 #[cfg(test)]
@@ -71,9 +91,14 @@ mod tests {
     #[test]
     fn both_crd_versions_are_served_from_1_16_to_1_21() {
         let served = |release: &str| {
-            lifetimes("CustomResourceDefinition").filter(|api| api.includes(release.parse().unwrap())).count()
+            lifetimes("CustomResourceDefinition")
+                .filter(|api| api.includes(release.parse().unwrap()))
+                .count()
         };
-        assert_eq!(["1.15", "1.16", "v1.21.3+k3s1", "1.22"].map(served), [1, 2, 2, 1]);
+        assert_eq!(
+            ["1.15", "1.16", "v1.21.3+k3s1", "1.22"].map(served),
+            [1, 2, 2, 1]
+        );
         assert!("34".parse::<KubeVersion>().is_err());
     }
 }

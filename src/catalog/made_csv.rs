@@ -47,10 +47,20 @@ impl Package {
 /// The `olm.csv.metadata` value that stands in for a CSV.
 pub fn metadata_of(csv: &Json) -> Json {
     let csv = csv.to_value();
-    let from_metadata = METADATA_FIELDS.into_iter().map(|key| (key, &csv["metadata"][key]));
-    let from_spec = SPEC_FIELDS.into_iter().map(|(key, in_spec)| (key, &csv["spec"][in_spec]));
-    let fields = from_metadata.chain(from_spec).filter(|(_, value)| !value.is_null());
-    Json::from(&Value::from(fields.map(|(key, value)| (key.to_owned(), value.clone())).collect::<Map<_, _>>()))
+    let from_metadata = METADATA_FIELDS
+        .into_iter()
+        .map(|key| (key, &csv["metadata"][key]));
+    let from_spec = SPEC_FIELDS
+        .into_iter()
+        .map(|(key, in_spec)| (key, &csv["spec"][in_spec]));
+    let fields = from_metadata
+        .chain(from_spec)
+        .filter(|(_, value)| !value.is_null());
+    Json::from(&Value::from(
+        fields
+            .map(|(key, value)| (key.to_owned(), value.clone()))
+            .collect::<Map<_, _>>(),
+    ))
 }
 
 /// What a made CSV is put together from. The large parts are JSON text and are copied unparsed.
@@ -65,13 +75,19 @@ pub struct Parts<'a> {
 
 impl Parts<'_> {
     pub fn to_json(&self) -> String {
-        let metadata: HashMap<Cow<str>, &RawValue> = serde_json::from_str(self.metadata_json).unwrap_or_default();
+        let metadata: HashMap<Cow<str>, &RawValue> =
+            serde_json::from_str(self.metadata_json).unwrap_or_default();
         let field = |key: &str| {
-            metadata.get(key).map(|raw| raw.get()).filter(|raw| !matches!(*raw, "null" | "\"\"" | "[]" | "{}"))
+            metadata
+                .get(key)
+                .map(|raw| raw.get())
+                .filter(|raw| !matches!(*raw, "null" | "\"\"" | "[]" | "{}"))
         };
         let quoted = |text: &str| Value::from(text).to_string();
 
-        let size = self.metadata_json.len() + self.related_images_json.len() + self.icon_json.map_or(0, str::len);
+        let size = self.metadata_json.len()
+            + self.related_images_json.len()
+            + self.icon_json.map_or(0, str::len);
         let mut csv = String::with_capacity(size + 1024);
         csv.push_str(
             r#"{"kind":"ClusterServiceVersion","apiVersion":"operators.coreos.com/v1alpha1","metadata":{"name":"#,
@@ -83,7 +99,8 @@ impl Parts<'_> {
         // The package server panics on related images unless the strategy is `deployment`.
         csv.push_str(r#"},"spec":{"install":{"strategy":"deployment","spec":{"deployments":null}},"version":"#);
         csv.push_str(&quoted(self.version));
-        let description = (!self.package_description.is_empty()).then(|| quoted(self.package_description));
+        let description =
+            (!self.package_description.is_empty()).then(|| quoted(self.package_description));
         for (from, to) in SPEC_FIELDS {
             let fallback = match from {
                 "crdDescriptions" | "apiServiceDefinitions" | "provider" => Some("{}"),
@@ -96,7 +113,11 @@ impl Parts<'_> {
         if let Some(icon) = self.icon_json {
             csv.extend([r#","icon":["#, icon, "]"]);
         }
-        push_field(&mut csv, "relatedImages", Some(self.related_images_json).filter(|images| *images != "[]"));
+        push_field(
+            &mut csv,
+            "relatedImages",
+            Some(self.related_images_json).filter(|images| *images != "[]"),
+        );
         csv.push_str(r#","cleanup":{"enabled":false}},"status":{"cleanup":{}}}"#);
         csv
     }

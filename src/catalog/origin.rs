@@ -34,7 +34,11 @@ impl Origin {
     }
 
     pub fn document(file: Arc<str>, span: Span) -> Self {
-        Self { file, span, pointer: String::new() }
+        Self {
+            file,
+            span,
+            pointer: String::new(),
+        }
     }
 
     /// A place below this one. If it does not exist, its nearest ancestor gives the line.
@@ -47,5 +51,9 @@ impl Origin {
 
 /// Escapes a mapping key for use in a JSON pointer.
 pub fn pointer_segment(key: &str) -> Cow<'_, str> {
-    if key.contains(['~', '/']) { key.replace('~', "~0").replace('/', "~1").into() } else { key.into() }
+    if key.contains(['~', '/']) {
+        key.replace('~', "~0").replace('/', "~1").into()
+    } else {
+        key.into()
+    }
 }

@@ -96,7 +96,12 @@ pub enum Edge {
 
 impl Package {
     pub fn new(name: &str, format: Format, origin: Origin) -> Self {
-        Self { name: name.to_owned(), format, origin, ..Self::default() }
+        Self {
+            name: name.to_owned(),
+            format,
+            origin,
+            ..Self::default()
+        }
     }
 
     pub fn is_served(&self) -> bool {
@@ -127,7 +132,9 @@ impl Package {
 
     /// For looking up many names.
     pub fn bundles_by_name(&self) -> HashMap<&str, &Bundle> {
-        self.all_bundles().map(|bundle| (bundle.name.as_str(), bundle)).collect()
+        self.all_bundles()
+            .map(|bundle| (bundle.name.as_str(), bundle))
+            .collect()
     }
 
     /// What a Subscription that names no channel installs.
@@ -139,7 +146,10 @@ impl Package {
 impl Entry {
     /// The bundles that it replaces or skips.
     pub fn predecessors(&self) -> impl Iterator<Item = &str> {
-        std::iter::once(&self.replaces).chain(&self.skips).map(String::as_str).filter(|name| !name.is_empty())
+        std::iter::once(&self.replaces)
+            .chain(&self.skips)
+            .map(String::as_str)
+            .filter(|name| !name.is_empty())
     }
 
     pub fn origin_of(&self, edge: Edge) -> Origin {

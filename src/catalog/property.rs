@@ -45,7 +45,11 @@ pub enum Requirement {
 impl Property {
     pub fn new(kind: &str, mut value: Value, origin: Origin) -> Self {
         value.sort_all_objects();
-        Self { kind: kind.to_owned(), value: value.to_string(), origin }
+        Self {
+            kind: kind.to_owned(),
+            value: value.to_string(),
+            origin,
+        }
     }
 
     /// `kind` is [`GVK`] or [`GVK_REQUIRED`].
@@ -66,8 +70,7 @@ impl Property {
         match kind {
             GVK => Self::api(GVK_REQUIRED, &Gvk::from(&value), origin),
             PACKAGE => {
-                let value =
-                    json!({"packageName": value["packageName"].text(), "versionRange": spelling(&value["version"])});
+                let value = json!({"packageName": value["packageName"].text(), "versionRange": spelling(&value["version"])});
                 Self::new(PACKAGE_REQUIRED, value, origin)
             }
             other => Self::new(other, value, origin),
@@ -86,7 +89,10 @@ impl Property {
     pub fn requirement(&self) -> Option<Requirement> {
         if self.kind == PACKAGE_REQUIRED {
             let value = self.to_value();
-            let (name, range) = (value["packageName"].text().to_owned(), spelling(&value["versionRange"]));
+            let (name, range) = (
+                value["packageName"].text().to_owned(),
+                spelling(&value["versionRange"]),
+            );
             return Some(Requirement::Package { name, range });
         }
         self.gvk(GVK_REQUIRED).map(Requirement::Api)
@@ -104,13 +110,21 @@ pub fn spelling(value: &Value) -> String {
 
 impl Gvk {
     pub fn new(group: &str, version: &str, kind: &str) -> Self {
-        Self { group: group.to_owned(), version: version.to_owned(), kind: kind.to_owned() }
+        Self {
+            group: group.to_owned(),
+            version: version.to_owned(),
+            kind: kind.to_owned(),
+        }
     }
 }
 
 impl From<&Value> for Gvk {
     fn from(value: &Value) -> Self {
-        Self::new(value["group"].text(), value["version"].text(), value["kind"].text())
+        Self::new(
+            value["group"].text(),
+            value["version"].text(),
+            value["kind"].text(),
+        )
     }
 }
 

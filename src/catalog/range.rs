@@ -34,7 +34,10 @@ impl Operator {
 
 impl Range {
     pub fn contains(&self, version: &Version) -> bool {
-        self.0.iter().any(|all| all.iter().all(|(operator, bound)| operator.admits(version.cmp_precedence(bound))))
+        self.0.iter().any(|all| {
+            all.iter()
+                .all(|(operator, bound)| operator.admits(version.cmp_precedence(bound)))
+        })
     }
 }
 
@@ -51,7 +54,11 @@ impl FromStr for Range {
             if words.is_empty() {
                 return Err("`||` needs a condition on each side".to_owned());
             }
-            Ok(words.iter().map(|word| conditions(word)).collect::<Result<Vec<_>, _>>()?.concat())
+            Ok(words
+                .iter()
+                .map(|word| conditions(word))
+                .collect::<Result<Vec<_>, _>>()?
+                .concat())
         });
         alternatives.collect::<Result<_, _>>().map(Self)
     }
@@ -72,7 +79,9 @@ fn words(text: &str) -> Vec<String> {
 }
 
 fn conditions(word: &str) -> Result<Vec<(Operator, Version)>, String> {
-    let digit = word.find(|c: char| c.is_ascii_digit()).ok_or_else(|| format!("`{word}` holds no version"))?;
+    let digit = word
+        .find(|c: char| c.is_ascii_digit())
+        .ok_or_else(|| format!("`{word}` holds no version"))?;
     let (prefix, version) = word.split_at(digit);
     let operator = match prefix.trim() {
         "<" => Ok(Operator::Less),
@@ -81,8 +90,12 @@ fn conditions(word: &str) -> Result<Vec<(Operator, Version)>, String> {
         "!" | "!=" => Ok(Operator::NotEqual),
         ">=" => Ok(Operator::AtLeast),
         ">" => Ok(Operator::Greater),
-        other if other.ends_with('v') => Err(format!("the version in `{word}` must not start with `v`")),
-        other => Err(format!("`{other}` is not one of the operators < <= > >= = !=")),
+        other if other.ends_with('v') => {
+            Err(format!("the version in `{word}` must not start with `v`"))
+        }
+        other => Err(format!(
+            "`{other}` is not one of the operators < <= > >= = !="
+        )),
     };
     if word.contains('x') {
         // With a wildcard, blang/semver takes an unknown operator for `=` on the lowest version.
@@ -92,7 +105,11 @@ fn conditions(word: &str) -> Result<Vec<(Operator, Version)>, String> {
 }
 
 /// Any `x` in a word counts as a wildcard, even the one in `1.0.0-fix`.
-fn wildcard(word: &str, operator: Option<Operator>, version: &str) -> Result<Vec<(Operator, Version)>, String> {
+fn wildcard(
+    word: &str,
+    operator: Option<Operator>,
+    version: &str,
+) -> Result<Vec<(Operator, Version)>, String> {
     let mut lowest = version.replacen(".x.x", ".x", 1).replacen(".x", ".0", 1);
     if lowest.split('.').count() == 2 {
         lowest.push_str(".0");
@@ -103,9 +120,15 @@ fn wildcard(word: &str, operator: Option<Operator>, version: &str) -> Result<Vec
         let number = match (version.ends_with(".x"), version.split('.').count()) {
             (true, 2) => &mut next.major,
             (true, 3) => &mut next.minor,
-            _ => return Err(format!("the `x` in `{word}` is taken for a wildcard, and only `1.x` and `1.2.x` are")),
+            _ => {
+                return Err(format!(
+                    "the `x` in `{word}` is taken for a wildcard, and only `1.x` and `1.2.x` are"
+                ));
+            }
         };
-        *number = number.checked_add(1).ok_or_else(|| format!("the version in `{word}` is too large"))?;
+        *number = number
+            .checked_add(1)
+            .ok_or_else(|| format!("the version in `{word}` is too large"))?;
         Ok(next)
     };
     Ok(match operator {
@@ -135,7 +158,10 @@ mod tests {
     use super::*;
 
     fn covers(range: &str, version: &str) -> bool {
-        range.parse::<Range>().unwrap().contains(&version.parse().unwrap())
+        range
+            .parse::<Range>()
+            .unwrap()
+            .contains(&version.parse().unwrap())
     }
 
     #[test]

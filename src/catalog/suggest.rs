@@ -29,14 +29,24 @@ pub fn nearest<'a>(wanted: &str, names: impl IntoIterator<Item = &'a str>) -> Ve
 
 /// `; did you mean "a" or "b"?`, to end a message with. Empty if nothing is near.
 pub fn hint<'a>(wanted: &str, names: impl IntoIterator<Item = &'a str>) -> String {
-    let near: Vec<String> = nearest(wanted, names).iter().map(|name| format!("{name:?}")).collect();
-    if near.is_empty() { String::new() } else { format!("; did you mean {}?", near.join(" or ")) }
+    let near: Vec<String> = nearest(wanted, names)
+        .iter()
+        .map(|name| format!("{name:?}"))
+        .collect();
+    if near.is_empty() {
+        String::new()
+    } else {
+        format!("; did you mean {}?", near.join(" or "))
+    }
 }
 
 /// `a`, `a and b`, `a, b and c`; long lists end in a count.
 pub fn list(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     const SHOWN: usize = 8;
-    let mut names: Vec<String> = names.into_iter().map(|name| name.as_ref().to_owned()).collect();
+    let mut names: Vec<String> = names
+        .into_iter()
+        .map(|name| name.as_ref().to_owned())
+        .collect();
     if names.len() > SHOWN {
         let more = names.split_off(SHOWN - 1).len();
         names.push(format!("{more} more"));
@@ -60,8 +70,15 @@ pub fn count(number: usize, noun: &str) -> String {
 
 /// A name as one word of a command that the user may paste into a shell.
 pub fn word(text: &str) -> String {
-    let is_plain = !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "-._/:".contains(c));
-    if is_plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
+    let is_plain = !text.is_empty()
+        && text
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "-._/:".contains(c));
+    if is_plain {
+        text.to_owned()
+    } else {
+        format!("'{}'", text.replace('\'', r"'\''"))
+    }
 }
 
 /// `1.52 MiB`.
@@ -77,7 +94,10 @@ mod tests {
     fn finds_typos_and_shortened_names() {
         let names = ["stable", "fast", "dapr-kubernetes-operator", "etcd"];
         assert_eq!(nearest("stabel", names), ["stable"]);
-        assert_eq!(nearest("dapr-operator", names), ["dapr-kubernetes-operator"]);
+        assert_eq!(
+            nearest("dapr-operator", names),
+            ["dapr-kubernetes-operator"]
+        );
         assert_eq!(nearest("etcd-operator", names), ["etcd"]);
         assert_eq!(hint("zebra", names), "");
     }
@@ -85,6 +105,9 @@ mod tests {
     #[test]
     fn lists_read_as_prose() {
         assert_eq!(list(["a", "b", "c"]), "a, b and c");
-        assert_eq!(list((0..20).map(|n| n.to_string())), "0, 1, 2, 3, 4, 5, 6 and 13 more");
+        assert_eq!(
+            list((0..20).map(|n| n.to_string())),
+            "0, 1, 2, 3, 4, 5, 6 and 13 more"
+        );
     }
 }

@@ -19,8 +19,13 @@ pub struct Rank {
 
 impl Rank {
     pub fn new(version: &Version, release: &str) -> Self {
-        let release = semver::Prerelease::new(release).ok().filter(|release| !release.is_empty());
-        Self { version: version.clone(), release }
+        let release = semver::Prerelease::new(release)
+            .ok()
+            .filter(|release| !release.is_empty());
+        Self {
+            version: version.clone(),
+            release,
+        }
     }
 }
 
@@ -44,9 +49,15 @@ mod tests {
 
     #[test]
     fn release_orders_after_version_and_before_build() {
-        let ranks =
-            [("1.0.0-rc.2", "9"), ("1.0.0", ""), ("1.0.0+2", ""), ("1.0.0+10", ""), ("1.0.0", "2"), ("1.0.0", "10")]
-                .map(|(version, release)| Rank::new(&version.parse().unwrap(), release));
+        let ranks = [
+            ("1.0.0-rc.2", "9"),
+            ("1.0.0", ""),
+            ("1.0.0+2", ""),
+            ("1.0.0+10", ""),
+            ("1.0.0", "2"),
+            ("1.0.0", "10"),
+        ]
+        .map(|(version, release)| Rank::new(&version.parse().unwrap(), release));
         assert!(ranks.windows(2).all(|pair| pair[0] < pair[1]));
     }
 }

@@ -33,14 +33,24 @@ pub fn check(subject: &mut Subject) {
                 Code::InvalidCsv,
                 format!("the CSV of {name} has no apiVersion, so OLM cannot plan its install"),
             );
-            subject.report_in_csv(finding, format!("add `apiVersion: {}`", csv::API_VERSION), "/kind");
+            subject.report_in_csv(
+                finding,
+                format!("add `apiVersion: {}`", csv::API_VERSION),
+                "/kind",
+            );
         }
         other => {
             let finding = Finding::warning(
                 Code::InvalidCsv,
-                format!("the CSV of {name} has the apiVersion {other}, which only lenient tools accept"),
+                format!(
+                    "the CSV of {name} has the apiVersion {other}, which only lenient tools accept"
+                ),
             );
-            subject.report_in_csv(finding, format!("write {}", csv::API_VERSION), "/apiVersion");
+            subject.report_in_csv(
+                finding,
+                format!("write {}", csv::API_VERSION),
+                "/apiVersion",
+            );
         }
     }
     let modes = subject.csv["spec"]["installModes"].items();
@@ -63,7 +73,10 @@ pub fn check(subject: &mut Subject) {
 }
 
 fn keys(value: &Value) -> impl Iterator<Item = &String> {
-    value.as_object().into_iter().flat_map(|fields| fields.keys())
+    value
+        .as_object()
+        .into_iter()
+        .flat_map(|fields| fields.keys())
 }
 
 fn misspelt_keys(subject: &mut Subject) {
@@ -88,29 +101,43 @@ fn misspelt_keys(subject: &mut Subject) {
     for written in keys(&csv["spec"]) {
         // Go matches a field in any case.
         let meant = SPEC_KEYS.into_iter().find(|meant| {
-            is_near(written, meant) && !written.eq_ignore_ascii_case(meant) && csv["spec"][meant].is_null()
+            is_near(written, meant)
+                && !written.eq_ignore_ascii_case(meant)
+                && csv["spec"][meant].is_null()
         });
         found.extend(meant.map(|meant| ("/spec", written, format!("`{meant}`"))));
     }
-    for place in ["/spec", "/spec/annotations", "/metadata", "/metadata/labels"]
-        .into_iter()
-        .filter(|_| annotations[ANNOTATIONS[0]].is_null())
+    for place in [
+        "/spec",
+        "/spec/annotations",
+        "/metadata",
+        "/metadata/labels",
+    ]
+    .into_iter()
+    .filter(|_| annotations[ANNOTATIONS[0]].is_null())
     {
-        let misplaced = csv
-            .pointer(place)
-            .into_iter()
-            .flat_map(keys)
-            .find(|key| key.trim_start_matches("olm.").eq_ignore_ascii_case("skipRange"));
-        found.extend(
-            misplaced.map(|written| {
-                (place, written, "the annotation `olm.skipRange`, under metadata.annotations".to_owned())
-            }),
-        );
+        let misplaced = csv.pointer(place).into_iter().flat_map(keys).find(|key| {
+            key.trim_start_matches("olm.")
+                .eq_ignore_ascii_case("skipRange")
+        });
+        found.extend(misplaced.map(|written| {
+            (
+                place,
+                written,
+                "the annotation `olm.skipRange`, under metadata.annotations".to_owned(),
+            )
+        }));
     }
     for (place, written, meant) in found {
-        let finding =
-            Finding::warning(Code::MisspeltKey, format!("OLM ignores `{written}` in {name}; did you mean {meant}?"));
-        subject.report_in_csv(finding, format!("write {meant}"), format!("{place}/{}", pointer_segment(written)));
+        let finding = Finding::warning(
+            Code::MisspeltKey,
+            format!("OLM ignores `{written}` in {name}; did you mean {meant}?"),
+        );
+        subject.report_in_csv(
+            finding,
+            format!("write {meant}"),
+            format!("{place}/{}", pointer_segment(written)),
+        );
     }
 }
 
@@ -122,13 +149,19 @@ fn json_annotations(subject: &mut Subject) {
         ("olm.properties", "its properties are ignored"),
     ] {
         let text = subject.csv["metadata"]["annotations"][key].text().trim();
-        if let Some(error) = serde_json::from_str::<Vec<serde::de::IgnoredAny>>(text).err().filter(|_| !text.is_empty())
+        if let Some(error) = serde_json::from_str::<Vec<serde::de::IgnoredAny>>(text)
+            .err()
+            .filter(|_| !text.is_empty())
         {
             let finding = Finding::warning(
                 Code::InvalidAnnotation,
                 format!("the {key} annotation of {name} is not a JSON list, so {effect}"),
             );
-            subject.report_in_csv(finding, format!("correct it: {error}"), format!("/metadata/annotations/{key}"));
+            subject.report_in_csv(
+                finding,
+                format!("correct it: {error}"),
+                format!("/metadata/annotations/{key}"),
+            );
         }
     }
 }

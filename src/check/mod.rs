@@ -48,25 +48,53 @@ pub fn package(package: &Package, options: &Options) -> Vec<Finding> {
     names::check_package(package, &mut findings);
     edges::check(package, &mut findings);
     style::check_package(package, options, &mut findings);
-    let heads: HashSet<&str> =
-        package.channels.iter().filter_map(|channel| Some(&*channel.graph().head()?.name)).collect();
+    let heads: HashSet<&str> = package
+        .channels
+        .iter()
+        .filter_map(|channel| Some(&*channel.graph().head()?.name))
+        .collect();
     for bundle in package.all_bundles() {
         // Parsing every bundle's metadata would slow each start, and OLM shows only that of heads.
-        let is_wanted = bundle.csv().is_some() || heads.contains(&*bundle.name) || *options != Options::default();
+        let is_wanted = bundle.csv().is_some()
+            || heads.contains(&*bundle.name)
+            || *options != Options::default();
         let csv = is_wanted.then(|| package.csv_of(bundle)).flatten();
         let csv = csv.as_ref().map_or(&Value::Null, |csv| csv.outline());
-        let mut subject = Subject { package, bundle, options, csv, findings: Vec::new() };
-        for rule in
-            [names::check, images::check, dependencies::check, size::check, objects::check, apis::check, crds::check]
-        {
+        let mut subject = Subject {
+            package,
+            bundle,
+            options,
+            csv,
+            findings: Vec::new(),
+        };
+        for rule in [
+            names::check,
+            images::check,
+            dependencies::check,
+            size::check,
+            objects::check,
+            apis::check,
+            crds::check,
+        ] {
             rule(&mut subject);
         }
-        for rule in [shape::check, csv::check, workloads::check, olm_v1::check, style::check] {
+        for rule in [
+            shape::check,
+            csv::check,
+            workloads::check,
+            olm_v1::check,
+            style::check,
+        ] {
             if !csv.is_null() {
                 rule(&mut subject);
             }
         }
-        findings.extend(subject.findings.into_iter().map(|finding| finding.in_bundle(&bundle.name)));
+        findings.extend(
+            subject
+                .findings
+                .into_iter()
+                .map(|finding| finding.in_bundle(&bundle.name)),
+        );
     }
     findings
 }
@@ -74,14 +102,22 @@ pub fn package(package: &Package, options: &Options) -> Vec<Finding> {
 impl<'a> Subject<'a> {
     /// A place in the CSV, or the bundle's blob if the CSV is a made one.
     fn in_csv(&self, pointer: impl AsRef<str>) -> Origin {
-        self.bundle.csv().map_or_else(|| self.bundle.origin.at("/name"), |csv| csv.origin.at(pointer))
+        self.bundle.csv().map_or_else(
+            || self.bundle.origin.at("/name"),
+            |csv| csv.origin.at(pointer),
+        )
     }
 
     fn report(&mut self, finding: Finding, help: impl Into<String>, origin: Origin) {
         self.findings.push(finding.help(help).at(origin));
     }
 
-    fn report_in_csv(&mut self, finding: Finding, help: impl Into<String>, pointer: impl AsRef<str>) {
+    fn report_in_csv(
+        &mut self,
+        finding: Finding,
+        help: impl Into<String>,
+        pointer: impl AsRef<str>,
+    ) {
         self.report(finding, help, self.in_csv(pointer));
     }
 
@@ -91,13 +127,19 @@ impl<'a> Subject<'a> {
     }
 
     fn crds(&self) -> impl Iterator<Item = &'a Manifest> + use<'a> {
-        self.bundle.manifests.iter().filter(|manifest| manifest.is_crd())
+        self.bundle
+            .manifests
+            .iter()
+            .filter(|manifest| manifest.is_crd())
     }
 
     /// The items of one of the CSV's lists, each with its pointer.
     fn list(&self, pointer: &'a str) -> impl Iterator<Item = (String, &'a Value)> + use<'a> {
         let items = self.csv.pointer(pointer).map_or(&[][..], ValueExt::items);
-        items.iter().enumerate().map(move |(i, item)| (format!("{pointer}/{i}"), item))
+        items
+            .iter()
+            .enumerate()
+            .map(move |(i, item)| (format!("{pointer}/{i}"), item))
     }
 
     fn deployments(&self) -> impl Iterator<Item = (String, &'a Value)> + use<'a> {
@@ -108,21 +150,32 @@ impl<'a> Subject<'a> {
         let mut containers = Vec::new();
         for (pointer, deployment) in self.deployments() {
             for key in ["containers", "initContainers"] {
-                let items = deployment["spec"]["template"]["spec"][key].items().iter().enumerate();
-                containers.extend(items.map(|(i, item)| (format!("{pointer}/spec/template/spec/{key}/{i}"), item)));
+                let items = deployment["spec"]["template"]["spec"][key]
+                    .items()
+                    .iter()
+                    .enumerate();
+                containers
+                    .extend(items.map(|(i, item)| {
+                        (format!("{pointer}/spec/template/spec/{key}/{i}"), item)
+                    }));
             }
         }
         containers
     }
 
     fn permissions(&self) -> impl Iterator<Item = (String, &'a Value)> + use<'a> {
-        self.list("/spec/install/spec/permissions").chain(self.list("/spec/install/spec/clusterPermissions"))
+        self.list("/spec/install/spec/permissions")
+            .chain(self.list("/spec/install/spec/clusterPermissions"))
     }
 }
 
 /// Whether an RBAC rule grants one of `verbs` on a resource, by name or by `*`.
 fn grants(rule: &Value, group: &str, resource: &str, verbs: &[&str]) -> bool {
-    let has =
-        |key: &str, wanted: &[&str]| rule[key].items().iter().any(|item| *item == "*" || wanted.contains(&item.text()));
+    let has = |key: &str, wanted: &[&str]| {
+        rule[key]
+            .items()
+            .iter()
+            .any(|item| *item == "*" || wanted.contains(&item.text()))
+    };
     has("apiGroups", &[group]) && has("resources", &[resource]) && has("verbs", verbs)
 }

@@ -10,7 +10,8 @@ pub fn check(subject: &mut Subject) {
         return;
     }
     let (bundle, mut refusals) = (subject.bundle, Vec::new());
-    let mut refuse = |what: &str, help: &'static str, origin| refusals.push((what.to_owned(), help, origin));
+    let mut refuse =
+        |what: &str, help: &'static str, origin| refusals.push((what.to_owned(), help, origin));
     if !csv::install_modes(subject.csv).contains(&"AllNamespaces") {
         refuse(
             "it does not support the AllNamespaces install mode",
@@ -25,33 +26,67 @@ pub fn check(subject: &mut Subject) {
             subject.in_csv(pointer),
         );
     }
-    let is_dependency =
-        |kind: &str| [property::PACKAGE_REQUIRED, property::GVK_REQUIRED, property::CONSTRAINT].contains(&kind);
-    if let Some(found) = bundle.properties.iter().find(|found| is_dependency(&found.kind)) {
+    let is_dependency = |kind: &str| {
+        [
+            property::PACKAGE_REQUIRED,
+            property::GVK_REQUIRED,
+            property::CONSTRAINT,
+        ]
+        .contains(&kind)
+    };
+    if let Some(found) = bundle
+        .properties
+        .iter()
+        .find(|found| is_dependency(&found.kind))
+    {
         refuse(
             "it declares dependencies",
             "remove them, and tell users what to install first",
             bundle.origin_of(found),
         );
     }
-    for manifest in bundle.manifests.iter().filter(|manifest| manifest.kind() == "Subscription") {
+    for manifest in bundle
+        .manifests
+        .iter()
+        .filter(|manifest| manifest.kind() == "Subscription")
+    {
         refuse(
             "it holds a Subscription",
             "remove it, and tell users what to install first",
             manifest.origin.at("/kind"),
         );
     }
-    let (mut deployments, mut definitions, mut webhooks, mut converted) =
-        (HashSet::new(), HashSet::new(), HashSet::new(), HashSet::new());
-    for (pointer, _) in subject.deployments().filter(|(_, deployment)| !deployments.insert(deployment["name"].text())) {
-        refuse("two deployments have one name", "rename one", subject.in_csv(pointer));
+    let (mut deployments, mut definitions, mut webhooks, mut converted) = (
+        HashSet::new(),
+        HashSet::new(),
+        HashSet::new(),
+        HashSet::new(),
+    );
+    for (pointer, _) in subject
+        .deployments()
+        .filter(|(_, deployment)| !deployments.insert(deployment["name"].text()))
+    {
+        refuse(
+            "two deployments have one name",
+            "rename one",
+            subject.in_csv(pointer),
+        );
     }
-    for definition in subject.crds().filter(|definition| !definitions.insert(definition.name())) {
-        refuse("it holds a CRD twice", "keep one", definition.origin.at("/metadata/name"));
+    for definition in subject
+        .crds()
+        .filter(|definition| !definitions.insert(definition.name()))
+    {
+        refuse(
+            "it holds a CRD twice",
+            "keep one",
+            definition.origin.at("/metadata/name"),
+        );
     }
     for (pointer, webhook) in subject.list("/spec/webhookdefinitions") {
         let (name, origin) = (webhook["generateName"].text(), || subject.in_csv(&pointer));
-        if !is_dns_subdomain(name.trim_end_matches('-')) || !webhooks.insert((webhook["type"].text(), name)) {
+        if !is_dns_subdomain(name.trim_end_matches('-'))
+            || !webhooks.insert((webhook["type"].text(), name))
+        {
             refuse(
                 "a webhook's generateName is repeated or is no DNS name",
                 "give each webhook its own lower-case name",
@@ -64,12 +99,19 @@ pub fn check(subject: &mut Subject) {
             .flat_map(|rule| rule["apiGroups"].items())
             .any(|group| *group == "olm.operatorframework.io")
         {
-            refuse("a webhook covers OLM's own API group", "remove that group from its rules", origin());
+            refuse(
+                "a webhook covers OLM's own API group",
+                "remove that group from its rules",
+                origin(),
+            );
         }
         for name in webhook["conversionCRDs"].items().iter().map(ValueExt::text) {
-            let is_owned = subject.list("/spec/customresourcedefinitions/owned").any(|(_, api)| api["name"] == name);
+            let is_owned = subject
+                .list("/spec/customresourcedefinitions/owned")
+                .any(|(_, api)| api["name"] == name);
             let keeps_unknown = subject.crds().any(|definition| {
-                definition.name() == name && definition.outline()["spec"]["preserveUnknownFields"] == true
+                definition.name() == name
+                    && definition.outline()["spec"]["preserveUnknownFields"] == true
             });
             if !is_owned || !converted.insert(name) || keeps_unknown {
                 refuse(
@@ -81,6 +123,13 @@ pub fn check(subject: &mut Subject) {
         }
     }
     for (what, help, origin) in refusals {
-        subject.report(Finding::error(Code::OlmV1, format!("OLM v1 refuses {}: {what}", bundle.name)), help, origin);
+        subject.report(
+            Finding::error(
+                Code::OlmV1,
+                format!("OLM v1 refuses {}: {what}", bundle.name),
+            ),
+            help,
+            origin,
+        );
     }
 }

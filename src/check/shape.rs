@@ -41,12 +41,30 @@ const CSV: &[(&str, Type)] = &[
     ("spec/install/spec/permissions/*/rules/*/verbs", List),
     ("spec/install/spec/clusterPermissions/*/rules/*/verbs", List),
     ("spec/install/spec/deployments/*/spec/replicas", Number),
-    ("spec/install/spec/deployments/*/spec/template/metadata/labels/+", Text),
-    ("spec/install/spec/deployments/*/spec/template/metadata/annotations/+", Text),
-    ("spec/install/spec/deployments/*/spec/template/spec/containers/*/env/*/value", Text),
-    ("spec/install/spec/deployments/*/spec/template/spec/containers/*/args/*", Text),
-    ("spec/install/spec/deployments/*/spec/template/spec/containers/*/command/*", Text),
-    ("spec/install/spec/deployments/*/spec/template/spec/containers/*/ports/*/containerPort", Number),
+    (
+        "spec/install/spec/deployments/*/spec/template/metadata/labels/+",
+        Text,
+    ),
+    (
+        "spec/install/spec/deployments/*/spec/template/metadata/annotations/+",
+        Text,
+    ),
+    (
+        "spec/install/spec/deployments/*/spec/template/spec/containers/*/env/*/value",
+        Text,
+    ),
+    (
+        "spec/install/spec/deployments/*/spec/template/spec/containers/*/args/*",
+        Text,
+    ),
+    (
+        "spec/install/spec/deployments/*/spec/template/spec/containers/*/command/*",
+        Text,
+    ),
+    (
+        "spec/install/spec/deployments/*/spec/template/spec/containers/*/ports/*/containerPort",
+        Number,
+    ),
 ];
 
 impl Type {
@@ -89,18 +107,34 @@ fn misfit(value: &Value, path: &str, leaf: Type) -> Option<(String, Type)> {
     };
     match step {
         "" => None,
-        "*" => value.as_array()?.iter().enumerate().find_map(|(i, item)| below(&|| i.to_string(), item)),
-        "+" => value.as_object()?.iter().find_map(|(key, item)| below(&|| pointer_segment(key).into(), item)),
+        "*" => value
+            .as_array()?
+            .iter()
+            .enumerate()
+            .find_map(|(i, item)| below(&|| i.to_string(), item)),
+        "+" => value
+            .as_object()?
+            .iter()
+            .find_map(|(key, item)| below(&|| pointer_segment(key).into(), item)),
         key => below(&|| key.to_owned(), value.get(key)?),
     }
 }
 
 pub fn check(subject: &mut Subject) {
-    for (pointer, wanted) in CSV.iter().filter_map(|(path, leaf)| misfit(subject.csv, path, *leaf)) {
+    for (pointer, wanted) in CSV
+        .iter()
+        .filter_map(|(path, leaf)| misfit(subject.csv, path, *leaf))
+    {
         let field = pointer[1..].replace('/', ".").replace("~1", "/");
-        let message =
-            format!("OLM cannot decode the CSV of {}: {field} must be {}", subject.bundle.name, wanted.name());
-        let is_scalar = subject.csv.pointer(&pointer).is_some_and(|value| value.is_number() || value.is_boolean());
+        let message = format!(
+            "OLM cannot decode the CSV of {}: {field} must be {}",
+            subject.bundle.name,
+            wanted.name()
+        );
+        let is_scalar = subject
+            .csv
+            .pointer(&pointer)
+            .is_some_and(|value| value.is_number() || value.is_boolean());
         let help = if is_scalar && matches!(wanted, Text) {
             "put the value in quotes".to_owned()
         } else {

@@ -6,7 +6,13 @@ use serde_json::Value;
 use super::{Options, Subject, grants};
 use crate::catalog::{Code, Finding, Format, Package, ValueExt, crd};
 
-const CAPABILITIES: [&str; 5] = ["Basic Install", "Seamless Upgrades", "Full Lifecycle", "Deep Insights", "Auto Pilot"];
+const CAPABILITIES: [&str; 5] = [
+    "Basic Install",
+    "Seamless Upgrades",
+    "Full Lifecycle",
+    "Deep Insights",
+    "Auto Pilot",
+];
 const CATEGORIES: [&str; 18] = [
     "AI/Machine Learning",
     "Application Runtime",
@@ -30,22 +36,46 @@ const CATEGORIES: [&str; 18] = [
 
 pub fn check_package(package: &Package, options: &Options, findings: &mut Vec<Finding>) {
     if package.format == Format::Fbc
-        && package.icon.as_ref().is_some_and(|icon| BASE64_STANDARD.decode(&icon.base64data).is_err())
+        && package
+            .icon
+            .as_ref()
+            .is_some_and(|icon| BASE64_STANDARD.decode(&icon.base64data).is_err())
     {
         let finding = Finding::error(
             Code::InvalidMetadata,
-            format!("the icon of {} is not base64, so opm refuses the catalog", package.name),
+            format!(
+                "the icon of {} is not base64, so opm refuses the catalog",
+                package.name
+            ),
         );
-        findings
-            .push(finding.help("encode the image again, or remove the icon").at(package.origin.at("/icon/base64data")));
+        findings.push(
+            finding
+                .help("encode the image again, or remove the icon")
+                .at(package.origin.at("/icon/base64data")),
+        );
     }
-    let is_usual = |name: &str| ["candidate", "fast", "stable"].iter().any(|tier| name.starts_with(tier));
-    for channel in package.channels.iter().filter(|channel| options.notes && !is_usual(&channel.name)) {
+    let is_usual = |name: &str| {
+        ["candidate", "fast", "stable"]
+            .iter()
+            .any(|tier| name.starts_with(tier))
+    };
+    for channel in package
+        .channels
+        .iter()
+        .filter(|channel| options.notes && !is_usual(&channel.name))
+    {
         let finding = Finding::note(
             Code::GoodPractice,
-            format!("the name of channel {} does not say how stable it is", channel.name),
+            format!(
+                "the name of channel {} does not say how stable it is",
+                channel.name
+            ),
         );
-        findings.push(finding.help("start it with candidate, fast or stable").at(channel.origin.clone()));
+        findings.push(
+            finding
+                .help("start it with candidate, fast or stable")
+                .at(channel.origin.clone()),
+        );
     }
 }
 
@@ -54,43 +84,82 @@ type Note = (Code, String, String, &'static str);
 
 pub fn check(subject: &mut Subject) {
     if subject.options.notes {
-        for (code, pointer, problem, help) in [presentation(subject), examples(subject), practice(subject)].concat() {
-            subject.report_in_csv(Finding::note(code, format!("{} {problem}", subject.bundle.name)), help, pointer);
+        for (code, pointer, problem, help) in
+            [presentation(subject), examples(subject), practice(subject)].concat()
+        {
+            subject.report_in_csv(
+                Finding::note(code, format!("{} {problem}", subject.bundle.name)),
+                help,
+                pointer,
+            );
         }
     }
 }
 
 fn presentation(subject: &Subject) -> Vec<Note> {
-    let (spec, annotations, mut notes) = (&subject.csv["spec"], &subject.csv["metadata"]["annotations"], Vec::new());
+    let (spec, annotations, mut notes) = (
+        &subject.csv["spec"],
+        &subject.csv["metadata"]["annotations"],
+        Vec::new(),
+    );
     let mut note = |pointer: &str, problem: &str, help| {
-        notes.push((Code::Presentation, pointer.to_owned(), problem.to_owned(), help))
+        notes.push((
+            Code::Presentation,
+            pointer.to_owned(),
+            problem.to_owned(),
+            help,
+        ))
     };
     if spec["displayName"].text().is_empty() {
-        note("/spec/displayName", "has no display name", "set spec.displayName");
+        note(
+            "/spec/displayName",
+            "has no display name",
+            "set spec.displayName",
+        );
     }
     if spec["provider"]["name"].text().is_empty() {
-        note("/spec/provider", "names no provider", "set spec.provider.name");
+        note(
+            "/spec/provider",
+            "names no provider",
+            "set spec.provider.name",
+        );
     }
     if let Some((pointer, _)) = subject
         .list("/spec/maintainers")
         .find(|(_, who)| who["name"].text().is_empty() || !who["email"].text().contains('@'))
     {
-        note(&pointer, "has a maintainer without a name or an email address", "give both");
+        note(
+            &pointer,
+            "has a maintainer without a name or an email address",
+            "give both",
+        );
     }
     if let Some((pointer, _)) = subject
         .list("/spec/links")
         .find(|(_, link)| link["name"].text().is_empty() || !link["url"].text().contains("://"))
     {
-        note(&pointer, "has a link without a name or a whole URL", "give both");
+        note(
+            &pointer,
+            "has a link without a name or a whole URL",
+            "give both",
+        );
     }
     let is_usable = |icon: &Value| {
         !icon["base64data"].text().is_empty()
-            && ["image/gif", "image/jpeg", "image/png", "image/svg+xml"].contains(&icon["mediatype"].text())
+            && ["image/gif", "image/jpeg", "image/png", "image/svg+xml"]
+                .contains(&icon["mediatype"].text())
     };
     if !matches!(spec["icon"].items(), [icon] if is_usable(icon)) {
-        note("/spec/icon", "does not have one usable icon", "give one GIF, JPEG, PNG or SVG, with its mediatype");
+        note(
+            "/spec/icon",
+            "does not have one usable icon",
+            "give one GIF, JPEG, PNG or SVG, with its mediatype",
+        );
     }
-    if annotations["capabilities"].as_str().is_some_and(|level| !CAPABILITIES.contains(&level)) {
+    if annotations["capabilities"]
+        .as_str()
+        .is_some_and(|level| !CAPABILITIES.contains(&level))
+    {
         note(
             "/metadata/annotations/capabilities",
             "has an unknown capability level",
@@ -109,31 +178,66 @@ fn presentation(subject: &Subject) -> Vec<Note> {
             "use one of OperatorHub's categories",
         );
     }
-    if let Some((pointer, _)) =
-        subject.list("/spec/customresourcedefinitions/owned").find(|(_, api)| api["description"].text().is_empty())
+    if let Some((pointer, _)) = subject
+        .list("/spec/customresourcedefinitions/owned")
+        .find(|(_, api)| api["description"].text().is_empty())
     {
-        note(&pointer, "does not describe a CRD that it owns", "add `description`");
+        note(
+            &pointer,
+            "does not describe a CRD that it owns",
+            "add `description`",
+        );
     }
     notes
 }
 
 fn examples(subject: &Subject) -> Vec<Note> {
     let annotations = &subject.csv["metadata"]["annotations"];
-    let note =
-        |problem: String, help| (Code::Presentation, "/metadata/annotations/alm-examples".to_owned(), problem, help);
-    let (usual, old) = (annotations["alm-examples"].as_str(), annotations["olm.examples"].as_str());
+    let note = |problem: String, help| {
+        (
+            Code::Presentation,
+            "/metadata/annotations/alm-examples".to_owned(),
+            problem,
+            help,
+        )
+    };
+    let (usual, old) = (
+        annotations["alm-examples"].as_str(),
+        annotations["olm.examples"].as_str(),
+    );
     let shown: Value = serde_json::from_str(usual.or(old).unwrap_or("[]")).unwrap_or_default();
-    let owned =
-        subject.list("/spec/customresourcedefinitions/owned").chain(subject.list("/spec/apiservicedefinitions/owned"));
+    let owned = subject
+        .list("/spec/customresourcedefinitions/owned")
+        .chain(subject.list("/spec/apiservicedefinitions/owned"));
     let owned: Vec<&str> = owned.map(|(_, api)| api["kind"].text()).collect();
-    let kinds: Vec<&str> = shown.items().iter().map(|example| example["kind"].text()).collect();
-    let lacking = owned.iter().find(|kind| !kinds.contains(kind)).filter(|_| shown.is_array());
+    let kinds: Vec<&str> = shown
+        .items()
+        .iter()
+        .map(|example| example["kind"].text())
+        .collect();
+    let lacking = owned
+        .iter()
+        .find(|kind| !kinds.contains(kind))
+        .filter(|_| shown.is_array());
     [
-        usual.and(old).map(|_| note("has both alm-examples and olm.examples".to_owned(), "keep alm-examples")),
-        kinds.iter().find(|kind| !owned.contains(kind)).map(|kind| {
-            note(format!("shows an example of {kind}, which it does not own"), "own that API, or remove the example")
+        usual.and(old).map(|_| {
+            note(
+                "has both alm-examples and olm.examples".to_owned(),
+                "keep alm-examples",
+            )
         }),
-        lacking.map(|kind| note(format!("has no example of {kind}"), "add one to the alm-examples annotation")),
+        kinds.iter().find(|kind| !owned.contains(kind)).map(|kind| {
+            note(
+                format!("shows an example of {kind}, which it does not own"),
+                "own that API, or remove the example",
+            )
+        }),
+        lacking.map(|kind| {
+            note(
+                format!("has no example of {kind}"),
+                "add one to the alm-examples annotation",
+            )
+        }),
     ]
     .into_iter()
     .flatten()
@@ -143,10 +247,19 @@ fn examples(subject: &Subject) -> Vec<Note> {
 fn practice(subject: &Subject) -> Vec<Note> {
     let (bundle, mut notes) = (subject.bundle, Vec::new());
     let mut note = |pointer: &str, problem: &str, help| {
-        notes.push((Code::GoodPractice, pointer.to_owned(), problem.to_owned(), help))
+        notes.push((
+            Code::GoodPractice,
+            pointer.to_owned(),
+            problem.to_owned(),
+            help,
+        ))
     };
     if subject.csv["spec"]["minKubeVersion"].is_null() {
-        note("/spec", "states no minKubeVersion", "set it to the oldest Kubernetes that the operator is tested on");
+        note(
+            "/spec",
+            "states no minKubeVersion",
+            "set it to the oldest Kubernetes that the operator is tested on",
+        );
     }
     if !subject.csv["metadata"]["annotations"]["olm.properties"].is_null() {
         note(
@@ -156,12 +269,22 @@ fn practice(subject: &Subject) -> Vec<Note> {
         );
     }
     if bundle.release.is_empty() && !bundle.name.ends_with(&format!(".v{}", bundle.version)) {
-        note("/metadata/name", "is not named <name>.v<version>", "follow that form in later versions");
+        note(
+            "/metadata/name",
+            "is not named <name>.v<version>",
+            "follow that form in later versions",
+        );
     }
-    if let Some((pointer, _)) =
-        subject.containers().iter().find(|(_, container)| container["resources"]["requests"].is_null())
+    if let Some((pointer, _)) = subject
+        .containers()
+        .iter()
+        .find(|(_, container)| container["resources"]["requests"].is_null())
     {
-        note(pointer, "has a container that requests no resources", "set resources.requests, which quotas require");
+        note(
+            pointer,
+            "has a container that requests no resources",
+            "set resources.requests, which quotas require",
+        );
     }
     for (group, resource, problem, help) in [
         (
@@ -178,14 +301,27 @@ fn practice(subject: &Subject) -> Vec<Note> {
         ),
     ] {
         let may_create = |permission: &Value| {
-            permission["rules"].items().iter().any(|rule| grants(rule, group, resource, &["create"]))
+            permission["rules"]
+                .items()
+                .iter()
+                .any(|rule| grants(rule, group, resource, &["create"]))
         };
-        if let Some((pointer, _)) = subject.permissions().find(|(_, permission)| may_create(permission)) {
+        if let Some((pointer, _)) = subject
+            .permissions()
+            .find(|(_, permission)| may_create(permission))
+        {
             note(&pointer, problem, help);
         }
     }
-    let is_capped = bundle.properties.iter().any(|found| found.kind == "olm.maxOpenShiftVersion");
-    if !is_capped && subject.crds().any(|definition| definition.outline()["apiVersion"] == crd::V1BETA1) {
+    let is_capped = bundle
+        .properties
+        .iter()
+        .any(|found| found.kind == "olm.maxOpenShiftVersion");
+    if !is_capped
+        && subject
+            .crds()
+            .any(|definition| definition.outline()["apiVersion"] == crd::V1BETA1)
+    {
         note(
             "/metadata/name",
             "uses a removed API and does not hold back OpenShift upgrades",

@@ -5,13 +5,17 @@ use crate::catalog::{Code, Finding, ValueExt, csv, is_dns_subdomain, suggest};
 
 pub fn check(subject: &mut Subject) {
     let (name, install) = (&subject.bundle.name, &subject.csv["spec"]["install"]);
-    let deployments: Vec<&str> = subject.deployments().map(|(_, deployment)| deployment["name"].text()).collect();
+    let deployments: Vec<&str> = subject
+        .deployments()
+        .map(|(_, deployment)| deployment["name"].text())
+        .collect();
     if deployments.is_empty() {
         if subject.shows_its_manifests() {
-            let finding =
-                Finding::error(Code::NoDeployments, format!("{name} has no deployment, so installing it runs nothing"));
-            let help =
-                "add the operator's Deployment under spec.install.spec.deployments; OLM runs no other kind of workload";
+            let finding = Finding::error(
+                Code::NoDeployments,
+                format!("{name} has no deployment, so installing it runs nothing"),
+            );
+            let help = "add the operator's Deployment under spec.install.spec.deployments; OLM runs no other kind of workload";
             subject.report_in_csv(finding, help, "/spec/install/spec/deployments");
         }
         return;
@@ -32,11 +36,16 @@ pub fn check(subject: &mut Subject) {
         if !deployments.contains(&target) {
             let finding = Finding::error(
                 Code::InvalidWebhook,
-                format!("a webhook of {name} is served by the deployment {target:?}, which the CSV lacks"),
+                format!(
+                    "a webhook of {name} is served by the deployment {target:?}, which the CSV lacks"
+                ),
             );
             subject.report_in_csv(
                 finding,
-                format!("set deploymentName to one of: {}", suggest::list(&deployments)),
+                format!(
+                    "set deploymentName to one of: {}",
+                    suggest::list(&deployments)
+                ),
                 format!("{pointer}/deploymentName"),
             );
         }
@@ -50,17 +59,33 @@ pub fn check(subject: &mut Subject) {
                     "{name} has a conversion webhook, which OLM allows only if AllNamespaces is the only install mode"
                 ),
             );
-            subject.report_in_csv(finding, "set `supported: false` for the other install modes", "/spec/installModes");
+            subject.report_in_csv(
+                finding,
+                "set `supported: false` for the other install modes",
+                "/spec/installModes",
+            );
         }
         let covers = |key: &str, barred: &[&str]| {
-            webhook["rules"].items().iter().flat_map(|rule| rule[key].items()).any(|item| barred.contains(&item.text()))
+            webhook["rules"]
+                .items()
+                .iter()
+                .flat_map(|rule| rule[key].items())
+                .any(|item| barred.contains(&item.text()))
         };
         if covers("apiGroups", &["*", "operators.coreos.com"])
-            || covers("resources", &["mutatingwebhookconfigurations", "validatingwebhookconfigurations"])
+            || covers(
+                "resources",
+                &[
+                    "mutatingwebhookconfigurations",
+                    "validatingwebhookconfigurations",
+                ],
+            )
         {
             let finding = Finding::error(
                 Code::InvalidWebhook,
-                format!("OLM refuses a webhook of {name} that covers all groups, its own, or webhook configurations"),
+                format!(
+                    "OLM refuses a webhook of {name} that covers all groups, its own, or webhook configurations"
+                ),
             );
             subject.report_in_csv(
                 finding,
@@ -82,7 +107,10 @@ fn check_deployments(subject: &mut Subject) {
             .flatten()
             .find(|(key, value)| template["metadata"]["labels"][key.as_str()] != **value);
         let fault = if !is_dns_subdomain(name) {
-            Some(("/name", "its name must be lower-case letters, digits, `-` and `.`".to_owned()))
+            Some((
+                "/name",
+                "its name must be lower-case letters, digits, `-` and `.`".to_owned(),
+            ))
         } else if template["spec"]["containers"].items().is_empty() {
             Some(("/spec/template/spec", "it has no container".to_owned()))
         } else if selector.is_null() {
@@ -98,12 +126,21 @@ fn check_deployments(subject: &mut Subject) {
         if let Some((place, problem)) = fault {
             let finding = Finding::error(
                 Code::InvalidCsv,
-                format!("a cluster refuses the deployment {name:?} of {}: {problem}", bundle.name),
+                format!(
+                    "a cluster refuses the deployment {name:?} of {}: {problem}",
+                    bundle.name
+                ),
             );
-            subject.report_in_csv(finding, "correct the deployment", format!("{pointer}{place}"));
+            subject.report_in_csv(
+                finding,
+                "correct the deployment",
+                format!("{pointer}{place}"),
+            );
         }
         let account = template["spec"]["serviceAccountName"].text();
-        let is_made = subject.permissions().any(|(_, permission)| permission["serviceAccountName"] == account)
+        let is_made = subject
+            .permissions()
+            .any(|(_, permission)| permission["serviceAccountName"] == account)
             || bundle
                 .manifests
                 .iter()

@@ -13,7 +13,8 @@ use super::{
 };
 use crate::{
     catalog::{
-        Bundle, Channel, Finding, Format, Origin, Package, Version, annotation, csv, kube::KubeVersion, typed_version,
+        Bundle, Channel, Finding, Format, Origin, Package, Version, annotation, csv,
+        kube::KubeVersion, typed_version,
     },
     check,
     convert::{
@@ -62,17 +63,24 @@ fn version(text: &str) -> Result<Version, &'static str> {
 
 pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     OutDir::check(&args.out, args.force)?;
-    let (mut plain, base) = (Plain::read(&args.files)?, Plain::read(args.base.as_slice())?);
+    let (mut plain, base) = (
+        Plain::read(&args.files)?,
+        Plain::read(args.base.as_slice())?,
+    );
     let mut all = [&plain.findings[..], &base.findings].concat();
     let (mut bundle, mut accounts) = (None, Vec::new());
     if !all.iter().any(Finding::is_error) {
         let base_csv = args.base.as_ref().map(|spec| {
             let csv = base.manifests.iter().find(|manifest| manifest.is_csv());
-            csv.map(|csv| csv.json.to_value()).with_context(|| format!("{spec} holds no ClusterServiceVersion"))
+            csv.map(|csv| csv.json.to_value())
+                .with_context(|| format!("{spec} holds no ClusterServiceVersion"))
         });
         if let Some(mut converter) = args.kube_version.map(Converter::new) {
             // Webhook configurations are not kept as objects, so their version does not matter.
-            let kept = plain.manifests.iter_mut().filter(|manifest| !manifest.kind().ends_with("WebhookConfiguration"));
+            let kept = plain
+                .manifests
+                .iter_mut()
+                .filter(|manifest| !manifest.kind().ends_with("WebhookConfiguration"));
             all.extend(kept.filter_map(|manifest| converter.manifest(manifest)));
         }
         let settings = Settings {
@@ -85,7 +93,10 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
         (bundle, accounts) = (made.bundle, made.accounts);
         all.extend(made.findings);
     }
-    if let Some(bundle) = bundle.as_ref().filter(|_| !all.iter().any(Finding::is_error)) {
+    if let Some(bundle) = bundle
+        .as_ref()
+        .filter(|_| !all.iter().any(Finding::is_error))
+    {
         all.extend(validate(args, bundle));
     }
     plain.locate(&mut all);
@@ -93,16 +104,28 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     if let Some(bundle) = &bundle {
         let channels: Vec<&str> = args.channel.iter().map(|name| name.trim()).collect();
         let annotations = annotation::of_bundle(&args.package, &channels, channels[0]);
-        OutDir::write_all(&args.out, &bundle_files(&args.package, bundle, &annotations), |_| false)?;
+        OutDir::write_all(
+            &args.out,
+            &bundle_files(&args.package, bundle, &annotations),
+            |_| false,
+        )?;
     }
-    let all = args
-        .report
-        .print_with(all, json!({"bundle": bundle.as_ref().map(|bundle| &bundle.name), "objects": accounts}))?;
-    let Some(bundle) = bundle else { anyhow::bail!("nothing was written: {}", findings::tally(&all)) };
+    let all = args.report.print_with(
+        all,
+        json!({"bundle": bundle.as_ref().map(|bundle| &bundle.name), "objects": accounts}),
+    )?;
+    let Some(bundle) = bundle else {
+        anyhow::bail!("nothing was written: {}", findings::tally(&all))
+    };
     if args.report.is_text() {
-        let rows = accounts.into_iter().map(|account| [account.kind, account.name, account.fate]);
+        let rows = accounts
+            .into_iter()
+            .map(|account| [account.kind, account.name, account.fate]);
         output::data(|out| table::write(out, ["KIND", "NAME", "IS NOW"], rows))?;
-        let modes = bundle.csv().map(|own| csv::install_modes(own.outline()).join(", ")).unwrap_or_default();
+        let modes = bundle
+            .csv()
+            .map(|own| csv::install_modes(own.outline()).join(", "))
+            .unwrap_or_default();
         output::say(format_args!(
             "\nWrote {} to {} (install modes: {modes})\nTry: olmcat serve {1}",
             bundle.name,
@@ -120,10 +143,18 @@ fn validate(args: &Args, bundle: &Bundle) -> Vec<Finding> {
         ..Channel::default()
     });
     package.bundles.push(bundle.clone());
-    let mut findings =
-        check::package(&package, &check::Options { kube_version: args.kube_version, ..Default::default() });
+    let mut findings = check::package(
+        &package,
+        &check::Options {
+            kube_version: args.kube_version,
+            ..Default::default()
+        },
+    );
     // Too large to serve inline is no fault of the bundle: it may be published as an image.
-    for finding in findings.iter_mut().filter(|finding| finding.code == crate::catalog::Code::TooLarge) {
+    for finding in findings
+        .iter_mut()
+        .filter(|finding| finding.code == crate::catalog::Code::TooLarge)
+    {
         finding.severity = crate::catalog::Severity::Warning;
     }
     findings

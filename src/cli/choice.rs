@@ -24,23 +24,40 @@ pub struct Choice {
 }
 
 pub fn namespace(text: &str) -> Result<String, &'static str> {
-    is_dns_label(text).then(|| text.to_owned()).ok_or("use at most 63 lower-case letters, digits and dashes")
+    is_dns_label(text)
+        .then(|| text.to_owned())
+        .ok_or("use at most 63 lower-case letters, digits and dashes")
 }
 
 impl Choice {
     /// The package without manifests, the channel's name, and the whole bundle.
     pub fn find(&self, sources: &Sources) -> anyhow::Result<(Package, String, Bundle)> {
         let (package, index) = sources.package(&self.package, |_| false)?;
-        let (wanted, first) = (self.version.as_deref(), package.find_channel(self.channel.as_deref())?);
-        let mut channels = std::iter::once(first).chain(package.channels.iter().filter(|_| self.channel.is_none()));
-        let channel = channels.find(|channel| package.find_bundle(channel, wanted).is_ok()).unwrap_or(first);
+        let (wanted, first) = (
+            self.version.as_deref(),
+            package.find_channel(self.channel.as_deref())?,
+        );
+        let mut channels = std::iter::once(first)
+            .chain(package.channels.iter().filter(|_| self.channel.is_none()));
+        let channel = channels
+            .find(|channel| package.find_bundle(channel, wanted).is_ok())
+            .unwrap_or(first);
         let name = &package.find_bundle(channel, wanted)?.name;
-        let place = package.bundles.iter().position(|bundle| bundle.name == *name).unwrap_or_default();
-        let (channel, bundle) = (channel.name.clone(), index.stored(&package.name)?.whole_bundle(place)?);
+        let place = package
+            .bundles
+            .iter()
+            .position(|bundle| bundle.name == *name)
+            .unwrap_or_default();
+        let (channel, bundle) = (
+            channel.name.clone(),
+            index.stored(&package.name)?.whole_bundle(place)?,
+        );
         Ok((package, channel, bundle))
     }
 
     pub fn namespace(&self, package: &Package, csv: &Value) -> String {
-        self.namespace.clone().unwrap_or_else(|| csv::default_namespace(&package.name, csv))
+        self.namespace
+            .clone()
+            .unwrap_or_else(|| csv::default_namespace(&package.name, csv))
     }
 }

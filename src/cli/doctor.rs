@@ -41,28 +41,50 @@ pub struct Args {
 
 pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let (all, subject) = match &args.server {
-        Some(server) => {
-            (of_server(server.strip_prefix("grpc://").unwrap_or(server).trim_end_matches('/'))?, server.clone())
-        }
+        Some(server) => (
+            of_server(
+                server
+                    .strip_prefix("grpc://")
+                    .unwrap_or(server)
+                    .trim_end_matches('/'),
+            )?,
+            server.clone(),
+        ),
         None if args.file.is_empty() => block_on(async {
             let cluster = args.kube.connect().await?;
-            let namespace = args.namespace.as_deref().unwrap_or(cluster.default_namespace());
-            let state = cluster.state(Some(namespace).filter(|_| !args.all_namespaces)).await?;
-            let place = if args.all_namespaces { "all namespaces" } else { namespace };
-            Ok((cluster::diagnose(&state), format!("{} in {place}", contents(&state))))
+            let namespace = args
+                .namespace
+                .as_deref()
+                .unwrap_or(cluster.default_namespace());
+            let state = cluster
+                .state(Some(namespace).filter(|_| !args.all_namespaces))
+                .await?;
+            let place = if args.all_namespaces {
+                "all namespaces"
+            } else {
+                namespace
+            };
+            Ok((
+                cluster::diagnose(&state),
+                format!("{} in {place}", contents(&state)),
+            ))
         })?,
         None => of_files(&args.file)?,
     };
     let all = args.report.print(all)?;
     if args.report.is_text() {
-        output::say(output::printable(&format!("Checked {subject}: {}", findings::tally(&all))));
+        output::say(output::printable(&format!(
+            "Checked {subject}: {}",
+            findings::tally(&all)
+        )));
     }
     Ok(output::status(all.iter().any(Finding::is_error)))
 }
 
 fn contents(state: &State) -> String {
     suggest::list(
-        ["Subscription", "CatalogSource", kinds::CSV].map(|kind| suggest::count(state.all(kind).count(), kind)),
+        ["Subscription", "CatalogSource", kinds::CSV]
+            .map(|kind| suggest::count(state.all(kind).count(), kind)),
     )
 }
 
@@ -71,16 +93,25 @@ fn of_files(specs: &[Spec]) -> anyhow::Result<(Vec<Finding>, String)> {
     let objects: Vec<Object> = plain
         .manifests
         .iter()
-        .map(|manifest| Object { value: manifest.json.to_value(), origin: manifest.origin.clone() })
+        .map(|manifest| Object {
+            value: manifest.json.to_value(),
+            origin: manifest.origin.clone(),
+        })
         .collect();
     let is_olms = |object: &Object| {
-        object.value["apiVersion"].as_str().is_some_and(|api| api.starts_with("operators.coreos.com/"))
+        object.value["apiVersion"]
+            .as_str()
+            .is_some_and(|api| api.starts_with("operators.coreos.com/"))
     };
     ensure!(
         objects.iter().any(is_olms) || plain.findings.iter().any(Finding::is_error),
         "there is no object of OLM here; save them with `kubectl get catsrc,og,sub,ip,csv -o yaml`"
     );
-    let state = State { objects, findings: plain.findings.clone(), ..State::default() };
+    let state = State {
+        objects,
+        findings: plain.findings.clone(),
+        ..State::default()
+    };
     let mut all = cluster::diagnose(&state);
     plain.locate(&mut all);
     Ok((all, contents(&state)))
@@ -90,7 +121,8 @@ fn of_server(address: &str) -> anyhow::Result<Vec<Finding>> {
     let (mut all, can_list) = block_on(async { Ok(cluster::play_olm(address).await) })?;
     if can_list {
         let mut of_content =
-            sources::load(&Reading::default().request(&[Spec::Server(address.to_owned())])?)?.findings()?;
+            sources::load(&Reading::default().request(&[Spec::Server(address.to_owned())])?)?
+                .findings()?;
         // What only opm minds, and what the calls have shown already, is not told.
         let is_told = |new: &Finding| {
             all.iter().any(|old| {
@@ -101,7 +133,8 @@ fn of_server(address: &str) -> anyhow::Result<Vec<Finding>> {
         of_content.retain(|finding| {
             finding.is_error()
                 && !is_told(finding)
-                && (!finding.stops_opm || [Code::Stranded, Code::DefaultChannel].contains(&finding.code))
+                && (!finding.stops_opm
+                    || [Code::Stranded, Code::DefaultChannel].contains(&finding.code))
         });
         all.extend(of_content);
     }

@@ -36,19 +36,27 @@ impl Report {
     }
 
     /// `json` holds the command's other data.
-    pub fn print_with(&self, mut findings: Vec<Finding>, mut json: Value) -> anyhow::Result<Vec<Finding>> {
+    pub fn print_with(
+        &self,
+        mut findings: Vec<Finding>,
+        mut json: Value,
+    ) -> anyhow::Result<Vec<Finding>> {
         findings.retain(|finding| !self.allow.contains(&finding.code));
         match self.output {
             Format::Json => {
                 json["findings"] = to_json(&findings);
                 output::json(&json)
             }
-            Format::Github => {
-                output::data(|out| findings.iter().try_for_each(|finding| writeln!(out, "{}", annotation(finding))))
-            }
-            Format::Text => {
-                output::data(|out| fold(&findings).iter().try_for_each(|folded| writeln!(out, "{}\n", render(folded))))
-            }
+            Format::Github => output::data(|out| {
+                findings
+                    .iter()
+                    .try_for_each(|finding| writeln!(out, "{}", annotation(finding)))
+            }),
+            Format::Text => output::data(|out| {
+                fold(&findings)
+                    .iter()
+                    .try_for_each(|folded| writeln!(out, "{}\n", render(folded)))
+            }),
         }?;
         Ok(findings)
     }
@@ -63,13 +71,39 @@ pub fn say<'a>(findings: impl IntoIterator<Item = &'a Finding>) {
 
 /// A workflow command. Its text is escaped, so that a catalog cannot issue commands of its own.
 fn annotation(finding: &Finding) -> String {
-    let text = |text: &str| printable(&text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A")).into_owned();
+    let text = |text: &str| {
+        printable(
+            &text
+                .replace('%', "%25")
+                .replace('\r', "%0D")
+                .replace('\n', "%0A"),
+        )
+        .into_owned()
+    };
     let value = |value: &str| text(value).replace(':', "%3A").replace(',', "%2C");
-    let level = if finding.severity == Severity::Note { "notice".to_owned() } else { finding.severity.to_string() };
-    let file = finding.file().map(|file| format!("file={},", value(file))).unwrap_or_default();
-    let line = finding.line().map(|line| format!("line={line},")).unwrap_or_default();
-    let help = finding.help.as_ref().map(|help| format!("\nhelp: {help}")).unwrap_or_default();
-    format!("::{level} {file}{line}title={}::{}", finding.code, text(&format!("{}{help}", finding.message)))
+    let level = if finding.severity == Severity::Note {
+        "notice".to_owned()
+    } else {
+        finding.severity.to_string()
+    };
+    let file = finding
+        .file()
+        .map(|file| format!("file={},", value(file)))
+        .unwrap_or_default();
+    let line = finding
+        .line()
+        .map(|line| format!("line={line},"))
+        .unwrap_or_default();
+    let help = finding
+        .help
+        .as_ref()
+        .map(|help| format!("\nhelp: {help}"))
+        .unwrap_or_default();
+    format!(
+        "::{level} {file}{line}title={}::{}",
+        finding.code,
+        text(&format!("{}{help}", finding.message))
+    )
 }
 
 fn to_json(findings: &[Finding]) -> Value {
@@ -90,9 +124,19 @@ fn to_json(findings: &[Finding]) -> Value {
 /// `2 errors and 1 warning`.
 pub fn tally(findings: &[Finding]) -> String {
     let count = |severity: Severity| {
-        suggest::count(findings.iter().filter(|finding| finding.severity == severity).count(), &severity.to_string())
+        suggest::count(
+            findings
+                .iter()
+                .filter(|finding| finding.severity == severity)
+                .count(),
+            &severity.to_string(),
+        )
     };
-    format!("{} and {}", count(Severity::Error), count(Severity::Warning))
+    format!(
+        "{} and {}",
+        count(Severity::Error),
+        count(Severity::Warning)
+    )
 }
 
 fn render(folded @ Folded { finding, .. }: &Folded) -> String {
@@ -101,15 +145,20 @@ fn render(folded @ Folded { finding, .. }: &Folded) -> String {
         Severity::Warning => Level::WARNING,
         Severity::Note => Level::NOTE,
     };
-    let mut group = Group::with_title(level.primary_title(printable(&finding.message)).id(finding.code.as_str()));
+    let mut group = Group::with_title(
+        level
+            .primary_title(printable(&finding.message))
+            .id(finding.code.as_str()),
+    );
     if let Some(file) = finding.file().map(printable) {
         group = match &finding.excerpt {
-            Some(at) if at.text.get(at.mark.clone()).is_some() && !at.text.is_empty() => group.element(
-                Snippet::source(&at.text)
-                    .line_start(at.line)
-                    .path(file)
-                    .annotation(AnnotationKind::Primary.span(at.mark.clone())),
-            ),
+            Some(at) if at.text.get(at.mark.clone()).is_some() && !at.text.is_empty() => group
+                .element(
+                    Snippet::source(&at.text)
+                        .line_start(at.line)
+                        .path(file)
+                        .annotation(AnnotationKind::Primary.span(at.mark.clone())),
+                ),
             Some(at) => group.element(Origin::path(file).line(at.line)),
             None => group.element(Origin::path(file)),
         };

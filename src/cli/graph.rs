@@ -45,13 +45,19 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     // A channel that cannot be served is the one most worth looking at.
     let mut channels: Vec<&Channel> = package
         .all_channels()
-        .filter(|channel| args.channel.as_ref().is_none_or(|name| channel.name == *name))
+        .filter(|channel| {
+            args.channel
+                .as_ref()
+                .is_none_or(|name| channel.name == *name)
+        })
         .collect();
     if channels.is_empty() {
         channels.push(package.find_channel(args.channel.as_deref())?);
     }
-    let views: Vec<(&Channel, View)> =
-        channels.into_iter().map(|channel| (channel, View::new(&package, channel))).collect();
+    let views: Vec<(&Channel, View)> = channels
+        .into_iter()
+        .map(|channel| (channel, View::new(&package, channel)))
+        .collect();
     match args.output {
         Format::Text => output::data(|out| text(out, &package, &views)),
         Format::Mermaid => output::data(|out| mermaid(out, &views)),
@@ -63,7 +69,9 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
                 );
                 json!({"name": channel.name, "nodes": view.nodes, "edges": edges.collect::<Value>()})
             };
-            output::json(&json!({"package": package.name, "channels": views.iter().map(channel).collect::<Value>()}))
+            output::json(
+                &json!({"package": package.name, "channels": views.iter().map(channel).collect::<Value>()}),
+            )
         }
     }?;
     Ok(ExitCode::SUCCESS)
@@ -71,15 +79,18 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
 
 /// From the older node to the newer.
 fn edges<'a>(view: &'a View) -> impl Iterator<Item = (usize, usize, Edge)> + 'a {
-    view.nodes
-        .iter()
-        .enumerate()
-        .flat_map(|(to, node)| view.upgraded_by(node).into_iter().map(move |(from, via)| (from, to, via)))
+    view.nodes.iter().enumerate().flat_map(|(to, node)| {
+        view.upgraded_by(node)
+            .into_iter()
+            .map(move |(from, via)| (from, to, via))
+    })
 }
 
 fn marks(node: &Node) -> Vec<&'static str> {
     let role = (node.role != Role::Chain).then(|| node.role.word());
-    role.into_iter().chain(node.deprecated.then_some("deprecated")).collect()
+    role.into_iter()
+        .chain(node.deprecated.then_some("deprecated"))
+        .collect()
 }
 
 fn text(out: &mut dyn Write, package: &Package, views: &[(&Channel, View)]) -> io::Result<()> {
@@ -89,15 +100,36 @@ fn text(out: &mut dyn Write, package: &Package, views: &[(&Channel, View)]) -> i
             (channel.deprecation.is_some(), " (deprecated)"),
             (package.channel(&channel.name).is_none(), " (not served)"),
         ];
-        let states: String = states.iter().filter(|(holds, _)| *holds).map(|(_, text)| *text).collect();
-        writeln!(out, "{}{STRONG}{}{STRONG:#}{states}", if i == 0 { "" } else { "\n" }, printable(&channel.name))?;
+        let states: String = states
+            .iter()
+            .filter(|(holds, _)| *holds)
+            .map(|(_, text)| *text)
+            .collect();
+        writeln!(
+            out,
+            "{}{STRONG}{}{STRONG:#}{states}",
+            if i == 0 { "" } else { "\n" },
+            printable(&channel.name)
+        )?;
         let is_link = |node: &Node| matches!(node.role, Role::Head | Role::Chain);
         let last = view.nodes.iter().rposition(is_link).unwrap_or(0);
-        for (place, node) in view.nodes.iter().enumerate().filter(|(_, node)| node.role != Role::Absent) {
+        for (place, node) in view
+            .nodes
+            .iter()
+            .enumerate()
+            .filter(|(_, node)| node.role != Role::Absent)
+        {
             let rail = if place < last { "│" } else { " " };
             let (bullet, style) = match node.role {
                 Role::Head => ("●".to_owned(), GOOD),
-                Role::Chain => ("●".to_owned(), if node.deprecated { WARNING } else { Style::new() }),
+                Role::Chain => (
+                    "●".to_owned(),
+                    if node.deprecated {
+                        WARNING
+                    } else {
+                        Style::new()
+                    },
+                ),
                 Role::Stranded => (format!("{rail} ✗"), ERROR),
                 _ => (format!("{rail} ○"), FAINT),
             };
@@ -105,29 +137,52 @@ fn text(out: &mut dyn Write, package: &Package, views: &[(&Channel, View)]) -> i
                 .filter(|marks| !marks.is_empty())
                 .map(|marks| format!("  ({marks})"))
                 .unwrap_or_default();
-            writeln!(out, "  {bullet} {style}{}{marks}{style:#}", printable(node.name))?;
+            writeln!(
+                out,
+                "  {bullet} {style}{}{marks}{style:#}",
+                printable(node.name)
+            )?;
             let Some(entry) = node.entry else { continue };
-            let below = view.nodes[place + 1..].iter().find(|next| is_link(next)).filter(|_| is_link(node));
+            let below = view.nodes[place + 1..]
+                .iter()
+                .find(|next| is_link(next))
+                .filter(|_| is_link(node));
             let mut notes = Vec::new();
             if !entry.replaces.is_empty() && below.is_none_or(|next| next.name != entry.replaces) {
-                let is_absent =
-                    view.nodes.iter().any(|other| other.name == entry.replaces && other.role == Role::Absent);
+                let is_absent = view
+                    .nodes
+                    .iter()
+                    .any(|other| other.name == entry.replaces && other.role == Role::Absent);
                 notes.push(format!(
                     "replaces {}{}",
                     entry.replaces,
-                    if is_absent { ", which is not in the channel" } else { "" }
+                    if is_absent {
+                        ", which is not in the channel"
+                    } else {
+                        ""
+                    }
                 ));
             } else if entry.replaces.is_empty() && below.is_some() {
                 notes.push("replaces nothing".to_owned());
             }
-            notes.extend((!entry.skips.is_empty()).then(|| format!("skips {}", suggest::list(&entry.skips))));
-            notes.extend((!entry.skip_range.is_empty()).then(|| format!("skipRange {}", entry.skip_range)));
-            notes.iter().try_for_each(|note| writeln!(out, "  {rail}   {FAINT}{}{FAINT:#}", printable(note)))?;
+            notes.extend(
+                (!entry.skips.is_empty()).then(|| format!("skips {}", suggest::list(&entry.skips))),
+            );
+            notes.extend(
+                (!entry.skip_range.is_empty()).then(|| format!("skipRange {}", entry.skip_range)),
+            );
+            notes.iter().try_for_each(|note| {
+                writeln!(out, "  {rail}   {FAINT}{}{FAINT:#}", printable(note))
+            })?;
         }
     }
     if !package.unserved_bundles.is_empty() {
         let names = suggest::list(package.unserved_bundles.iter().map(|bundle| &bundle.name));
-        writeln!(out, "\n{ERROR}In no served channel{ERROR:#}: {}", printable(&names))?;
+        writeln!(
+            out,
+            "\n{ERROR}In no served channel{ERROR:#}: {}",
+            printable(&names)
+        )?;
     }
     Ok(())
 }
@@ -155,7 +210,11 @@ fn mermaid(out: &mut dyn Write, views: &[(&Channel, View)]) -> io::Result<()> {
     let quote = |text: &str| -> String {
         text.chars()
             .map(|c| {
-                if c.is_alphanumeric() || " .-+_()".contains(c) { c.to_string() } else { format!("#{};", u32::from(c)) }
+                if c.is_alphanumeric() || " .-+_()".contains(c) {
+                    c.to_string()
+                } else {
+                    format!("#{};", u32::from(c))
+                }
             })
             .collect()
     };
@@ -184,13 +243,30 @@ fn mermaid(out: &mut dyn Write, views: &[(&Channel, View)]) -> io::Result<()> {
 }
 
 fn dot(out: &mut dyn Write, package: &Package, views: &[(&Channel, View)]) -> io::Result<()> {
-    let quote = |text: &str| format!("\"{}\"", printable(text).replace('\\', "\\\\").replace('"', "\\\""));
-    writeln!(out, "digraph {} {{\n  rankdir=BT\n  node [shape=box, style=\"rounded,filled\"]", quote(&package.name))?;
+    let quote = |text: &str| {
+        format!(
+            "\"{}\"",
+            printable(text).replace('\\', "\\\\").replace('"', "\\\"")
+        )
+    };
+    writeln!(
+        out,
+        "digraph {} {{\n  rankdir=BT\n  node [shape=box, style=\"rounded,filled\"]",
+        quote(&package.name)
+    )?;
     for (c, (channel, view)) in views.iter().enumerate() {
-        writeln!(out, "  subgraph cluster_{c} {{\n    label={}", quote(&channel.name))?;
+        writeln!(
+            out,
+            "  subgraph cluster_{c} {{\n    label={}",
+            quote(&channel.name)
+        )?;
         for (i, node) in view.nodes.iter().enumerate() {
             let [fill, stroke] = colours(node);
-            writeln!(out, "    c{c}n{i} [label={}, fillcolor=\"{fill}\", color=\"{stroke}\"]", quote(&label(node)))?;
+            writeln!(
+                out,
+                "    c{c}n{i} [label={}, fillcolor=\"{fill}\", color=\"{stroke}\"]",
+                quote(&label(node))
+            )?;
         }
         for (from, to, via) in edges(view) {
             let style = match via {

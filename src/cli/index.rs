@@ -29,7 +29,11 @@ pub struct Args {
 pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let previous = sources::reusable(&args.out, output::warn)?;
     let request = args.changes.apply(args.sources.request()?)?;
-    let built = sources::run(Build { previous: previous.as_ref(), out: Some(&args.out), ..Build::new(&request) })?;
+    let built = sources::run(Build {
+        previous: previous.as_ref(),
+        out: Some(&args.out),
+        ..Build::new(&request)
+    })?;
     let index = built.index;
     sources::refuse_losses(&index, args.keep_going, |_| true)?;
     index.persist()?;
@@ -39,7 +43,11 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
         )?,
         Format::Text => {
             let read = suggest::count(built.read, "package");
-            output::say(format_args!("{} holds {} (read {read})", args.out.display(), sources::contents(&index)));
+            output::say(format_args!(
+                "{} holds {} (read {read})",
+                args.out.display(),
+                sources::contents(&index)
+            ));
         }
     }
     Ok(ExitCode::SUCCESS)

@@ -34,14 +34,24 @@ pub struct Args {
 pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     if let Some(name) = &args.package {
         let package = args.sources.package(name, |_| false)?.0;
-        if args.images { images([Ok(package)], args.output) } else { one(&package, args.output) }?;
+        if args.images {
+            images([Ok(package)], args.output)
+        } else {
+            one(&package, args.output)
+        }?;
         return Ok(ExitCode::SUCCESS);
     }
     let index = sources::load(&args.sources.request()?)?;
     sources::refuse_empty(&index)?;
     match &args.provides {
         Some(api) => providers(&index, api, args.output),
-        None if args.images => images(index.names()?.iter().map(|name| index.package(name, |_| false)), args.output),
+        None if args.images => images(
+            index
+                .names()?
+                .iter()
+                .map(|name| index.package(name, |_| false)),
+            args.output,
+        ),
         None => all(&index, args.output),
     }?;
     if index.totals.losses > 0 {
@@ -54,7 +64,11 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
 }
 
 fn mark(is_set: bool, text: &str) -> String {
-    if is_set { format!(" ({text})") } else { String::new() }
+    if is_set {
+        format!(" ({text})")
+    } else {
+        String::new()
+    }
 }
 
 fn all(index: &Index, format: Format) -> anyhow::Result<()> {
@@ -75,13 +89,31 @@ fn all(index: &Index, format: Format) -> anyhow::Result<()> {
         ]
     });
     output::data(|out| {
-        table::write(out, ["PACKAGE", "DEFAULT CHANNEL", "LATEST", "CHANNELS", "BUNDLES", "DISPLAY NAME"], rows)
+        table::write(
+            out,
+            [
+                "PACKAGE",
+                "DEFAULT CHANNEL",
+                "LATEST",
+                "CHANNELS",
+                "BUNDLES",
+                "DISPLAY NAME",
+            ],
+            rows,
+        )
     })
 }
 
 fn one(package: &Package, format: Format) -> anyhow::Result<()> {
-    let graphs: Vec<_> = package.channels.iter().map(|channel| (channel, channel.graph())).collect();
-    let heads: Vec<&str> = graphs.iter().map(|(_, graph)| graph.head().map_or("", |head| &head.name)).collect();
+    let graphs: Vec<_> = package
+        .channels
+        .iter()
+        .map(|channel| (channel, channel.graph()))
+        .collect();
+    let heads: Vec<&str> = graphs
+        .iter()
+        .map(|(_, graph)| graph.head().map_or("", |head| &head.name))
+        .collect();
     let channels_of = |bundle: &Bundle| -> Vec<&str> {
         graphs
             .iter()
@@ -106,7 +138,11 @@ fn one(package: &Package, format: Format) -> anyhow::Result<()> {
     let channels = package.channels.iter().zip(&heads).map(|(channel, head)| {
         let marks = mark(channel.name == package.default_channel, "default")
             + &mark(channel.deprecation.is_some(), "deprecated");
-        [channel.name.clone() + &marks, (*head).to_owned(), channel.entries.len().to_string()]
+        [
+            channel.name.clone() + &marks,
+            (*head).to_owned(),
+            channel.entries.len().to_string(),
+        ]
     });
     let bundles = package.bundles.iter().rev().map(|bundle| {
         [
@@ -125,23 +161,44 @@ fn one(package: &Package, format: Format) -> anyhow::Result<()> {
 fn providers(index: &Index, wanted: &str, format: Format) -> anyhow::Result<()> {
     let matches = |api: &str| {
         let parts: Vec<&str> = api.split('/').collect();
-        wanted.split('/').all(|word| parts.iter().any(|part| part.eq_ignore_ascii_case(word)))
+        wanted
+            .split('/')
+            .all(|word| parts.iter().any(|part| part.eq_ignore_ascii_case(word)))
     };
     let (packages, mut rows) = (index.overviews()?, Vec::new());
-    for overview in packages.iter().filter(|overview| overview.provided_apis.iter().any(|api| matches(api))) {
-        let (package, mut seen) = (index.package(&overview.name, |_| false)?, BTreeSet::<Gvk>::new());
+    for overview in packages
+        .iter()
+        .filter(|overview| overview.provided_apis.iter().any(|api| matches(api)))
+    {
+        let (package, mut seen) = (
+            index.package(&overview.name, |_| false)?,
+            BTreeSet::<Gvk>::new(),
+        );
         for bundle in package.bundles.iter().rev() {
-            let apis = bundle.provided_apis().filter(|api| matches(&api.to_string()) && seen.insert(api.clone()));
-            rows.extend(apis.map(|api| [api.to_string(), package.name.clone(), bundle.name.clone()]));
+            let apis = bundle
+                .provided_apis()
+                .filter(|api| matches(&api.to_string()) && seen.insert(api.clone()));
+            rows.extend(
+                apis.map(|api| [api.to_string(), package.name.clone(), bundle.name.clone()]),
+            );
         }
     }
     if rows.is_empty() {
-        let parts = packages.iter().flat_map(|package| &package.provided_apis).flat_map(|api| api.split('/'));
-        return Err(Miss(format!("no package provides {wanted:?}{}", suggest::hint(wanted, parts))).into());
+        let parts = packages
+            .iter()
+            .flat_map(|package| &package.provided_apis)
+            .flat_map(|api| api.split('/'));
+        return Err(Miss(format!(
+            "no package provides {wanted:?}{}",
+            suggest::hint(wanted, parts)
+        ))
+        .into());
     }
     rows.sort();
     match format {
-        Format::Text => output::data(|out| table::write(out, ["API", "PACKAGE", "LATEST PROVIDER"], rows)),
+        Format::Text => {
+            output::data(|out| table::write(out, ["API", "PACKAGE", "LATEST PROVIDER"], rows))
+        }
         Format::Json => {
             let providers: Value = rows
                 .iter()
@@ -152,18 +209,29 @@ fn providers(index: &Index, wanted: &str, format: Format) -> anyhow::Result<()> 
     }
 }
 
-fn images(packages: impl IntoIterator<Item = anyhow::Result<Package>>, format: Format) -> anyhow::Result<()> {
+fn images(
+    packages: impl IntoIterator<Item = anyhow::Result<Package>>,
+    format: Format,
+) -> anyhow::Result<()> {
     let mut images = BTreeSet::new();
     for package in packages {
         for bundle in package?.bundles {
-            images.extend(bundle.related_images.into_iter().map(|related| related.image).chain([bundle.image]));
+            images.extend(
+                bundle
+                    .related_images
+                    .into_iter()
+                    .map(|related| related.image)
+                    .chain([bundle.image]),
+            );
         }
     }
     images.remove("");
     match format {
-        Format::Text => {
-            output::data(|out| images.iter().try_for_each(|image| writeln!(out, "{}", output::printable(image))))
-        }
+        Format::Text => output::data(|out| {
+            images
+                .iter()
+                .try_for_each(|image| writeln!(out, "{}", output::printable(image)))
+        }),
         Format::Json => output::json(&json!({"images": images})),
     }
 }

@@ -47,9 +47,13 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
-    args.out.as_ref().map(|out| OutDir::check(out, args.force)).transpose()?;
+    args.out
+        .as_ref()
+        .map(|out| OutDir::check(out, args.force))
+        .transpose()?;
     let (package, _, listed) = args.choice.find(&args.sources)?;
-    let has_everything = listed.image.is_empty() || listed.csv().is_some() && listed.manifests.len() > 1;
+    let has_everything =
+        listed.image.is_empty() || listed.csv().is_some() && listed.manifests.len() > 1;
     let bundle = match has_everything {
         true => listed.clone(),
         false => {
@@ -60,8 +64,15 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     };
     let csv = bundle.csv().map_or(&Value::Null, Manifest::outline);
     let namespace = args.choice.namespace(&package, csv);
-    let mut objects = to_plain::objects(&bundle, &Placement::new(csv, &namespace, &args.choice.watch_namespace)?)?;
-    for example in bundle.manifests.iter().filter(|manifest| to_plain::is_example(&bundle, manifest)) {
+    let mut objects = to_plain::objects(
+        &bundle,
+        &Placement::new(csv, &namespace, &args.choice.watch_namespace)?,
+    )?;
+    for example in bundle
+        .manifests
+        .iter()
+        .filter(|manifest| to_plain::is_example(&bundle, manifest))
+    {
         output::warn(format_args!(
             "the {} {} is an example of the operator's own API, and is left out",
             example.kind(),
@@ -74,7 +85,9 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
         None => output::objects(&objects, args.output)?,
         Some(path) => {
             let mut files = manifest_files(objects);
-            files.iter_mut().for_each(|(name, _)| name.insert_str(0, "resources/"));
+            files
+                .iter_mut()
+                .for_each(|(name, _)| name.insert_str(0, "resources/"));
             let resources: Vec<&String> = files.iter().map(|(name, _)| name).collect();
             let kustomization = json!({"apiVersion": "kustomize.config.k8s.io/v1beta1", "kind": "Kustomization", "resources": resources});
             files.push(("kustomization.yaml".to_owned(), to_yaml(&kustomization)));
@@ -92,9 +105,14 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
 fn convert(objects: &mut [Value], target: Option<KubeVersion>) {
     let Some(mut converter) = target.map(Converter::new) else {
         let removal = |object: &Value| {
-            kube::lifetimes(object["kind"].text()).find(|known| object["apiVersion"] == known.api_version)?.removed
+            kube::lifetimes(object["kind"].text())
+                .find(|known| object["apiVersion"] == known.api_version)?
+                .removed
         };
-        if let Some((object, release)) = objects.iter().find_map(|object| Some((object, removal(object)?))) {
+        if let Some((object, release)) = objects
+            .iter()
+            .find_map(|object| Some((object, removal(object)?)))
+        {
             output::warn(format_args!(
                 "{} was removed in Kubernetes {release}; --kube-version converts it",
                 object["apiVersion"].text()
@@ -103,26 +121,42 @@ fn convert(objects: &mut [Value], target: Option<KubeVersion>) {
         return;
     };
     for object in objects {
-        let mut manifest = Manifest { json: (&*object).into(), origin: Origin::default() };
+        let mut manifest = Manifest {
+            json: (&*object).into(),
+            origin: Origin::default(),
+        };
         findings::say(&converter.manifest(&mut manifest));
         *object = manifest.json.to_value();
     }
 }
 
 fn tell_what_comes_first(bundle: &Bundle, objects: &[Value]) {
-    let mut needs: Vec<String> =
-        bundle.properties.iter().filter_map(|found| Some(found.requirement()?.to_string())).collect();
-    needs.extend(bundle.constraints().map(|found| format!("what meets the constraint {}", found.value)));
+    let mut needs: Vec<String> = bundle
+        .properties
+        .iter()
+        .filter_map(|found| Some(found.requirement()?.to_string()))
+        .collect();
+    needs.extend(
+        bundle
+            .constraints()
+            .map(|found| format!("what meets the constraint {}", found.value)),
+    );
     for (group, provider) in [
         ("cert-manager.io/", "cert-manager, for its webhooks"),
         ("monitoring.coreos.com/", "the Prometheus operator's CRDs"),
         ("console.openshift.io/", "the OpenShift console's CRDs"),
     ] {
         needs.extend(
-            objects.iter().any(|object| object["apiVersion"].text().starts_with(group)).then(|| provider.to_owned()),
+            objects
+                .iter()
+                .any(|object| object["apiVersion"].text().starts_with(group))
+                .then(|| provider.to_owned()),
         );
     }
     if !needs.is_empty() {
-        output::say(output::printable(&format!("Install first: {}", suggest::list_all(&needs))));
+        output::say(output::printable(&format!(
+            "Install first: {}",
+            suggest::list_all(&needs)
+        )));
     }
 }

@@ -75,10 +75,18 @@ enum Command {
 pub fn run(args: impl IntoIterator<Item = OsString>) -> ExitCode {
     let mut args: Vec<OsString> = args.into_iter().collect();
     // Existing pod specs call the program by other names.
-    match args.first().and_then(|program| Path::new(program).file_name()?.to_str()) {
+    match args
+        .first()
+        .and_then(|program| Path::new(program).file_name()?.to_str())
+    {
         Some("grpc_health_probe") => return probe::run_compatible(args),
         Some("registry-server") => args.insert(1, "serve".into()),
-        _ if args.get(1..3).is_some_and(|words| words == ["registry", "serve"]) => drop(args.remove(1)),
+        _ if args
+            .get(1..3)
+            .is_some_and(|words| words == ["registry", "serve"]) =>
+        {
+            drop(args.remove(1))
+        }
         _ => {}
     }
     match Cli::try_parse_from(args) {

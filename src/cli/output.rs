@@ -63,9 +63,13 @@ pub enum ObjectFormat {
 pub fn objects(objects: &[serde_json::Value], format: ObjectFormat) -> anyhow::Result<()> {
     match format {
         ObjectFormat::Yaml => plain_data(|out| {
-            objects.iter().try_for_each(|object| write!(out, "---\n{}", crate::document::to_yaml(object)))
+            objects
+                .iter()
+                .try_for_each(|object| write!(out, "---\n{}", crate::document::to_yaml(object)))
         }),
-        ObjectFormat::Json => json(&serde_json::json!({"apiVersion": "v1", "kind": "List", "items": objects})),
+        ObjectFormat::Json => {
+            json(&serde_json::json!({"apiVersion": "v1", "kind": "List", "items": objects}))
+        }
     }
 }
 
@@ -76,7 +80,10 @@ pub fn say(text: impl Display) {
 }
 
 pub fn warn(text: impl Display) {
-    say(format_args!("{WARNING}warning{WARNING:#}: {}", printable(&text.to_string())));
+    say(format_args!(
+        "{WARNING}warning{WARNING:#}: {}",
+        printable(&text.to_string())
+    ));
 }
 
 /// Catalog text with its control characters spelt out, so that it cannot drive the terminal.
@@ -84,7 +91,15 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     if !text.contains(char::is_control) {
         return text.into();
     }
-    text.chars().map(|c| if c.is_control() { c.escape_default().to_string() } else { c.to_string() }).collect()
+    text.chars()
+        .map(|c| {
+            if c.is_control() {
+                c.escape_default().to_string()
+            } else {
+                c.to_string()
+            }
+        })
+        .collect()
 }
 
 /// 1 if `failed`, else 0.
@@ -93,7 +108,10 @@ pub fn status(failed: bool) -> ExitCode {
 }
 
 pub fn failure(error: &anyhow::Error) -> ExitCode {
-    say(format_args!("{ERROR}error{ERROR:#}: {}", printable(&format!("{error:#}"))));
+    say(format_args!(
+        "{ERROR}error{ERROR:#}: {}",
+        printable(&format!("{error:#}"))
+    ));
     ExitCode::FAILURE
 }
 

@@ -39,42 +39,65 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let last = steps.last().map_or(&from.name, |step| &step.entry.name);
     let problem = match end {
         End::Head => None,
-        End::Loop => Some(format!("OLM goes round in a loop from {last}, because a skipRange covers a later version")),
+        End::Loop => Some(format!(
+            "OLM goes round in a loop from {last}, because a skipRange covers a later version"
+        )),
         End::Stuck => Some(why_stuck(&package, channel, &from, last)),
     };
     if args.output == Format::Json {
         let step = |step: &Step| json!({"name": step.entry.name, "version": step.version, "via": step.via});
-        let downgrades: Value = steps.iter().filter(|step| step.is_downgrade).map(|step| &*step.entry.name).collect();
+        let downgrades: Value = steps
+            .iter()
+            .filter(|step| step.is_downgrade)
+            .map(|step| &*step.entry.name)
+            .collect();
         let steps: Value = steps.iter().map(step).collect();
         output::json(
             &json!({"from": from.name, "channel": channel.name, "steps": steps, "downgrades": downgrades, "problem": problem}),
         )?;
     } else if !steps.is_empty() {
-        let rows = steps
-            .iter()
-            .zip(1..)
-            .map(|(step, n)| [format!("{n}"), step.entry.name.clone(), step.version.to_string(), step.reason()]);
+        let rows = steps.iter().zip(1..).map(|(step, n)| {
+            [
+                format!("{n}"),
+                step.entry.name.clone(),
+                step.version.to_string(),
+                step.reason(),
+            ]
+        });
         output::data(|out| table::write(out, ["STEP", "UPGRADES TO", "VERSION", "WHY"], rows))?;
     }
     for step in steps.iter().filter(|step| step.is_downgrade) {
-        output::warn(format_args!("the step to {} is a downgrade: OLM compares no versions", step.entry.name));
+        output::warn(format_args!(
+            "the step to {} is a downgrade: OLM compares no versions",
+            step.entry.name
+        ));
     }
     match problem {
         Some(problem) => anyhow::bail!("{problem}"),
-        None if args.output == Format::Text => {
-            output::say(output::printable(&format!("{last} is the head of channel {}", channel.name)))
-        }
+        None if args.output == Format::Text => output::say(output::printable(&format!(
+            "{last} is the head of channel {}",
+            channel.name
+        ))),
         None => {}
     }
     Ok(ExitCode::SUCCESS)
 }
 
 fn why_stuck(package: &Package, channel: &Channel, from: &Installed, last: &str) -> String {
-    let by_skipped = channel.entries.iter().find(|entry| entry.predecessors().any(|name| name == last));
+    let by_skipped = channel
+        .entries
+        .iter()
+        .find(|entry| entry.predecessors().any(|name| name == last));
     let leads_up = |other: &&Channel| {
-        other.name != channel.name && Resolver::new(package, other).reaches_head(&from.name, from.version.as_ref())
+        other.name != channel.name
+            && Resolver::new(package, other).reaches_head(&from.name, from.version.as_ref())
     };
-    let others: Vec<&str> = package.channels.iter().filter(leads_up).map(|other| &*other.name).collect();
+    let others: Vec<&str> = package
+        .channels
+        .iter()
+        .filter(leads_up)
+        .map(|other| &*other.name)
+        .collect();
     let cause = match by_skipped {
         Some(entry) => format!(
             "only {} upgrades it, and OLM never upgrades to that, because it is skipped, deprecated or off the head's replaces chain",
@@ -86,6 +109,13 @@ fn why_stuck(package: &Package, channel: &Channel, from: &Installed, last: &str)
         ),
         None => "nothing there replaces it, skips it or covers it with a skipRange".to_owned(),
     };
-    let way = if others.is_empty() { String::new() } else { format!("; there is one in {}", suggest::list(others)) };
-    format!("{last} has no way up in channel {}: {cause}{way}", channel.name)
+    let way = if others.is_empty() {
+        String::new()
+    } else {
+        format!("; there is one in {}", suggest::list(others))
+    };
+    format!(
+        "{last} has no way up in channel {}: {cause}{way}",
+        channel.name
+    )
 }

@@ -4,7 +4,9 @@ use std::{ffi::OsString, process::ExitCode, time::Duration};
 
 use clap::Parser;
 use tonic::metadata::{MetadataKey, MetadataValue};
-use tonic_health::pb::{HealthCheckRequest, health_check_response::ServingStatus, health_client::HealthClient};
+use tonic_health::pb::{
+    HealthCheckRequest, health_check_response::ServingStatus, health_client::HealthClient,
+};
 
 use super::{
     duration::duration,
@@ -58,7 +60,10 @@ struct Compatible {
     tls: Option<String>,
 }
 
-type Header = (MetadataKey<tonic::metadata::Ascii>, MetadataValue<tonic::metadata::Ascii>);
+type Header = (
+    MetadataKey<tonic::metadata::Ascii>,
+    MetadataValue<tonic::metadata::Ascii>,
+);
 
 /// With grpc_health_probe's exit codes.
 enum Failure {
@@ -68,8 +73,9 @@ enum Failure {
 }
 
 fn header(text: &str) -> Result<Header, &'static str> {
-    let parsed =
-        text.split_once(':').and_then(|(name, value)| Some((name.trim().parse().ok()?, value.trim().parse().ok()?)));
+    let parsed = text
+        .split_once(':')
+        .and_then(|(name, value)| Some((name.trim().parse().ok()?, value.trim().parse().ok()?)));
     parsed.ok_or("write it as `name: value`")
 }
 
@@ -79,32 +85,53 @@ async fn check(
     headers: &[Header],
     [connect, call]: [Duration; 2],
 ) -> Result<(), (Failure, String)> {
-    let connection =
-        api::connect(address, connect).await.map_err(|error| (Failure::Connection, format!("{error:#}")))?;
-    let mut request = tonic::Request::new(HealthCheckRequest { service: service.to_owned() });
+    let connection = api::connect(address, connect)
+        .await
+        .map_err(|error| (Failure::Connection, format!("{error:#}")))?;
+    let mut request = tonic::Request::new(HealthCheckRequest {
+        service: service.to_owned(),
+    });
     for (name, value) in headers {
         request.metadata_mut().append(name.clone(), value.clone());
     }
     match tokio::time::timeout(call, HealthClient::new(connection).check(request)).await {
-        Err(_) => Err((Failure::Call, format!("{address} did not answer the health check within {call:?}"))),
-        Ok(Err(status)) => {
-            Err((Failure::Call, format!("the health check failed: {:?}: {}", status.code(), status.message())))
-        }
+        Err(_) => Err((
+            Failure::Call,
+            format!("{address} did not answer the health check within {call:?}"),
+        )),
+        Ok(Err(status)) => Err((
+            Failure::Call,
+            format!(
+                "the health check failed: {:?}: {}",
+                status.code(),
+                status.message()
+            ),
+        )),
         Ok(Ok(answer)) => match answer.get_ref().status() {
             ServingStatus::Serving => Ok(()),
-            other => Err((Failure::NotServing, format!("{address} is {}", other.as_str_name()))),
+            other => Err((
+                Failure::NotServing,
+                format!("{address} is {}", other.as_str_name()),
+            )),
         },
     }
 }
 
 pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
-    let address = args.address.strip_prefix("grpc://").unwrap_or(&args.address);
-    let problem = block_on(async { Ok(check(address, &args.service, &[], [args.timeout; 2]).await.err()) })?
-        .map(|(_, problem)| problem);
+    let address = args
+        .address
+        .strip_prefix("grpc://")
+        .unwrap_or(&args.address);
+    let problem = block_on(async {
+        Ok(check(address, &args.service, &[], [args.timeout; 2])
+            .await
+            .err())
+    })?
+    .map(|(_, problem)| problem);
     match (args.output, &problem) {
-        (Format::Json, _) => {
-            output::json(&serde_json::json!({"address": address, "serving": problem.is_none(), "problem": problem}))?
-        }
+        (Format::Json, _) => output::json(
+            &serde_json::json!({"address": address, "serving": problem.is_none(), "problem": problem}),
+        )?,
         (Format::Text, None) => output::data(|out| writeln!(out, "SERVING"))?,
         (Format::Text, Some(problem)) => anyhow::bail!("{problem}"),
     }
@@ -114,7 +141,9 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
 pub fn run_compatible(args: Vec<OsString>) -> ExitCode {
     // Go writes long flags with one dash.
     let doubled = args.into_iter().map(|arg| match arg.to_str() {
-        Some(flag) if flag.starts_with('-') && !flag.starts_with("--") && flag != "-h" => format!("-{flag}").into(),
+        Some(flag) if flag.starts_with('-') && !flag.starts_with("--") && flag != "-h" => {
+            format!("-{flag}").into()
+        }
         _ => arg,
     });
     let args = match Compatible::try_parse_from(doubled) {
@@ -122,10 +151,14 @@ pub fn run_compatible(args: Vec<OsString>) -> ExitCode {
         Err(error) => return output::usage(&error, 1),
     };
     if args.v == Some(true) {
-        output::say(format_args!("asking {} about service {:?}", args.addr, args.service));
+        output::say(format_args!(
+            "asking {} about service {:?}",
+            args.addr, args.service
+        ));
     }
     let timeouts = [args.connect_timeout, args.rpc_timeout];
-    match block_on(async { Ok(check(&args.addr, &args.service, &args.rpc_header, timeouts).await) }) {
+    match block_on(async { Ok(check(&args.addr, &args.service, &args.rpc_header, timeouts).await) })
+    {
         Ok(Ok(())) => {
             output::say("status: SERVING");
             ExitCode::SUCCESS

@@ -61,39 +61,62 @@ impl Syntax {
 
     fn write(self, out: &mut dyn Write, blob: &Value) -> io::Result<()> {
         match self {
-            Self::Json => {
-                serde_json::to_writer_pretty(&mut *out, blob).map_err(io::Error::from).and_then(|()| writeln!(out))
-            }
+            Self::Json => serde_json::to_writer_pretty(&mut *out, blob)
+                .map_err(io::Error::from)
+                .and_then(|()| writeln!(out)),
             Self::Yaml => write!(out, "---\n{}", to_yaml(blob)),
         }
     }
 }
 
 pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
-    args.out.as_ref().map(|out| OutDir::check(out, args.force)).transpose()?;
+    args.out
+        .as_ref()
+        .map(|out| OutDir::check(out, args.force))
+        .transpose()?;
     let index = sources::load(&args.changes.apply(args.sources.request()?)?)?;
     sources::refuse_losses(&index, args.keep_going, |_| true)?;
     let Some(path) = &args.out else {
         let names = index.names()?;
         output::plain_data(|out| {
             let mut all = names.iter().map(|name| {
-                each_blob(&index, name, args.encoding, &mut |_, _| Ok(()), &mut |blob| {
-                    Ok(args.output.write(out, blob)?)
-                })
+                each_blob(
+                    &index,
+                    name,
+                    args.encoding,
+                    &mut |_, _| Ok(()),
+                    &mut |blob| Ok(args.output.write(out, blob)?),
+                )
             });
-            all.try_for_each(|outcome| outcome.map_err(|error| error.downcast().unwrap_or_else(io::Error::other)))
+            all.try_for_each(|outcome| {
+                outcome.map_err(|error| error.downcast().unwrap_or_else(io::Error::other))
+            })
         })?;
         return Ok(ExitCode::SUCCESS);
     };
     let out = OutDir::new(path)?;
-    write_folders(&index, out.staging(), args.output, args.encoding, &mut |_, _| Ok(()))?;
+    write_folders(
+        &index,
+        out.staging(),
+        args.output,
+        args.encoding,
+        &mut |_, _| Ok(()),
+    )?;
     let holds_only_a_catalog = |folder: &Path| {
-        let names: Vec<_> =
-            fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.file_name()).collect();
+        let names: Vec<_> = fs::read_dir(folder)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.file_name())
+            .collect();
         names == [Syntax::Json.file()] || names == [Syntax::Yaml.file()]
     };
     out.commit(holds_only_a_catalog)?;
-    output::say(format_args!("{} holds {}", path.display(), sources::contents(&index)));
+    output::say(format_args!(
+        "{} holds {}",
+        path.display(),
+        sources::contents(&index)
+    ));
     Ok(ExitCode::SUCCESS)
 }
 
@@ -105,8 +128,14 @@ pub fn write_folders(
     edit: Edit,
 ) -> anyhow::Result<()> {
     for name in index.names()? {
-        let (folder, mut file) =
-            (root.join(if name.is_empty() { "_custom".to_owned() } else { file_name(&name) }), None);
+        let (folder, mut file) = (
+            root.join(if name.is_empty() {
+                "_custom".to_owned()
+            } else {
+                file_name(&name)
+            }),
+            None,
+        );
         let failure = || format!("cannot write package {name}");
         each_blob(index, &name, encoding, edit, &mut |blob| {
             let out = match &mut file {
@@ -119,7 +148,10 @@ pub fn write_folders(
             };
             syntax.write(out, blob).with_context(failure)
         })?;
-        file.as_mut().map(Write::flush).transpose().with_context(failure)?;
+        file.as_mut()
+            .map(Write::flush)
+            .transpose()
+            .with_context(failure)?;
     }
     Ok(())
 }

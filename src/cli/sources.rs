@@ -71,14 +71,22 @@ impl Reading {
         let report = std::io::stderr().is_terminal().then_some(report);
         source::Options {
             mode: self.mode,
-            registry: oci::Options { plain_http: self.plain_http, ca_file: self.ca_file.clone(), report },
+            registry: oci::Options {
+                plain_http: self.plain_http,
+                ca_file: self.ca_file.clone(),
+                report,
+            },
             memo: None,
         }
     }
 
     pub fn request(&self, specs: &[Spec]) -> anyhow::Result<Request> {
         let source = self.options();
-        Ok(Request { roots: open(specs, &source)?, source, ..Request::default() })
+        Ok(Request {
+            roots: open(specs, &source)?,
+            source,
+            ..Request::default()
+        })
     }
 }
 
@@ -88,10 +96,22 @@ impl Sources {
     }
 
     /// Reads one package, with the manifests of the bundles that `wants` picks, and says what of it was left out.
-    pub fn package(&self, name: &str, wants: impl Fn(&Bundle) -> bool) -> anyhow::Result<(Package, Arc<Index>)> {
-        let index = load(&Request { only: Some(name.to_owned()), ..self.request()? })?;
+    pub fn package(
+        &self,
+        name: &str,
+        wants: impl Fn(&Bundle) -> bool,
+    ) -> anyhow::Result<(Package, Arc<Index>)> {
+        let index = load(&Request {
+            only: Some(name.to_owned()),
+            ..self.request()?
+        })?;
         let package = index.package(name, wants)?;
-        findings::say(index.findings_of(name)?.iter().filter(|finding| finding.left_out));
+        findings::say(
+            index
+                .findings_of(name)?
+                .iter()
+                .filter(|finding| finding.left_out),
+        );
         Ok((package, index))
     }
 }
@@ -104,7 +124,12 @@ impl ChangeFlags {
             only_heads: self.heads,
             without_dependencies: self.no_dependencies,
         };
-        request.changes = Changes { overlays, filter, slim: self.slim, kube_version: self.kube_version };
+        request.changes = Changes {
+            overlays,
+            filter,
+            slim: self.slim,
+            kube_version: self.kube_version,
+        };
         request.check.kube_version = self.kube_version;
         Ok(request)
     }
@@ -113,14 +138,20 @@ impl ChangeFlags {
 /// Runs a build, with a progress bar if it takes long and someone is watching.
 pub fn run(build: Build) -> anyhow::Result<Built> {
     let bar = ProgressBar::new(0);
-    bar.set_style(ProgressStyle::with_template("Reading {bar:30} {bytes} of {total_bytes}")?);
+    bar.set_style(ProgressStyle::with_template(
+        "Reading {bar:30} {bytes} of {total_bytes}",
+    )?);
     let progress = |done, total| {
         if bar.elapsed().as_millis() > 300 {
             bar.set_length(total);
             bar.set_position(done);
         }
     };
-    let built = Build { progress: &progress, ..build }.run();
+    let built = Build {
+        progress: &progress,
+        ..build
+    }
+    .run();
     bar.finish_and_clear();
     built
 }
@@ -135,7 +166,10 @@ pub fn reusable(path: &Path, warn: impl FnOnce(String)) -> anyhow::Result<Option
         Existing::Sound(index) => Some(index.into()),
         Existing::Nothing => None,
         Existing::Damaged(cause) => {
-            warn(format!("{} is damaged ({cause:#}), so it is built again", path.display()));
+            warn(format!(
+                "{} is damaged ({cause:#}), so it is built again",
+                path.display()
+            ));
             None
         }
     })
@@ -145,15 +179,21 @@ pub fn reusable(path: &Path, warn: impl FnOnce(String)) -> anyhow::Result<Option
 pub fn contents(index: &Index) -> String {
     let totals = index.totals;
     suggest::list(
-        [(totals.packages, "package"), (totals.channels, "channel"), (totals.bundles, "bundle")]
-            .map(|(n, noun)| suggest::count(n, noun)),
+        [
+            (totals.packages, "package"),
+            (totals.channels, "channel"),
+            (totals.bundles, "bundle"),
+        ]
+        .map(|(n, noun)| suggest::count(n, noun)),
     )
 }
 
 /// What a command that serves or writes must tell: what is left out or changed, and what cannot install.
 pub fn worth_telling(index: &Index) -> anyhow::Result<Vec<Finding>> {
     let mut findings = index.findings()?;
-    findings.retain(|finding| finding.left_out || finding.code.is_change() || finding.code == Code::TooLarge);
+    findings.retain(|finding| {
+        finding.left_out || finding.code.is_change() || finding.code == Code::TooLarge
+    });
     Ok(findings)
 }
 
@@ -161,22 +201,35 @@ pub fn refuse_empty(index: &Index) -> anyhow::Result<()> {
     if index.totals.packages > 0 {
         return Ok(());
     }
-    match index.catalog_findings()?.into_iter().find(|finding| finding.code == Code::EmptyCatalog) {
+    match index
+        .catalog_findings()?
+        .into_iter()
+        .find(|finding| finding.code == Code::EmptyCatalog)
+    {
         Some(Finding { message, help, .. }) => bail!("{message}; {}", help.unwrap_or_default()),
         None => bail!("no package is left that can be served"),
     }
 }
 
 /// Stops a command that writes if something was left out, unless the user accepts that.
-pub fn refuse_losses(index: &Index, keep_going: bool, matters: impl Fn(&&Finding) -> bool) -> anyhow::Result<()> {
+pub fn refuse_losses(
+    index: &Index,
+    keep_going: bool,
+    matters: impl Fn(&&Finding) -> bool,
+) -> anyhow::Result<()> {
     let told = worth_telling(index)?;
     findings::say(told.iter().filter(matters));
     refuse_empty(index)?;
-    let losses = suggest::count(told.iter().filter(|finding| finding.left_out).count(), "error");
+    let losses = suggest::count(
+        told.iter().filter(|finding| finding.left_out).count(),
+        "error",
+    );
     match (index.totals.losses, keep_going) {
         (0, _) => {}
         (_, true) => output::warn(format_args!("going on without what {losses} left out")),
-        (_, false) => bail!("{losses} left something out, so nothing was written; --keep-going writes the rest"),
+        (_, false) => bail!(
+            "{losses} left something out, so nothing was written; --keep-going writes the rest"
+        ),
     }
     Ok(())
 }

@@ -49,9 +49,12 @@ pub struct Args {
 
 fn address(text: &str) -> Result<String, &'static str> {
     let text = text.strip_prefix("grpc://").unwrap_or(text);
-    let is_valid =
-        text.parse::<http::uri::Authority>().is_ok_and(|found| found.port().is_some() && !found.host().is_empty());
-    is_valid.then(|| text.to_owned()).ok_or("write HOST:PORT, with an IPv6 address in brackets")
+    let is_valid = text
+        .parse::<http::uri::Authority>()
+        .is_ok_and(|found| found.port().is_some() && !found.host().is_empty());
+    is_valid
+        .then(|| text.to_owned())
+        .ok_or("write HOST:PORT, with an IPv6 address in brackets")
 }
 
 pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
@@ -74,7 +77,12 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
         Some(csv) => Some(csv),
         None => package.csv_of(&pull_bundle(&bundle.image, &args.sources.reading.options())?.1),
     };
-    let Some(csv) = csv else { bail!("{} has no CSV, so its install modes are not known", bundle.name) };
+    let Some(csv) = csv else {
+        bail!(
+            "{} has no CSV, so its install modes are not known",
+            bundle.name
+        )
+    };
     let namespace = args.choice.namespace(&package, csv.outline());
     let subscription = Subscription {
         catalog,
@@ -89,14 +97,23 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
         ));
     }
     if matches!(subscription.catalog, Catalog::Address(address) if !address.ends_with(":50051")) {
-        output::warn("where OLM's NetworkPolicy is enforced, it reaches catalogs only on port 50051");
+        output::warn(
+            "where OLM's NetworkPolicy is enforced, it reaches catalogs only on port 50051",
+        );
     }
     if !args.apply {
         return output::objects(&subscription.objects(), args.output).map(|()| ExitCode::SUCCESS);
     }
     let report = |text: String| output::say(output::printable(&text));
     let problems = block_on(async {
-        cluster::install(&args.kube.connect().await?, &subscription, csv.outline(), args.timeout, report).await
+        cluster::install(
+            &args.kube.connect().await?,
+            &subscription,
+            csv.outline(),
+            args.timeout,
+            report,
+        )
+        .await
     })?;
     findings::say(&problems);
     Ok(output::status(!problems.is_empty()))

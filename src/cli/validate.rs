@@ -34,14 +34,31 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
-    let check = check::Options { kube_version: args.kube_version, olm_v1: args.olm_v1, notes: args.notes };
-    let index = sources::load(&Request { check, ..args.sources.request()? })?;
+    let check = check::Options {
+        kube_version: args.kube_version,
+        olm_v1: args.olm_v1,
+        notes: args.notes,
+    };
+    let index = sources::load(&Request {
+        check,
+        ..args.sources.request()?
+    })?;
     let mut all = index.findings()?;
     all.retain(|finding| args.notes || finding.severity != Severity::Note);
     let all = args.report.print(all)?;
     if args.report.is_text() {
-        output::say(format_args!("Checked {}: {}", sources::contents(&index), findings::tally(&all)));
+        output::say(format_args!(
+            "Checked {}: {}",
+            sources::contents(&index),
+            findings::tally(&all)
+        ));
     }
-    let worst = if args.strict { Severity::Warning } else { Severity::Error };
-    Ok(output::status(all.iter().any(|finding| finding.severity <= worst)))
+    let worst = if args.strict {
+        Severity::Warning
+    } else {
+        Severity::Error
+    };
+    Ok(output::status(
+        all.iter().any(|finding| finding.severity <= worst),
+    ))
 }

@@ -6,7 +6,9 @@ use prost::Message;
 use serde_json::Value;
 use tokio::time::timeout;
 use tonic::{Status, transport::Channel};
-use tonic_health::pb::{HealthCheckRequest, health_check_response::ServingStatus, health_client::HealthClient};
+use tonic_health::pb::{
+    HealthCheckRequest, health_check_response::ServingStatus, health_client::HealthClient,
+};
 
 use crate::{
     api::{self, RegistryClient},
@@ -43,7 +45,10 @@ pub async fn play_olm(address: &str) -> (Vec<Finding>, bool) {
         }
     };
     let findings = Vec::from_iter(health(connection.clone()).await);
-    let mut player = Player { client: RegistryClient::new(connection).max_decoding_message_size(256 << 20), findings };
+    let mut player = Player {
+        client: RegistryClient::new(connection).max_decoding_message_size(256 << 20),
+        findings,
+    };
     let problem = match timeout(LISTING, player.catalog_operator()).await {
         Ok(Ok(())) => match timeout(PACKAGE_SERVER, player.package_server()).await {
             Ok(Ok(())) => return (player.findings, true),
@@ -57,8 +62,16 @@ pub async fn play_olm(address: &str) -> (Vec<Finding>, bool) {
             "it does not list its bundles within OLM's 60 s, which stops every Subscription that can see it".to_owned()
         }
     };
-    let finding = Finding::error(Code::CatalogUnreachable, format!("{address} accepts connections, but {problem}"));
-    (vec![finding.help("check that this is the registry's port, in plain text, and read the server's log")], false)
+    let finding = Finding::error(
+        Code::CatalogUnreachable,
+        format!("{address} accepts connections, but {problem}"),
+    );
+    (
+        vec![finding.help(
+            "check that this is the registry's port, in plain text, and read the server's log",
+        )],
+        false,
+    )
 }
 
 fn words(status: &Status) -> String {
@@ -66,12 +79,18 @@ fn words(status: &Status) -> String {
 }
 
 async fn health(connection: Channel) -> Option<Finding> {
-    for (service, effect) in
-        [("", "its pod never turns Ready"), ("Registry", "OLM 0.10 logs \"client hasn't yet become healthy\" for ever")]
-    {
+    for (service, effect) in [
+        ("", "its pod never turns Ready"),
+        (
+            "Registry",
+            "OLM 0.10 logs \"client hasn't yet become healthy\" for ever",
+        ),
+    ] {
         let problem = match timeout(
             PROBE,
-            HealthClient::new(connection.clone()).check(HealthCheckRequest { service: service.to_owned() }),
+            HealthClient::new(connection.clone()).check(HealthCheckRequest {
+                service: service.to_owned(),
+            }),
         )
         .await
         {
@@ -94,7 +113,10 @@ async fn health(connection: Channel) -> Option<Finding> {
 
 impl Player {
     fn report(&mut self, bundle: &api::Bundle, finding: Finding, help: &str) {
-        let finding = finding.help(help).in_package(&bundle.package_name).in_bundle(&bundle.csv_name);
+        let finding = finding
+            .help(help)
+            .in_package(&bundle.package_name)
+            .in_bundle(&bundle.csv_name);
         if !self.findings.contains(&finding) {
             self.findings.push(finding);
         }
@@ -102,15 +124,32 @@ impl Player {
 
     /// GetPackage is called while the stream stands open, as OLM does it.
     async fn catalog_operator(&mut self) -> Result<(), Status> {
-        let (mut stream, mut seen) =
-            (self.client.list_bundles(api::ListBundlesRequest {}).await?.into_inner(), HashSet::new());
+        let (mut stream, mut seen) = (
+            self.client
+                .list_bundles(api::ListBundlesRequest {})
+                .await?
+                .into_inner(),
+            HashSet::new(),
+        );
         while let Some(bundle) = stream.message().await? {
             let (name, package) = (&bundle.csv_name, &bundle.package_name);
             if seen.insert(package.clone())
-                && let Err(status) = self.client.get_package(api::GetPackageRequest { name: package.clone() }).await
+                && let Err(status) = self
+                    .client
+                    .get_package(api::GetPackageRequest {
+                        name: package.clone(),
+                    })
+                    .await
             {
-                let message = format!("GetPackage fails for {package} ({}), so OLM drops its bundles", words(&status));
-                self.report(&bundle, Finding::error(Code::UnknownPackage, message), "rebuild the catalog");
+                let message = format!(
+                    "GetPackage fails for {package} ({}), so OLM drops its bundles",
+                    words(&status)
+                );
+                self.report(
+                    &bundle,
+                    Finding::error(Code::UnknownPackage, message),
+                    "rebuild the catalog",
+                );
             }
             if bundle.encoded_len() > MESSAGE_LIMIT {
                 let message = format!(
@@ -128,8 +167,15 @@ impl Player {
                 .iter()
                 .find(|found| serde_json::from_str::<serde::de::IgnoredAny>(&found.value).is_err())
             {
-                let message = format!("the {} property of {name} is not JSON, so OLM cannot install it", found.r#type);
-                self.report(&bundle, Finding::error(Code::InvalidMetadata, message), "correct the property");
+                let message = format!(
+                    "the {} property of {name} is not JSON, so OLM cannot install it",
+                    found.r#type
+                );
+                self.report(
+                    &bundle,
+                    Finding::error(Code::InvalidMetadata, message),
+                    "correct the property",
+                );
             }
         }
         if seen.is_empty() {
@@ -142,12 +188,24 @@ impl Player {
     }
 
     async fn package_server(&mut self) -> Result<(), Status> {
-        let mut names = self.client.list_packages(api::ListPackageRequest {}).await?.into_inner();
+        let mut names = self
+            .client
+            .list_packages(api::ListPackageRequest {})
+            .await?
+            .into_inner();
         while let Some(api::PackageName { name }) = names.message().await? {
-            let package = self.client.get_package(api::GetPackageRequest { name: name.clone() }).await;
-            for channel in package.map(|package| package.into_inner().channels).unwrap_or_default() {
-                let request =
-                    api::GetBundleInChannelRequest { pkg_name: name.clone(), channel_name: channel.name.clone() };
+            let package = self
+                .client
+                .get_package(api::GetPackageRequest { name: name.clone() })
+                .await;
+            for channel in package
+                .map(|package| package.into_inner().channels)
+                .unwrap_or_default()
+            {
+                let request = api::GetBundleInChannelRequest {
+                    pkg_name: name.clone(),
+                    channel_name: channel.name.clone(),
+                };
                 #[allow(deprecated, reason = "both of these clients call it")]
                 match self.client.get_bundle_for_channel(request).await {
                     Ok(head) => self.check_head(head.get_ref(), &channel.name),
@@ -158,7 +216,9 @@ impl Player {
                             words(&status)
                         );
                         self.findings.push(
-                            Finding::error(Code::UnknownChannel, message).help("rebuild the catalog").in_package(&name),
+                            Finding::error(Code::UnknownChannel, message)
+                                .help("rebuild the catalog")
+                                .in_package(&name),
                         );
                     }
                 }
@@ -168,10 +228,14 @@ impl Player {
     }
 
     fn check_head(&mut self, head: &api::Bundle, channel: &str) {
-        let (name, csv) = (&head.csv_name, serde_json::from_str::<Value>(&head.csv_json).unwrap_or_default());
+        let (name, csv) = (
+            &head.csv_name,
+            serde_json::from_str::<Value>(&head.csv_json).unwrap_or_default(),
+        );
         let has_csv = head.object.iter().any(|object| {
             *object == head.csv_json
-                || serde_json::from_str::<Value>(object).is_ok_and(|object| object["kind"] == kinds::CSV)
+                || serde_json::from_str::<Value>(object)
+                    .is_ok_and(|object| object["kind"] == kinds::CSV)
         });
         if !csv.is_object() {
             let finding = Finding::warning(
@@ -180,8 +244,13 @@ impl Player {
                     "{name} has no CSV to show, so channel {channel} vanishes from consoles and `kubectl get packagemanifests`"
                 ),
             );
-            self.report(head, finding, "add an olm.csv.metadata property to the head of each channel");
-        } else if !csv["spec"]["relatedImages"].items().is_empty() && csv["spec"]["install"]["strategy"] != "deployment"
+            self.report(
+                head,
+                finding,
+                "add an olm.csv.metadata property to the head of each channel",
+            );
+        } else if !csv["spec"]["relatedImages"].items().is_empty()
+            && csv["spec"]["install"]["strategy"] != "deployment"
         {
             let finding = Finding::error(
                 Code::InvalidCsv,
@@ -195,13 +264,21 @@ impl Player {
                 Code::TooLarge,
                 format!("{name} is over 4 MiB, so channel {channel} vanishes from consoles"),
             );
-            self.report(head, finding, "serve it with --slim, or publish it as a bundle image");
+            self.report(
+                head,
+                finding,
+                "serve it with --slim, or publish it as a bundle image",
+            );
         } else if !has_csv && head.bundle_path.is_empty() && !head.object.is_empty() {
             let finding = Finding::warning(
                 Code::MissingCsv,
                 format!("{name} has no CSV among its objects, which crashes OLM 0.10"),
             );
-            self.report(head, finding, "put the CSV in `object` as well as in `csvJson`");
+            self.report(
+                head,
+                finding,
+                "put the CSV in `object` as well as in `csvJson`",
+            );
         }
     }
 }

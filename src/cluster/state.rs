@@ -68,20 +68,31 @@ impl Object {
 
     /// Of an InstallPlan.
     pub fn plans(&self, csv: &str) -> bool {
-        self.value["spec"]["clusterServiceVersionNames"].items().iter().any(|name| *name == csv)
+        self.value["spec"]["clusterServiceVersionNames"]
+            .items()
+            .iter()
+            .any(|name| *name == csv)
     }
 }
 
 impl State {
     pub fn all<'a>(&'a self, kind: &'a str) -> impl Iterator<Item = &'a Object> {
-        self.objects.iter().filter(move |object| object.kind() == kind)
+        self.objects
+            .iter()
+            .filter(move |object| object.kind() == kind)
     }
 
-    pub fn within<'a>(&'a self, kind: &'a str, namespace: &'a str) -> impl Iterator<Item = &'a Object> {
-        self.all(kind).filter(move |object| object.namespace() == namespace)
+    pub fn within<'a>(
+        &'a self,
+        kind: &'a str,
+        namespace: &'a str,
+    ) -> impl Iterator<Item = &'a Object> {
+        self.all(kind)
+            .filter(move |object| object.namespace() == namespace)
     }
 
     pub fn find<'a>(&'a self, kind: &'a str, namespace: &'a str, name: &str) -> Option<&'a Object> {
-        self.within(kind, namespace).find(|object| object.name() == name)
+        self.within(kind, namespace)
+            .find(|object| object.name() == name)
     }
 }

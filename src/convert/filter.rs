@@ -39,13 +39,27 @@ impl FromStr for Selector {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let (names, range) = text.split_once('@').map_or((text, None), |(names, range)| (names, Some(range)));
-        let (package, channel) =
-            names.split_once('/').map_or((names, None), |(package, channel)| (package, Some(channel.to_owned())));
+        let (names, range) = text
+            .split_once('@')
+            .map_or((text, None), |(names, range)| (names, Some(range)));
+        let (package, channel) = names
+            .split_once('/')
+            .map_or((names, None), |(package, channel)| {
+                (package, Some(channel.to_owned()))
+            });
         let parse = |range: &str| {
-            Ok((range.to_owned(), range.parse().map_err(|cause| format!("`{range}` is not a valid range: {cause}"))?))
+            Ok((
+                range.to_owned(),
+                range
+                    .parse()
+                    .map_err(|cause| format!("`{range}` is not a valid range: {cause}"))?,
+            ))
         };
-        Ok(Self { package: package.to_owned(), channel, range: range.map::<Result<_, String>, _>(parse).transpose()? })
+        Ok(Self {
+            package: package.to_owned(),
+            channel,
+            range: range.map::<Result<_, String>, _>(parse).transpose()?,
+        })
     }
 }
 
@@ -69,23 +83,53 @@ impl Filter {
     }
 
     pub fn choose(&self, shelf: &dyn Shelf) -> Result<BTreeMap<String, Choice>, Miss> {
-        let mut chooser = Chooser { only_heads: self.only_heads, chosen: BTreeMap::new(), bundles: Vec::new() };
+        let mut chooser = Chooser {
+            only_heads: self.only_heads,
+            chosen: BTreeMap::new(),
+            bundles: Vec::new(),
+        };
         if self.selectors.is_empty() {
-            shelf.all().into_iter().for_each(|package| _ = chooser.add(package, package.channels.iter(), |_| true));
+            shelf
+                .all()
+                .into_iter()
+                .for_each(|package| _ = chooser.add(package, package.channels.iter(), |_| true));
         }
-        for Selector { package: name, channel, range } in &self.selectors {
-            let package = shelf
-                .get(name)
-                .ok_or_else(|| Miss(format!("there is no package {name:?}{}", suggest::hint(name, shelf.names()))))?;
-            let named = channel.as_deref().map(|channel| package.find_channel(Some(channel))).transpose()?;
-            let channels =
-                package.channels.iter().filter(|channel| named.is_none_or(|named| named.name == channel.name));
+        for Selector {
+            package: name,
+            channel,
+            range,
+        } in &self.selectors
+        {
+            let package = shelf.get(name).ok_or_else(|| {
+                Miss(format!(
+                    "there is no package {name:?}{}",
+                    suggest::hint(name, shelf.names())
+                ))
+            })?;
+            let named = channel
+                .as_deref()
+                .map(|channel| package.find_channel(Some(channel)))
+                .transpose()?;
+            let channels = package
+                .channels
+                .iter()
+                .filter(|channel| named.is_none_or(|named| named.name == channel.name));
             let is_found = chooser.add(package, channels, |bundle| {
-                range.as_ref().is_none_or(|(_, range)| range.contains(&bundle.version))
+                range
+                    .as_ref()
+                    .is_none_or(|(_, range)| range.contains(&bundle.version))
             });
             if let (false, Some((range, _))) = (is_found, range) {
-                let versions = suggest::list(package.bundles.iter().rev().map(|bundle| bundle.version.to_string()));
-                return Err(Miss(format!("no version of {name} is chosen by `{range}`; it has {versions}")));
+                let versions = suggest::list(
+                    package
+                        .bundles
+                        .iter()
+                        .rev()
+                        .map(|bundle| bundle.version.to_string()),
+                );
+                return Err(Miss(format!(
+                    "no version of {name} is chosen by `{range}`; it has {versions}"
+                )));
             }
         }
         if !self.without_dependencies {
@@ -103,17 +147,29 @@ impl<'a> Chooser<'a> {
         channels: impl Iterator<Item = &'a Channel>,
         matches: impl Fn(&Bundle) -> bool,
     ) -> bool {
-        let (choice, by_name, mut is_found) =
-            (self.chosen.entry(package.name.clone()).or_default(), package.bundles_by_name(), false);
+        let (choice, by_name, mut is_found) = (
+            self.chosen.entry(package.name.clone()).or_default(),
+            package.bundles_by_name(),
+            false,
+        );
         for channel in channels {
             let graph = channel.graph();
             // The chain comes first, so that the first match is the one nearest the head.
-            let ordered = graph.chain().into_iter().chain(channel.entries.iter().rev());
-            let matching =
-                ordered.filter_map(|entry| by_name.get(&*entry.name).copied()).filter(|bundle| matches(bundle));
+            let ordered = graph
+                .chain()
+                .into_iter()
+                .chain(channel.entries.iter().rev());
+            let matching = ordered
+                .filter_map(|entry| by_name.get(&*entry.name).copied())
+                .filter(|bundle| matches(bundle));
             for bundle in matching.take(if self.only_heads { 1 } else { usize::MAX }) {
                 is_found = true;
-                if choice.channels.entry(channel.name.clone()).or_default().insert(bundle.name.clone()) {
+                if choice
+                    .channels
+                    .entry(channel.name.clone())
+                    .or_default()
+                    .insert(bundle.name.clone())
+                {
                     self.bundles.push((package, bundle));
                 }
             }
@@ -125,31 +181,52 @@ impl<'a> Chooser<'a> {
         let (mut done, mut seen) = (0, HashSet::new());
         while let Some(&(_, bundle)) = self.bundles.get(done) {
             done += 1;
-            for requirement in requirements(bundle).into_iter().filter(|requirement| seen.insert(requirement.clone())) {
+            for requirement in requirements(bundle)
+                .into_iter()
+                .filter(|requirement| seen.insert(requirement.clone()))
+            {
                 let meets = |package: &Package, other: &Bundle| match &requirement {
                     Requirement::Api(api) => other.provided_apis().any(|provided| provided == *api),
                     Requirement::Package { name, range } => {
                         package.name == *name
-                            && range.parse::<Range>().is_ok_and(|range| range.contains(&other.version))
+                            && range
+                                .parse::<Range>()
+                                .is_ok_and(|range| range.contains(&other.version))
                     }
                 };
-                if self.bundles.iter().any(|(package, chosen)| meets(package, chosen)) {
+                if self
+                    .bundles
+                    .iter()
+                    .any(|(package, chosen)| meets(package, chosen))
+                {
                     continue;
                 }
                 let candidates = match &requirement {
                     Requirement::Api(_) => shelf.all(),
                     Requirement::Package { name, .. } => shelf.get(name).into_iter().collect(),
                 };
-                let by_default =
-                    candidates.iter().find(|package| package.default_head().is_some_and(|head| meets(package, head)));
+                let by_default = candidates.iter().find(|package| {
+                    package
+                        .default_head()
+                        .is_some_and(|head| meets(package, head))
+                });
                 let Some(&package) = by_default.or_else(|| {
-                    candidates.iter().find(|package| package.bundles.iter().any(|other| meets(package, other)))
+                    candidates
+                        .iter()
+                        .find(|package| package.bundles.iter().any(|other| meets(package, other)))
                 }) else {
                     continue;
                 };
                 // OLM looks in the default channel first, then in the others by name.
-                let mut channels = package.channel(&package.default_channel).into_iter().chain(&package.channels);
-                channels.any(|channel| self.add(package, std::iter::once(channel), |other| meets(package, other)));
+                let mut channels = package
+                    .channel(&package.default_channel)
+                    .into_iter()
+                    .chain(&package.channels);
+                channels.any(|channel| {
+                    self.add(package, std::iter::once(channel), |other| {
+                        meets(package, other)
+                    })
+                });
                 self.chosen
                     .entry(package.name.clone())
                     .or_default()
@@ -167,10 +244,23 @@ fn requirements(bundle: &Bundle) -> Vec<Requirement> {
             name: found["packageName"].text().into(),
             range: found["versionRange"].text().into(),
         });
-        let nested =
-            ["all", "any"].into_iter().flat_map(|key| value[key]["constraints"].items()).flat_map(of_constraint);
-        package.into_iter().chain(value.get("gvk").map(|api| Requirement::Api(Gvk::from(api)))).chain(nested).collect()
+        let nested = ["all", "any"]
+            .into_iter()
+            .flat_map(|key| value[key]["constraints"].items())
+            .flat_map(of_constraint);
+        package
+            .into_iter()
+            .chain(value.get("gvk").map(|api| Requirement::Api(Gvk::from(api))))
+            .chain(nested)
+            .collect()
     }
-    let constraints = bundle.constraints().flat_map(|found| of_constraint(&found.to_value()));
-    bundle.properties.iter().filter_map(|found| found.requirement()).chain(constraints).collect()
+    let constraints = bundle
+        .constraints()
+        .flat_map(|found| of_constraint(&found.to_value()));
+    bundle
+        .properties
+        .iter()
+        .filter_map(|found| found.requirement())
+        .chain(constraints)
+        .collect()
 }

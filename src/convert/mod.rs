@@ -35,7 +35,9 @@ fn without_empty(mut object: Value) -> Value {
 fn mapping_at<'a>(value: &'a mut Value, path: &[&str]) -> &'a mut Map<String, Value> {
     match (value, path) {
         (Value::Object(fields), []) => fields,
-        (Value::Object(fields), [key, rest @ ..]) => mapping_at(fields.entry(*key).or_insert(Value::Null), rest),
+        (Value::Object(fields), [key, rest @ ..]) => {
+            mapping_at(fields.entry(*key).or_insert(Value::Null), rest)
+        }
         (other, _) => {
             *other = Map::new().into();
             mapping_at(other, path)
@@ -44,14 +46,27 @@ fn mapping_at<'a>(value: &'a mut Value, path: &[&str]) -> &'a mut Map<String, Va
 }
 
 /// The mappings in the list at `pointer`, if there is one.
-fn mappings_in<'a>(value: &'a mut Value, pointer: &str) -> impl Iterator<Item = &'a mut Value> + use<'a> {
-    value.pointer_mut(pointer).and_then(Value::as_array_mut).into_iter().flatten().filter(|item| item.is_object())
+fn mappings_in<'a>(
+    value: &'a mut Value,
+    pointer: &str,
+) -> impl Iterator<Item = &'a mut Value> + use<'a> {
+    value
+        .pointer_mut(pointer)
+        .and_then(Value::as_array_mut)
+        .into_iter()
+        .flatten()
+        .filter(|item| item.is_object())
 }
 
 /// Text made safe as one file name.
 pub fn file_name(text: &str) -> String {
-    let safe =
-        |(i, c): (usize, char)| if c.is_ascii_alphanumeric() || c == '-' || (c == '.' && i > 0) { c } else { '_' };
+    let safe = |(i, c): (usize, char)| {
+        if c.is_ascii_alphanumeric() || c == '-' || (c == '.' && i > 0) {
+            c
+        } else {
+            '_'
+        }
+    };
     let name: String = text.chars().take(200).enumerate().map(safe).collect();
     // Different texts must not share a file.
     if name == text && !text.is_empty() {

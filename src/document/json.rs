@@ -15,10 +15,14 @@ pub fn compact(part: Part) -> Result<String, Error> {
             b' ' | b'\n' | b'\t' | b'\r' => {
                 out.push_str(&text[copied..i]);
                 let before = i.checked_sub(1).map(|i| bytes[i]);
-                i += bytes[i..].iter().take_while(|byte| matches!(byte, b' ' | b'\n' | b'\t' | b'\r')).count();
+                i += bytes[i..]
+                    .iter()
+                    .take_while(|byte| matches!(byte, b' ' | b'\n' | b'\t' | b'\r'))
+                    .count();
                 copied = i;
                 // `1 2` must not turn into the valid `12`.
-                is_joined |= before.is_some_and(is_bare) && bytes.get(i).copied().is_some_and(is_bare);
+                is_joined |=
+                    before.is_some_and(is_bare) && bytes.get(i).copied().is_some_and(is_bare);
             }
             b'{' | b'[' if depth == MAX_DEPTH => return Err(part.too_deep(i)),
             b'{' | b'[' => (i, depth) = (i + 1, depth + 1),
@@ -39,10 +43,21 @@ fn is_bare(byte: u8) -> bool {
 }
 
 fn syntax_error(part: Part, error: &serde_json::Error) -> Error {
-    let line_start: usize = part.text.split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len).sum();
+    let line_start: usize = part
+        .text
+        .split_inclusive('\n')
+        .take(error.line().saturating_sub(1))
+        .map(str::len)
+        .sum();
     let text = error.to_string();
-    let cause = text.rsplit_once(" at line ").map_or(text.as_str(), |(cause, _)| cause);
-    part.error(Code::Syntax, format!("this is not valid JSON ({cause})"), line_start + error.column().saturating_sub(1))
+    let cause = text
+        .rsplit_once(" at line ")
+        .map_or(text.as_str(), |(cause, _)| cause);
+    part.error(
+        Code::Syntax,
+        format!("this is not valid JSON ({cause})"),
+        line_start + error.column().saturating_sub(1),
+    )
 }
 
 /// Just past the quote that closes the one at `start`.

@@ -17,8 +17,11 @@ struct Open {
 
 /// For each pointer, its line; or, if it does not exist, the line of its nearest ancestor.
 pub fn locate(part: Part, pointers: &[&str]) -> Vec<Excerpt> {
-    let mut places: HashMap<&str, Option<Range<usize>>> =
-        pointers.iter().flat_map(|pointer| ancestors(pointer)).map(|pointer| (pointer, None)).collect();
+    let mut places: HashMap<&str, Option<Range<usize>>> = pointers
+        .iter()
+        .flat_map(|pointer| ancestors(pointer))
+        .map(|pointer| (pointer, None))
+        .collect();
     let mut unplaced = places.len();
     let (mut open, mut pointer) = (Vec::<Open>::new(), String::new());
     for (event, span) in yaml::parser(part.text).map_while(Result::ok) {
@@ -49,7 +52,10 @@ pub fn locate(part: Part, pointers: &[&str]) -> Vec<Excerpt> {
             Some(Some(key))
                 if event.scalar().is_some()
                     && !bytes.is_empty()
-                    && part.text.get(key.start..bytes.start).is_some_and(|gap| !gap.contains('\n')) =>
+                    && part
+                        .text
+                        .get(key.start..bytes.start)
+                        .is_some_and(|gap| !gap.contains('\n')) =>
             {
                 *key = bytes
             }
@@ -58,7 +64,10 @@ pub fn locate(part: Part, pointers: &[&str]) -> Vec<Excerpt> {
         if unplaced == 0 && !is_key {
             break;
         }
-        if matches!(event, Event::MappingStart { .. } | Event::SequenceStart { .. }) {
+        if matches!(
+            event,
+            Event::MappingStart { .. } | Event::SequenceStart { .. }
+        ) {
             open.push(Open {
                 is_mapping: matches!(event, Event::MappingStart { .. }),
                 nodes: 0,
@@ -66,16 +75,28 @@ pub fn locate(part: Part, pointers: &[&str]) -> Vec<Excerpt> {
             });
         }
     }
-    let place = |pointer| ancestors(pointer).find_map(|ancestor| places.get(ancestor)?.clone()).unwrap_or_default();
+    let place = |pointer| {
+        ancestors(pointer)
+            .find_map(|ancestor| places.get(ancestor)?.clone())
+            .unwrap_or_default()
+    };
     // A block collection starts with no token of its own, so the rest of its line is marked.
     pointers
         .iter()
         .map(|pointer| place(pointer))
-        .map(|bytes| part.excerpt(if bytes.is_empty() { bytes.start..usize::MAX } else { bytes }))
+        .map(|bytes| {
+            part.excerpt(if bytes.is_empty() {
+                bytes.start..usize::MAX
+            } else {
+                bytes
+            })
+        })
         .collect()
 }
 
 /// The pointer itself, then each shorter one.
 fn ancestors(pointer: &str) -> impl Iterator<Item = &str> {
-    std::iter::successors(Some(pointer), |pointer| pointer.rsplit_once('/').map(|(parent, _)| parent))
+    std::iter::successors(Some(pointer), |pointer| {
+        pointer.rsplit_once('/').map(|(parent, _)| parent)
+    })
 }

@@ -64,13 +64,20 @@ pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Error> {
 }
 
 pub fn is_utf16(start: &[u8]) -> bool {
-    encoding_rs::Encoding::for_bom(start).is_some_and(|(encoding, _)| encoding != encoding_rs::UTF_8)
+    encoding_rs::Encoding::for_bom(start)
+        .is_some_and(|(encoding, _)| encoding != encoding_rs::UTF_8)
 }
 
 fn utf8(bytes: &[u8], first_line: usize) -> Result<&str, Error> {
     str::from_utf8(bytes).map_err(|error| {
         let text = String::from_utf8_lossy(bytes);
-        let part = Part { text: &text, span: Span { line: first_line, ..Span::default() } };
+        let part = Part {
+            text: &text,
+            span: Span {
+                line: first_line,
+                ..Span::default()
+            },
+        };
         part.error(Code::Syntax, "this is not UTF-8 text", error.valid_up_to())
     })
 }
@@ -84,7 +91,10 @@ impl Part<'_> {
     /// `None` if it holds nothing but comments.
     pub fn parse(&self, scalars: Scalars) -> Result<Option<Document>, Error> {
         let json = self.to_json(scalars)?;
-        Ok(json.map(|json| Document { json: Json::from_compact(json), span: self.span }))
+        Ok(json.map(|json| Document {
+            json: Json::from_compact(json),
+            span: self.span,
+        }))
     }
 
     /// As [`Part::parse`], for callers that keep only pieces of the text.
@@ -99,17 +109,29 @@ impl Part<'_> {
             Ok(json) => Ok(Some(json)),
             // YAML's flow style starts like JSON, but seldom with a quoted key.
             Err(as_json) => yaml::to_json(self, scalars).map_err(|as_yaml| {
-                if self.text.trim_start()[1..].trim_start().starts_with('"') { as_json } else { as_yaml }
+                if self.text.trim_start()[1..].trim_start().starts_with('"') {
+                    as_json
+                } else {
+                    as_yaml
+                }
             }),
         }
     }
 
     fn error(&self, code: Code, message: impl Into<String>, offset: usize) -> Error {
-        Error { code, message: message.into(), at: self.excerpt(offset..offset + 1) }
+        Error {
+            code,
+            message: message.into(),
+            at: self.excerpt(offset..offset + 1),
+        }
     }
 
     fn too_deep(&self, offset: usize) -> Error {
-        self.error(Code::LimitExceeded, format!("this is nested more than {MAX_DEPTH} levels deep"), offset)
+        self.error(
+            Code::LimitExceeded,
+            format!("this is nested more than {MAX_DEPTH} levels deep"),
+            offset,
+        )
     }
 
     /// The line on which `bytes` start, with them marked.
@@ -118,7 +140,9 @@ impl Part<'_> {
         let text = self.text.trim_end();
         let start = text.floor_char_boundary(bytes.start.min(text.len().saturating_sub(1)));
         let line_start = text[..start].rfind('\n').map_or(0, |i| i + 1);
-        let line_end = text[start..].find(['\r', '\n']).map_or(text.len(), |i| start + i);
+        let line_end = text[start..]
+            .find(['\r', '\n'])
+            .map_or(text.len(), |i| start + i);
         let from = text.ceil_char_boundary(line_start.max(start.saturating_sub(CONTEXT)));
         let to = text.floor_char_boundary(line_end.min(start + CONTEXT));
         Excerpt {
@@ -131,13 +155,24 @@ impl Part<'_> {
 
 impl Error {
     fn without_text(code: Code, message: String, line: usize) -> Self {
-        Self { code, message, at: Excerpt { line, text: String::new(), mark: 0..0 } }
+        Self {
+            code,
+            message,
+            at: Excerpt {
+                line,
+                text: String::new(),
+                mark: 0..0,
+            },
+        }
     }
 
     fn too_large(line: usize) -> Self {
         Self::without_text(
             Code::LimitExceeded,
-            format!("this document is larger than {} MiB", MAX_DOCUMENT_BYTES >> 20),
+            format!(
+                "this document is larger than {} MiB",
+                MAX_DOCUMENT_BYTES >> 20
+            ),
             line,
         )
     }
@@ -146,10 +181,20 @@ impl Error {
     pub fn into_finding(self, file: Origin, cost: &str) -> Finding {
         let help = match self.code {
             Code::Syntax => "correct the YAML or JSON at or just before this place",
-            Code::LimitExceeded => "no real manifest comes near this limit; check how the file was made",
+            Code::LimitExceeded => {
+                "no real manifest comes near this limit; check how the file was made"
+            }
             _ => "check that the file can be read",
         };
-        let finding = Finding::loss(self.code, format!("{}, so {cost} is left out", self.message)).help(help).at(file);
-        Finding { excerpt: Some(self.at), ..finding }
+        let finding = Finding::loss(
+            self.code,
+            format!("{}, so {cost} is left out", self.message),
+        )
+        .help(help)
+        .at(file);
+        Finding {
+            excerpt: Some(self.at),
+            ..finding
+        }
     }
 }

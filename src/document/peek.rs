@@ -11,9 +11,15 @@ use crate::catalog::property::spelling;
 
 /// The scalar values of `keys`, matched in any case, as they are written.
 pub fn peek<const N: usize>(part: Part, keys: [&str; N]) -> [Option<String>; N] {
-    let mut fields = Fields { keys, values: [const { None }; N] };
-    let is_clear =
-        if part.text.trim_start().starts_with('{') { fields.read_json(part.text) } else { fields.read_lines(part) };
+    let mut fields = Fields {
+        keys,
+        values: [const { None }; N],
+    };
+    let is_clear = if part.text.trim_start().starts_with('{') {
+        fields.read_json(part.text)
+    } else {
+        fields.read_lines(part)
+    };
     if !is_clear && let Ok(Some(json)) = part.to_json(Scalars::Text) {
         fields.values = [const { None }; N];
         fields.read_json(&json);
@@ -28,7 +34,9 @@ struct Fields<'a, const N: usize> {
 
 impl<const N: usize> Fields<'_, N> {
     fn place(&self, key: &str) -> Option<usize> {
-        self.keys.iter().position(|wanted| wanted.eq_ignore_ascii_case(key))
+        self.keys
+            .iter()
+            .position(|wanted| wanted.eq_ignore_ascii_case(key))
     }
 
     fn is_complete(&self) -> bool {
@@ -36,7 +44,10 @@ impl<const N: usize> Fields<'_, N> {
     }
 
     fn read_json(&mut self, text: &str) -> bool {
-        serde_json::Deserializer::from_str(text).deserialize_map(&mut *self).is_ok() || self.is_complete()
+        serde_json::Deserializer::from_str(text)
+            .deserialize_map(&mut *self)
+            .is_ok()
+            || self.is_complete()
     }
 
     /// Looks at the lines that start in the first column. False if that cannot settle it.
@@ -50,10 +61,21 @@ impl<const N: usize> Fields<'_, N> {
             let key = line.split_once(':').map_or("", |(key, _)| key.trim_end());
             has_keys = true;
             is_clear &= key.starts_with(|c: char| c.is_ascii_alphabetic()) && !line.contains('\r');
-            let Some(place) = self.place(key) else { continue };
-            let alone = Part { text: line, span: part.span }.to_json(Scalars::Text).ok().flatten();
-            let value = alone.and_then(|json| scalar(serde_json::from_str::<Value>(&json).ok()?.get(key)?));
-            let goes_on = lines.peek().is_some_and(|next| next.starts_with([' ', '\t']));
+            let Some(place) = self.place(key) else {
+                continue;
+            };
+            let alone = Part {
+                text: line,
+                span: part.span,
+            }
+            .to_json(Scalars::Text)
+            .ok()
+            .flatten();
+            let value =
+                alone.and_then(|json| scalar(serde_json::from_str::<Value>(&json).ok()?.get(key)?));
+            let goes_on = lines
+                .peek()
+                .is_some_and(|next| next.starts_with([' ', '\t']));
             is_clear &= value.is_some() && !goes_on && self.values[place].is_none();
             self.values[place] = value;
         }

@@ -47,7 +47,10 @@ impl Default for Reuse {
 impl Reuse {
     /// Of blocks that have at least this many bytes.
     pub fn from_size(smallest: usize) -> Self {
-        Self { known: Mutex::default(), smallest }
+        Self {
+            known: Mutex::default(),
+            smallest,
+        }
     }
 
     fn known(&self) -> MutexGuard<'_, HashMap<blake3::Hash, (Json, Place)>> {
@@ -61,21 +64,33 @@ impl Reuse {
             return part.parse(Scalars::Typed);
         };
         let json = Json::from_compact(json);
-        self.known().extend(new.into_iter().map(|(hash, place)| (hash, (json.clone(), place))));
-        Ok(Some(Document { json, span: part.span }))
+        self.known().extend(
+            new.into_iter()
+                .map(|(hash, place)| (hash, (json.clone(), place))),
+        );
+        Ok(Some(Document {
+            json,
+            span: part.span,
+        }))
     }
 
     /// The text's blocks, less those within a known one.
     fn plan(&self, text: &str) -> Vec<Step> {
         // A carriage return ends a line too, and what starts with a brace is read as JSON first.
-        if text.len() > MAX_DOCUMENT_BYTES || text.contains('\r') || text.trim_start().starts_with('{') {
+        if text.len() > MAX_DOCUMENT_BYTES
+            || text.contains('\r')
+            || text.trim_start().starts_with('{')
+        {
             return Vec::new();
         }
         let (all, mut steps, mut covered) = (blocks(text, self.smallest), Vec::new(), 0);
         let known = self.known();
         for block in all {
             if block.bytes.start >= covered {
-                let json = known.get(&block.hash).cloned().inspect(|_| covered = block.bytes.end);
+                let json = known
+                    .get(&block.hash)
+                    .cloned()
+                    .inspect(|_| covered = block.bytes.end);
                 steps.push((block, json));
             }
         }
@@ -95,7 +110,16 @@ fn shorten(text: &str, steps: &[Step]) -> String {
 /// The document's JSON, and the new blocks in it.
 fn convert(part: Part, steps: &[Step]) -> Option<(String, Vec<(blake3::Hash, Place)>)> {
     let short = shorten(part.text, steps);
-    let (mut writer, mut events) = (Writer::new(Part { text: &short, ..part }, Scalars::Typed), parser(&short));
+    let (mut writer, mut events) = (
+        Writer::new(
+            Part {
+                text: &short,
+                ..part
+            },
+            Scalars::Typed,
+        ),
+        parser(&short),
+    );
     let (mut steps, mut new) = (steps.iter().peekable(), Vec::new());
     // For each open collection, whether it is in flow style, and the block that it starts.
     let mut open: Vec<(bool, Option<&Block>)> = Vec::new();
@@ -103,19 +127,29 @@ fn convert(part: Part, steps: &[Step]) -> Option<(String, Vec<(blake3::Hash, Pla
     let (mut short_from, mut whole_from, mut last_end) = (0, 0, 0);
     while let Some(event) = events.next() {
         let (event, span) = event.ok()?;
-        let [start, end] =
-            [span.start, span.end].map(|marker| (offset(&marker) + whole_from).saturating_sub(short_from));
+        let [start, end] = [span.start, span.end]
+            .map(|marker| (offset(&marker) + whole_from).saturating_sub(short_from));
         match event {
             Event::MappingStart { style, .. } | Event::SequenceStart { style, .. } => {
-                while steps.next_if(|(block, known)| block.bytes.start < start && known.is_none()).is_some() {}
+                while steps
+                    .next_if(|(block, known)| block.bytes.start < start && known.is_none())
+                    .is_some()
+                {}
                 let step = steps.next_if(|(block, _)| block.bytes.start == start);
-                let (is_flow, is_in_flow) =
-                    (style == StructureStyle::Flow, open.last().is_some_and(|(is_flow, _)| *is_flow));
+                let (is_flow, is_in_flow) = (
+                    style == StructureStyle::Flow,
+                    open.last().is_some_and(|(is_flow, _)| *is_flow),
+                );
                 if let Some((block, Some((json, place)))) = step {
-                    (is_flow && !is_in_flow && matches!(events.next()?.ok()?.0, Event::MappingEnd { .. }))
-                        .then_some(())?;
-                    writer.insert(&json.text()[place.bytes.clone()], place.height).ok()?;
-                    (short_from, whole_from) = (offset(&span.start) + STAND_IN.len(), block.bytes.end);
+                    (is_flow
+                        && !is_in_flow
+                        && matches!(events.next()?.ok()?.0, Event::MappingEnd { .. }))
+                    .then_some(())?;
+                    writer
+                        .insert(&json.text()[place.bytes.clone()], place.height)
+                        .ok()?;
+                    (short_from, whole_from) =
+                        (offset(&span.start) + STAND_IN.len(), block.bytes.end);
                     continue;
                 }
                 open.push((is_flow || is_in_flow, step.map(|(block, _)| block)));
@@ -133,7 +167,9 @@ fn convert(part: Part, steps: &[Step]) -> Option<(String, Vec<(blake3::Hash, Pla
         writer.write(&event, &span).ok()?;
     }
     new.retain(|_| writer.is_literal());
-    let json = writer.finish().filter(|_| steps.all(|(_, known)| known.is_none()))?;
+    let json = writer
+        .finish()
+        .filter(|_| steps.all(|(_, known)| known.is_none()))?;
     Some((json, new))
 }
 
@@ -146,10 +182,16 @@ mod tests {
 
     fn check(reuse: &Reuse, text: &str) {
         let seen = |outcome: Result<Option<Document>, Error>| {
-            outcome.map(|found| found.map(|found| found.json)).map_err(|error| error.to_string())
+            outcome
+                .map(|found| found.map(|found| found.json))
+                .map_err(|error| error.to_string())
         };
         for part in parts(text) {
-            assert_eq!(seen(reuse.parse(part)), seen(part.parse(Scalars::Typed)), "{text}");
+            assert_eq!(
+                seen(reuse.parse(part)),
+                seen(part.parse(Scalars::Typed)),
+                "{text}"
+            );
         }
     }
 
@@ -161,7 +203,10 @@ mod tests {
         check(&reuse, &format!("x:\n  first:\n{BLOCK}y: 1\n"));
         let text = format!("other:\n  second:\n{BLOCK}  z: 2\n");
         let steps = reuse.plan(&text);
-        assert_eq!(shorten(&text, &steps), "other:\n  second:\n    {}\n  z: 2\n");
+        assert_eq!(
+            shorten(&text, &steps),
+            "other:\n  second:\n    {}\n  z: 2\n"
+        );
         assert_eq!(
             convert(parts(&text).next().unwrap(), &steps).unwrap().0,
             r#"{"other":{"second":{"a":1,"b":["two lines"],"c":"text\n\n"},"z":2}}"#

@@ -16,7 +16,10 @@ pub struct Part<'a> {
 
 impl<'a> Part<'a> {
     pub fn new(text: &'a str, span: Span) -> Self {
-        Self { text: text.strip_prefix(BOM).unwrap_or(text), span }
+        Self {
+            text: text.strip_prefix(BOM).unwrap_or(text),
+            span,
+        }
     }
 }
 
@@ -32,7 +35,10 @@ pub fn parts(mut text: &str) -> impl Iterator<Item = Part<'_>> {
 }
 
 /// Calls `each` with the documents of a UTF-8 stream, holding little more than one in memory.
-pub fn stream(mut reader: impl Read, mut each: impl FnMut(Part) -> ControlFlow<()>) -> Result<(), Error> {
+pub fn stream(
+    mut reader: impl Read,
+    mut each: impl FnMut(Part) -> ControlFlow<()>,
+) -> Result<(), Error> {
     const READ_AT_LEAST: usize = 256 << 10;
     let (mut buffer, mut cursor) = (Vec::new(), Cursor::default());
     loop {
@@ -44,7 +50,11 @@ pub fn stream(mut reader: impl Read, mut each: impl FnMut(Part) -> ControlFlow<(
         buffer.reserve(wanted);
         let read = reader.by_ref().take(wanted as u64).read_to_end(&mut buffer);
         let at_end = read.map_err(|error| {
-            Error::without_text(Code::Unreadable, format!("reading failed: {error}"), cursor.newlines + 1)
+            Error::without_text(
+                Code::Unreadable,
+                format!("reading failed: {error}"),
+                cursor.newlines + 1,
+            )
         })? < wanted;
         let mut done = 0;
         while let Some(len) = first_len(&buffer[done..], at_end).filter(|len| *len > 0) {
@@ -69,7 +79,11 @@ struct Cursor {
 
 impl Cursor {
     fn pass<'a>(&mut self, text: &'a str) -> Part<'a> {
-        let span = Span { offset: self.offset, len: text.len(), line: self.newlines + 1 };
+        let span = Span {
+            offset: self.offset,
+            len: text.len(),
+            line: self.newlines + 1,
+        };
         self.offset += text.len() as u64;
         self.newlines += memchr::memchr_iter(b'\n', text.as_bytes()).count();
         Part::new(text, span)
@@ -80,7 +94,9 @@ impl Cursor {
 fn first_len(bytes: &[u8], at_end: bool) -> Option<usize> {
     let content = |from: usize| {
         let rest = bytes[from..].trim_ascii_start();
-        rest.strip_prefix(BOM.as_bytes()).unwrap_or(rest).trim_ascii_start()
+        rest.strip_prefix(BOM.as_bytes())
+            .unwrap_or(rest)
+            .trim_ascii_start()
     };
     let start = bytes.len() - content(0).len();
     if content(0).starts_with(b"{")
@@ -94,9 +110,13 @@ fn first_len(bytes: &[u8], at_end: bool) -> Option<usize> {
 
 /// The start of the next line after `from` that begins with `---`.
 fn next_separator(bytes: &[u8], from: usize, at_end: bool) -> Option<usize> {
-    memchr::memmem::find_iter(&bytes[from..], "---").map(|i| from + i).find(|&i| {
-        i > from && matches!(bytes[i - 1], b'\n' | b'\r') && bytes.get(i + 3).map_or(at_end, u8::is_ascii_whitespace)
-    })
+    memchr::memmem::find_iter(&bytes[from..], "---")
+        .map(|i| from + i)
+        .find(|&i| {
+            i > from
+                && matches!(bytes[i - 1], b'\n' | b'\r')
+                && bytes.get(i + 3).map_or(at_end, u8::is_ascii_whitespace)
+        })
 }
 
 /// Just past the bracket that closes the one at `start`.

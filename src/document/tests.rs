@@ -6,7 +6,9 @@ use serde_json::{Value, json};
 use super::*;
 
 fn all(text: &str) -> Vec<Value> {
-    parse(text).map(|document| document.unwrap().json.to_value()).collect()
+    parse(text)
+        .map(|document| document.unwrap().json.to_value())
+        .collect()
 }
 
 fn failure(text: &str) -> (Code, usize) {
@@ -22,26 +24,59 @@ fn only_part(text: &str) -> Part<'_> {
 fn scalars_mean_what_they_mean_to_kubernetes() {
     let text = "[yes, Off, n, ~, 010, 0o10, 0x1F, -0b11, 1_000, 089, 1:30, 1.10, 1.0, 1e3, .5, 2001-01-01, '1', !!str 2, 1e999, 18446744073709551615, -, +inf]";
     let json = r#"[true,false,false,null,8,8,31,-3,1000,89,"1:30",1.1,1,1000,0.5,"2001-01-01","1","2","1e999",18446744073709551615,"-","+inf"]"#;
-    assert_eq!(only_part(&text.replace(" -,", " '-',")).to_json(Scalars::Typed).unwrap().unwrap(), json);
+    assert_eq!(
+        only_part(&text.replace(" -,", " '-',"))
+            .to_json(Scalars::Typed)
+            .unwrap()
+            .unwrap(),
+        json
+    );
     assert_eq!(all("on: 1\n2: x"), [json!({"true": 1, "2": "x"})]);
-    assert_eq!(only_part("a: 4.10\nb: no").to_json(Scalars::Text).unwrap().unwrap(), r#"{"a":"4.10","b":"no"}"#);
-    for bad in ["a: .inf", "a: .nan", "~: 1", "[a]: 1", "a: {{ b }}", "a: &x [*x]", "<<: 1"] {
+    assert_eq!(
+        only_part("a: 4.10\nb: no")
+            .to_json(Scalars::Text)
+            .unwrap()
+            .unwrap(),
+        r#"{"a":"4.10","b":"no"}"#
+    );
+    for bad in [
+        "a: .inf",
+        "a: .nan",
+        "~: 1",
+        "[a]: 1",
+        "a: {{ b }}",
+        "a: &x [*x]",
+        "<<: 1",
+    ] {
         assert_eq!(failure(bad), (Code::Syntax, 1), "{bad}");
     }
 }
 
 #[test]
 fn the_last_duplicate_wins_and_merges_apply_in_place() {
-    assert_eq!(only_part("a: 1\nb: 2\na: 3").to_json(Scalars::Typed).unwrap().unwrap(), r#"{"a":3,"b":2}"#);
-    let merged =
-        all("x: &x {a: 1, b: 1}\nz: &z {b: 2, c: 2}\nm: {a: 0, <<: [*x, *z], c: 3}\ne: {<<: {}, k: 1}\nq: {'<<': 1}");
+    assert_eq!(
+        only_part("a: 1\nb: 2\na: 3")
+            .to_json(Scalars::Typed)
+            .unwrap()
+            .unwrap(),
+        r#"{"a":3,"b":2}"#
+    );
+    let merged = all(
+        "x: &x {a: 1, b: 1}\nz: &z {b: 2, c: 2}\nm: {a: 0, <<: [*x, *z], c: 3}\ne: {<<: {}, k: 1}\nq: {'<<': 1}",
+    );
     assert_eq!(merged[0]["m"], json!({"a": 1, "b": 1, "c": 3}));
-    assert_eq!((&merged[0]["e"], &merged[0]["q"]), (&json!({"k": 1}), &json!({"<<": 1})));
+    assert_eq!(
+        (&merged[0]["e"], &merged[0]["q"]),
+        (&json!({"k": 1}), &json!({"<<": 1}))
+    );
 }
 
 #[test]
 fn files_as_people_save_them_read_the_same() {
-    let utf16: Vec<u8> = "\u{feff}a: 1\r\n---\r\nb: é\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let utf16: Vec<u8> = "\u{feff}a: 1\r\n---\r\nb: é\r\n"
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
     for text in [
         &*decode(&utf16).unwrap(),
         "\u{feff}# licence\n\n---\na: 1\n--- # next\n---\nb: \"é\"#note\n...\n",
@@ -56,27 +91,50 @@ fn files_as_people_save_them_read_the_same() {
 #[test]
 fn errors_name_their_line() {
     assert_eq!(failure("a: 1\n---\nb: 1\nc: d: e\n"), (Code::Syntax, 4));
-    assert_eq!(failure("{\"a\": 1}\n{\n\"b\": 1\n\"c\": 2}"), (Code::Syntax, 4));
+    assert_eq!(
+        failure("{\"a\": 1}\n{\n\"b\": 1\n\"c\": 2}"),
+        (Code::Syntax, 4)
+    );
     assert_eq!(decode(b"a: 1\nb: \xff").unwrap_err().at.line, 2);
     assert_ne!(all("{\"a\": 1 2}"), [json!({"a": 12})]);
 }
 
 #[test]
 fn nesting_is_limited() {
-    let nested = |depth: usize| format!("{{\"a\":{}{}}}", "[".repeat(depth - 1), "]".repeat(depth - 1));
+    let nested = |depth: usize| {
+        format!(
+            "{{\"a\":{}{}}}",
+            "[".repeat(depth - 1),
+            "]".repeat(depth - 1)
+        )
+    };
     for prefix in ["", "--- "] {
         assert!(all(&format!("{prefix}{}", nested(MAX_DEPTH)))[0]["a"].is_array());
         for depth in [MAX_DEPTH + 1, 100_000] {
-            assert_eq!(failure(&format!("{prefix}{}", nested(depth))).0, Code::LimitExceeded);
+            assert_eq!(
+                failure(&format!("{prefix}{}", nested(depth))).0,
+                Code::LimitExceeded
+            );
         }
     }
-    let by_alias: String = (1..=MAX_DEPTH).map(|i| format!("a{i}: &a{i} [*a{}]\n", i - 1)).collect();
-    assert_eq!(failure(&format!("a0: &a0 x\n{by_alias}")).0, Code::LimitExceeded);
+    let by_alias: String = (1..=MAX_DEPTH)
+        .map(|i| format!("a{i}: &a{i} [*a{}]\n", i - 1))
+        .collect();
+    assert_eq!(
+        failure(&format!("a0: &a0 x\n{by_alias}")).0,
+        Code::LimitExceeded
+    );
 }
 
 #[test]
 fn alias_expansion_is_limited() {
-    let copies = |count: usize| format!("a: &a {}\nb: [{}]", "x".repeat((1 << 16) - 2), "*a,".repeat(count));
+    let copies = |count: usize| {
+        format!(
+            "a: &a {}\nb: [{}]",
+            "x".repeat((1 << 16) - 2),
+            "*a,".repeat(count)
+        )
+    };
     let most = (MAX_ALIAS_BYTES >> 16) - 1;
     assert_eq!(all(&copies(most))[0]["b"].as_array().unwrap().len(), most);
     assert_eq!(failure(&copies(most + 1)), (Code::LimitExceeded, 2));
@@ -86,9 +144,15 @@ fn alias_expansion_is_limited() {
 fn pointers_lead_to_lines() {
     let part = only_part("x: 1\n---\nmeta:\n  a/b: né\nlist:\n- k: 1\n- k: 2\n");
     let found = locate(part, &["/list/1/k", "/meta/a~1b", "/meta/absent", ""]);
-    let marked: Vec<(usize, &str)> = found.iter().map(|at| (at.line, &at.text[at.mark.clone()])).collect();
+    let marked: Vec<(usize, &str)> = found
+        .iter()
+        .map(|at| (at.line, &at.text[at.mark.clone()]))
+        .collect();
     assert_eq!(marked, [(7, "2"), (4, "né"), (3, "meta"), (3, "meta:")]);
-    assert_eq!(locate(only_part("{\"a\": 1}\n{\n\t\"b\": [\n\t\t7]}"), &["/b/0"])[0].line, 4);
+    assert_eq!(
+        locate(only_part("{\"a\": 1}\n{\n\t\"b\": [\n\t\t7]}"), &["/b/0"])[0].line,
+        4
+    );
 }
 
 #[test]
@@ -100,7 +164,11 @@ fn peeking_agrees_with_parsing() {
         "b: &b {kind: A}\n<<: *b\nname: >-\n  4.10",
         "kind: A\nname: 4.10\nc: d: e",
     ] {
-        assert_eq!(peek(only_part(text), ["kind", "name"]), [Some("A".into()), Some("4.10".into())], "{text}");
+        assert_eq!(
+            peek(only_part(text), ["kind", "name"]),
+            [Some("A".into()), Some("4.10".into())],
+            "{text}"
+        );
     }
 }
 

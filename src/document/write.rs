@@ -66,7 +66,11 @@ fn pad(out: &mut String, spaces: usize) {
 
 /// YAML 1.1 takes some of these for line breaks and refuses the others.
 fn needs_escape(c: char) -> bool {
-    c.is_control() || matches!(c, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
+    c.is_control()
+        || matches!(
+            c,
+            '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}'
+        )
 }
 
 fn fits_a_block(text: &str) -> bool {
@@ -80,7 +84,10 @@ fn fits_a_block(text: &str) -> bool {
 fn one_line(text: &str) -> String {
     // Other readers take some texts that start with a digit for dates or base-60 numbers.
     let is_like_a_time = text.starts_with(|c: char| c.is_ascii_digit())
-        && (text.contains(':') || text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-'));
+        && (text.contains(':')
+            || text
+                .bytes()
+                .all(|byte| byte.is_ascii_digit() || byte == b'-'));
     let is_plain = text.starts_with(|c: char| c.is_alphanumeric() || matches!(c, '/' | '_' | '$'))
         && !text.ends_with([' ', ':'])
         && !text.contains(": ")
@@ -95,7 +102,16 @@ fn one_line(text: &str) -> String {
     if !quoted.contains(needs_escape) {
         return quoted;
     }
-    quoted.chars().map(|c| if needs_escape(c) { format!("\\u{:04x}", u32::from(c)) } else { c.to_string() }).collect()
+    quoted
+        .chars()
+        .map(|c| {
+            if needs_escape(c) {
+                format!("\\u{:04x}", u32::from(c))
+            } else {
+                c.to_string()
+            }
+        })
+        .collect()
 }
 
 #[cfg(test)]
@@ -107,7 +123,8 @@ mod tests {
 
     #[test]
     fn reads_as_people_write_it() {
-        let value = json!({"a": [{"b": "yes", "c": "1.2.3"}, [], ["010"]], "on": {"text": "one\n\ntwo\n"}});
+        let value =
+            json!({"a": [{"b": "yes", "c": "1.2.3"}, [], ["010"]], "on": {"text": "one\n\ntwo\n"}});
         let expected = "a:\n- b: \"yes\"\n  c: 1.2.3\n- []\n- - \"010\"\n\"on\":\n  text: |\n    one\n\n    two\n";
         assert_eq!(to_yaml(&value), expected);
     }

@@ -3,7 +3,9 @@
 use std::{borrow::Cow, collections::HashMap, ops::Range};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use granit_parser::{ErrorKind, Event, Marker, Parser, ScalarStyle, ScanError, Span, StrInput, Tag};
+use granit_parser::{
+    ErrorKind, Event, Marker, Parser, ScalarStyle, ScanError, Span, StrInput, Tag,
+};
 use indexmap::IndexMap;
 use serde_json::value::RawValue;
 
@@ -30,14 +32,19 @@ pub fn offset(marker: &Marker) -> usize {
 pub fn to_json(part: Part, scalars: Scalars) -> Result<Option<String>, Error> {
     /// Each repair parses the document again.
     const MOST_REPAIRS: usize = 64;
-    let is_preamble = |line: &str| line.starts_with('%') || line.trim().is_empty() || line.trim().starts_with('#');
+    let is_preamble = |line: &str| {
+        line.starts_with('%') || line.trim().is_empty() || line.trim().starts_with('#')
+    };
     if part.text.split(['\n', '\r']).all(is_preamble) {
         return Ok(None);
     }
     let mut text = Cow::Borrowed(part.text);
     let mut repairs = 0;
     loop {
-        let part = Part { text: &text, span: part.span };
+        let part = Part {
+            text: &text,
+            span: part.span,
+        };
         let error = match Writer::new(part, scalars).run() {
             Ok(json) => return Ok(json),
             Err(Stop::Refused(error)) => return Err(error),
@@ -45,14 +52,20 @@ pub fn to_json(part: Part, scalars: Scalars) -> Result<Option<String>, Error> {
         };
         let at = offset(error.marker());
         // libyaml takes `"x"#comment`, so real files hold it.
-        if repairs < MOST_REPAIRS && matches!(error.kind(), ErrorKind::CommentNotSeparated) && text.is_char_boundary(at)
+        if repairs < MOST_REPAIRS
+            && matches!(error.kind(), ErrorKind::CommentNotSeparated)
+            && text.is_char_boundary(at)
         {
             text.to_mut().insert(at, ' ');
             repairs += 1;
         } else if matches!(error.kind(), ErrorKind::RecursionLimitExceeded) {
             return Err(part.too_deep(at));
         } else {
-            return Err(part.error(Code::Syntax, format!("this is not valid YAML ({})", error.info()), at));
+            return Err(part.error(
+                Code::Syntax,
+                format!("this is not valid YAML ({})", error.info()),
+                at,
+            ));
         }
     }
 }
@@ -119,10 +132,15 @@ impl<'a> Writer<'a> {
     pub fn write(&mut self, event: &Event, span: &Span) -> Result<(), Error> {
         self.at = offset(&span.start);
         match event {
-            Event::Scalar { value, style, anchor_id, tag, .. } => {
-                self.scalar(value, *style, *anchor_id, tag.as_deref())
-            }
-            Event::MappingStart { anchor_id, tag, .. } | Event::SequenceStart { anchor_id, tag, .. } => {
+            Event::Scalar {
+                value,
+                style,
+                anchor_id,
+                tag,
+                ..
+            } => self.scalar(value, *style, *anchor_id, tag.as_deref()),
+            Event::MappingStart { anchor_id, tag, .. }
+            | Event::SequenceStart { anchor_id, tag, .. } => {
                 self.is_literal &= tag.is_none();
                 self.open(matches!(event, Event::MappingStart { .. }), *anchor_id)
             }
@@ -143,7 +161,9 @@ impl<'a> Writer<'a> {
             return Err(self.part.too_deep(self.at));
         }
         match (is_key, json.starts_with('"')) {
-            (true, _) if height > 0 || json == "null" => return Err(self.refuse("a key must be a plain value")),
+            (true, _) if height > 0 || json == "null" => {
+                return Err(self.refuse("a key must be a plain value"));
+            }
             (true, false) => push_string(&mut self.out, json),
             _ => self.out.push_str(json),
         }
@@ -156,7 +176,9 @@ impl<'a> Writer<'a> {
 
     /// The bytes and the height that the innermost collection has if it closes now.
     pub fn innermost(&self) -> Option<(Range<usize>, usize)> {
-        self.open.last().map(|open| (open.start..self.out.len() + 1, open.height + 1))
+        self.open
+            .last()
+            .map(|open| (open.start..self.out.len() + 1, open.height + 1))
     }
 
     /// Whether each node's JSON follows from its own text, and stays where it was written. That ends with an
@@ -176,7 +198,9 @@ impl<'a> Writer<'a> {
 
     /// Writes the punctuation before a node, and says whether the node is a key.
     fn begin_node(&mut self) -> bool {
-        let Some(parent) = self.open.last_mut() else { return false };
+        let Some(parent) = self.open.last_mut() else {
+            return false;
+        };
         let is_key = parent.is_mapping && parent.nodes % 2 == 0;
         if parent.is_mapping && !is_key {
             self.out.push(':');
@@ -190,9 +214,12 @@ impl<'a> Writer<'a> {
     fn end_node(&mut self, start: usize, anchor: usize, height: usize) -> Result<(), Error> {
         if anchor != 0 {
             self.spend(self.out.len() - start)?;
-            self.anchors.insert(anchor, (self.out[start..].to_owned(), height));
+            self.anchors
+                .insert(anchor, (self.out[start..].to_owned(), height));
         }
-        let Some(parent) = self.open.last_mut() else { return Ok(()) };
+        let Some(parent) = self.open.last_mut() else {
+            return Ok(());
+        };
         parent.height = parent.height.max(height);
         match parent.merging.take() {
             Some(key_start) => self.merge(key_start, start),
@@ -205,11 +232,20 @@ impl<'a> Writer<'a> {
         if self.alias_bytes <= MAX_ALIAS_BYTES {
             return Ok(());
         }
-        let message = format!("anchors and aliases expand to more than {} MiB", MAX_ALIAS_BYTES >> 20);
+        let message = format!(
+            "anchors and aliases expand to more than {} MiB",
+            MAX_ALIAS_BYTES >> 20
+        );
         Err(self.part.error(Code::LimitExceeded, message, self.at))
     }
 
-    fn scalar(&mut self, text: &str, style: ScalarStyle, anchor: usize, tag: Option<&Tag>) -> Result<(), Error> {
+    fn scalar(
+        &mut self,
+        text: &str,
+        style: ScalarStyle,
+        anchor: usize,
+        tag: Option<&Tag>,
+    ) -> Result<(), Error> {
         let is_key = self.begin_node();
         let start = self.out.len();
         self.is_literal &= tag.is_none();
@@ -228,16 +264,26 @@ impl<'a> Writer<'a> {
                 let bytes = bytes.map_err(|_| self.refuse("this !!binary value is not base64"))?;
                 push_string(&mut self.out, &String::from_utf8_lossy(&bytes));
             }
-            _ if meaning == Plain::Text || self.scalars == Scalars::Text => push_string(&mut self.out, text),
+            _ if meaning == Plain::Text || self.scalars == Scalars::Text => {
+                push_string(&mut self.out, text)
+            }
             _ => {
-                let json =
-                    meaning.to_json().ok_or_else(|| self.refuse("JSON has no infinity or NaN; quote this value"))?;
-                if is_key { push_string(&mut self.out, &json) } else { self.out.push_str(&json) }
+                let json = meaning
+                    .to_json()
+                    .ok_or_else(|| self.refuse("JSON has no infinity or NaN; quote this value"))?;
+                if is_key {
+                    push_string(&mut self.out, &json)
+                } else {
+                    self.out.push_str(&json)
+                }
             }
         }
         self.end_node(start, anchor, 0)?;
         if is_key {
-            self.end_key(start, text == "<<" && (is_untagged_plain || core_tag.as_deref() == Some("merge")));
+            self.end_key(
+                start,
+                text == "<<" && (is_untagged_plain || core_tag.as_deref() == Some("merge")),
+            );
         }
         Ok(())
     }
@@ -259,7 +305,9 @@ impl<'a> Writer<'a> {
 
     fn open(&mut self, is_mapping: bool, anchor: usize) -> Result<(), Error> {
         if self.begin_node() {
-            return Err(self.refuse("a key must be a plain value; is this an unfilled {{ template }}?"));
+            return Err(
+                self.refuse("a key must be a plain value; is this an unfilled {{ template }}?")
+            );
         }
         if self.open.len() == MAX_DEPTH {
             return Err(self.part.too_deep(self.at));
@@ -280,12 +328,15 @@ impl<'a> Writer<'a> {
     }
 
     fn close(&mut self) -> Result<(), Error> {
-        let Some(closed) = self.open.pop() else { return Ok(()) };
+        let Some(closed) = self.open.pop() else {
+            return Ok(());
+        };
         self.out.push(if closed.is_mapping { '}' } else { ']' });
         if closed.has_merged || repeats(self.out.as_bytes(), &mut self.keys[closed.first_key..]) {
             self.is_literal = false;
             // Going through a map keeps the last value of each key.
-            let unique = serde_json::from_str::<IndexMap<String, &RawValue>>(&self.out[closed.start..]);
+            let unique =
+                serde_json::from_str::<IndexMap<String, &RawValue>>(&self.out[closed.start..]);
             let unique = unique
                 .and_then(|fields| serde_json::to_string(&fields))
                 .map_err(|error| self.refuse(&error.to_string()))?;
@@ -300,12 +351,17 @@ impl<'a> Writer<'a> {
         let value = self.out.split_off(value_start);
         self.out.truncate(key_start);
         let mappings = serde_json::from_str::<Vec<&RawValue>>(&value);
-        let mappings =
-            mappings.map_or_else(|_| vec![value.as_str()], |list| list.into_iter().map(RawValue::get).collect());
+        let mappings = mappings.map_or_else(
+            |_| vec![value.as_str()],
+            |list| list.into_iter().map(RawValue::get).collect(),
+        );
         // The first of a list wins, so it is written last.
         for mapping in mappings.into_iter().rev() {
-            let fields = mapping.strip_prefix('{').and_then(|rest| rest.strip_suffix('}'));
-            let fields = fields.ok_or_else(|| self.refuse("`<<` takes a mapping or a list of mappings"))?;
+            let fields = mapping
+                .strip_prefix('{')
+                .and_then(|rest| rest.strip_suffix('}'));
+            let fields =
+                fields.ok_or_else(|| self.refuse("`<<` takes a mapping or a list of mappings"))?;
             if !fields.is_empty() {
                 self.out.extend([fields, ","]);
             }
@@ -325,7 +381,9 @@ fn repeats(out: &[u8], keys: &mut [Range<usize>]) -> bool {
 
 fn push_string(out: &mut String, text: &str) {
     // No early exit, so that the test is vectorised: few strings need escapes.
-    if text.bytes().fold(false, |found, byte| found | (byte < 0x20) | (byte == b'"') | (byte == b'\\')) {
+    if text.bytes().fold(false, |found, byte| {
+        found | (byte < 0x20) | (byte == b'"') | (byte == b'\\')
+    }) {
         out.push_str(&serde_json::to_string(text).unwrap_or_default());
     } else {
         out.push('"');

@@ -63,18 +63,24 @@ pub struct Page {
 impl Index {
     /// Fails with a [`Miss`] if nothing matches.
     pub fn answer(&self, query: &Query) -> anyhow::Result<Page> {
-        self.with(|connection| match Answer::page(connection, query, usize::MAX)? {
-            Some(page) => Ok(page),
-            None => Err(Miss(miss::explain(connection, query)?).into()),
-        })
+        self.with(
+            |connection| match Answer::page(connection, query, usize::MAX)? {
+                Some(page) => Ok(page),
+                None => Err(Miss(miss::explain(connection, query)?).into()),
+            },
+        )
     }
 
     /// As [`Index::answer`], if that takes no waiting, no search and no more than `limit` bytes.
     pub fn quick_answer(&self, query: &Query, limit: usize) -> Option<Page> {
-        let is_lookup =
-            matches!(query, Query::Package(_) | Query::Bundle { .. } | Query::Head { .. } | Query::Bundles(..));
+        let is_lookup = matches!(
+            query,
+            Query::Package(_) | Query::Bundle { .. } | Query::Head { .. } | Query::Bundles(..)
+        );
         let connection = self.connection.try_lock().ok().filter(|_| is_lookup)?;
-        self.checked(Answer::page(&connection, query, limit)).ok()?.filter(|page| page.frames.len() <= limit)
+        self.checked(Answer::page(&connection, query, limit))
+            .ok()?
+            .filter(|page| page.frames.len() <= limit)
     }
 }
 
@@ -105,15 +111,29 @@ fn text<'a>(row: &'a Row, column: usize) -> rusqlite::Result<&'a str> {
 }
 
 fn list<T: serde::de::DeserializeOwned>(json: &str) -> serde_json::Result<Vec<T>> {
-    if json == "[]" { Ok(Vec::new()) } else { serde_json::from_str(json) }
+    if json == "[]" {
+        Ok(Vec::new())
+    } else {
+        serde_json::from_str(json)
+    }
 }
 
 impl Answer<'_> {
     /// `None` if nothing matches.
     fn page(connection: &Connection, query: &Query, limit: usize) -> anyhow::Result<Option<Page>> {
-        let mut answer = Answer { connection, frames: Frames::default(), limit, repeated: 0..0, next: None };
+        let mut answer = Answer {
+            connection,
+            frames: Frames::default(),
+            limit,
+            repeated: 0..0,
+            next: None,
+        };
         let is_found = answer.write(query)?;
-        Ok(is_found.then(|| Page { frames: answer.frames.into_bytes(), repeated: answer.repeated, next: answer.next }))
+        Ok(is_found.then(|| Page {
+            frames: answer.frames.into_bytes(),
+            repeated: answer.repeated,
+            next: answer.next,
+        }))
     }
 
     fn write(&mut self, query: &Query) -> anyhow::Result<bool> {
@@ -185,10 +205,17 @@ impl Answer<'_> {
         while let Some(row) = rows.next()? {
             let (package_name, channel_name, bundle_name, replaces) =
                 (row.get(0)?, row.get(1)?, row.get(2)?, text(row, 3)?);
-            let mut entry =
-                api::ChannelEntry { package_name, channel_name, bundle_name, replaces: replaces.to_owned() };
+            let mut entry = api::ChannelEntry {
+                package_name,
+                channel_name,
+                bundle_name,
+                replaces: replaces.to_owned(),
+            };
             self.frames.push(&entry);
-            for skip in list::<String>(text(row, 4)?)?.into_iter().filter(|skip| skip != replaces) {
+            for skip in list::<String>(text(row, 4)?)?
+                .into_iter()
+                .filter(|skip| skip != replaces)
+            {
                 entry.replaces = skip;
                 self.frames.push(&entry);
             }
@@ -198,17 +225,23 @@ impl Answer<'_> {
 
     /// `sql` gives a package id and an entry number. As in opm, the answer has no edges.
     fn bundle(&mut self, sql: &str, values: impl rusqlite::Params) -> anyhow::Result<bool> {
-        let found =
-            self.connection.prepare_cached(sql)?.query_row(values, |row| Ok([row.get::<_, i64>(0)?, row.get(1)?]));
-        let Some(key) = found.optional()? else { return Ok(false) };
+        let found = self
+            .connection
+            .prepare_cached(sql)?
+            .query_row(values, |row| Ok([row.get::<_, i64>(0)?, row.get(1)?]));
+        let Some(key) = found.optional()? else {
+            return Ok(false);
+        };
         let mut statement = self.connection.prepare_cached(
             "SELECT b.summary, e.channel, e.skip_range, b.id FROM entries e JOIN bundles b ON b.id = e.bundle
              WHERE e.package = ? AND e.number = ?",
         )?;
         let bundle = statement.query_row(key, |row| {
             self.frames.push_encoded(row.get_ref(0)?.as_blob()?);
-            self.frames.append(Field::ChannelName, text(row, 1)?.as_bytes());
-            self.frames.append(Field::SkipRange, text(row, 2)?.as_bytes());
+            self.frames
+                .append(Field::ChannelName, text(row, 1)?.as_bytes());
+            self.frames
+                .append(Field::SkipRange, text(row, 2)?.as_bytes());
             row.get(3)
         })?;
         self.repeated = self.append_manifests(bundle)?;
@@ -227,21 +260,35 @@ impl Answer<'_> {
              FROM bundles b JOIN packages p ON p.id = b.package WHERE b.id = ?",
         )?;
         let mut rows = statement.query([bundle])?;
-        let Some(row) = rows.next()? else { return Ok(0..0) };
+        let Some(row) = rows.next()? else {
+            return Ok(0..0);
+        };
         let (package, objects, csv): (i64, Vec<Number>, Option<Number>) =
             (row.get(0)?, list(text(row, 1)?)?, row.get(2)?);
-        ensure!(row.get::<_, Option<i64>>(9)?.is_none_or(|size| size as usize <= self.room()), blobs::OVER_LIMIT);
+        ensure!(
+            row.get::<_, Option<i64>>(9)?
+                .is_none_or(|size| size as usize <= self.room()),
+            blobs::OVER_LIMIT
+        );
         let mut own = 0..0;
         for &number in &objects {
-            let place =
-                self.frames.append(Field::Object, &blobs::read_within(connection, package, number, self.room())?);
+            let place = self.frames.append(
+                Field::Object,
+                &blobs::read_within(connection, package, number, self.room())?,
+            );
             if csv == Some(number) {
                 own = place;
             }
         }
         if let (None, Some(metadata)) = (csv, row.get(3)?) {
-            let read =
-                |number| anyhow::Ok(String::from_utf8(blobs::read_within(connection, package, number, self.room())?)?);
+            let read = |number| {
+                anyhow::Ok(String::from_utf8(blobs::read_within(
+                    connection,
+                    package,
+                    number,
+                    self.room(),
+                )?)?)
+            };
             let icon = row.get::<_, Option<Number>>(4)?.map(read).transpose()?;
             let parts = made_csv::Parts {
                 name: text(row, 5)?,
@@ -253,7 +300,14 @@ impl Answer<'_> {
             };
             let made = parts.to_json();
             self.frames.reserve(2 * (made.len() + 8));
-            own = self.frames.append(if objects.is_empty() { Field::Object } else { Field::CsvJson }, made.as_bytes());
+            own = self.frames.append(
+                if objects.is_empty() {
+                    Field::Object
+                } else {
+                    Field::CsvJson
+                },
+                made.as_bytes(),
+            );
             if !objects.is_empty() {
                 return Ok(0..0);
             }
@@ -283,7 +337,10 @@ impl Answer<'_> {
     /// manifests, then its properties, and keeps the edges that hold its channel together.
     fn listed(&mut self, row: &Row) -> anyhow::Result<()> {
         let summary = row.get_ref(8)?.as_blob()?;
-        if let Some(size) = row.get::<_, Option<i64>>(7)?.map(|size| size as usize).filter(|size| *size < MESSAGE_LIMIT)
+        if let Some(size) = row
+            .get::<_, Option<i64>>(7)?
+            .map(|size| size as usize)
+            .filter(|size| *size < MESSAGE_LIMIT)
         {
             self.frames.reserve(size + size / 4);
             self.push_entry(summary, row)?;
@@ -294,9 +351,21 @@ impl Answer<'_> {
         }
         self.push_entry(summary, row)?;
         if !self.fits() {
-            let api::Bundle { csv_name, package_name, version, mut properties, .. } = api::Bundle::decode(summary)?;
+            let api::Bundle {
+                csv_name,
+                package_name,
+                version,
+                mut properties,
+                ..
+            } = api::Bundle::decode(summary)?;
             properties.retain(|found| found.r#type == property::PACKAGE);
-            let bare = api::Bundle { csv_name, package_name, version, properties, ..api::Bundle::default() };
+            let bare = api::Bundle {
+                csv_name,
+                package_name,
+                version,
+                properties,
+                ..api::Bundle::default()
+            };
             self.push_entry(&bare.encode_to_vec(), row)?;
             self.fits();
         }
@@ -314,7 +383,11 @@ impl Answer<'_> {
 
     fn push_entry(&mut self, summary: &[u8], row: &Row) -> anyhow::Result<()> {
         self.frames.push_encoded(summary);
-        for (field, column) in [(Field::ChannelName, 2), (Field::SkipRange, 3), (Field::Replaces, 4)] {
+        for (field, column) in [
+            (Field::ChannelName, 2),
+            (Field::SkipRange, 3),
+            (Field::Replaces, 4),
+        ] {
             self.frames.append(field, row.get_ref(column)?.as_bytes()?);
         }
         for skip in list::<String>(text(row, 5)?)? {

@@ -32,7 +32,10 @@ impl Packer {
     pub fn add(&mut self, family: &str, json: &Json) -> Number {
         let next = self.numbers.len() as Number;
         *self.numbers.entry(json.digest()).or_insert_with(|| {
-            self.families.entry(family.to_owned()).or_default().push((next, json.clone()));
+            self.families
+                .entry(family.to_owned())
+                .or_default()
+                .push((next, json.clone()));
             next
         })
     }
@@ -40,7 +43,10 @@ impl Packer {
     pub fn pack(&self) -> anyhow::Result<Vec<Packed>> {
         let families: Vec<&[(Number, Json)]> = self.families.values().map(Vec::as_slice).collect();
         // A context takes as long to make as a small family does to pack.
-        let packed = families.into_par_iter().with_min_len(4).map_init(CCtx::create, pack_family);
+        let packed = families
+            .into_par_iter()
+            .with_min_len(4)
+            .map_init(CCtx::create, pack_family);
         let packed: Vec<Vec<Packed>> = packed.collect::<anyhow::Result<_>>()?;
         Ok(packed.into_iter().flatten().collect())
     }
@@ -50,14 +56,21 @@ fn failure(code: usize) -> anyhow::Error {
     anyhow!("zstd: {}", zstd_safe::get_error_name(code))
 }
 
-fn pack_family<'a>(context: &mut CCtx<'a>, versions: &'a [(Number, Json)]) -> anyhow::Result<Vec<Packed>> {
+fn pack_family<'a>(
+    context: &mut CCtx<'a>,
+    versions: &'a [(Number, Json)],
+) -> anyhow::Result<Vec<Packed>> {
     let mut packed = Vec::new();
     // With its packed size.
     let mut base: Option<(Number, &str, usize)> = None;
     for (number, json) in versions {
         let data = compress(context, json.text(), base.map(|(_, text, _)| text))?;
         let len = data.len();
-        packed.push(Packed { number: *number, base: base.map(|(number, ..)| number), data });
+        packed.push(Packed {
+            number: *number,
+            base: base.map(|(number, ..)| number),
+            data,
+        });
         base = match base {
             None => Some((*number, json.text(), len)),
             // The versions have drifted from this base, so the next one starts afresh.
@@ -68,7 +81,11 @@ fn pack_family<'a>(context: &mut CCtx<'a>, versions: &'a [(Number, Json)]) -> an
     Ok(packed)
 }
 
-fn compress<'a>(context: &mut CCtx<'a>, text: &str, base: Option<&'a str>) -> anyhow::Result<Vec<u8>> {
+fn compress<'a>(
+    context: &mut CCtx<'a>,
+    text: &str,
+    base: Option<&'a str>,
+) -> anyhow::Result<Vec<u8>> {
     /// Beyond this, the fast level's tables forget the base before the text reaches it.
     const LONG: usize = 64 << 10;
     let reach = text.len() + base.map_or(0, str::len);
@@ -80,9 +97,13 @@ fn compress<'a>(context: &mut CCtx<'a>, text: &str, base: Option<&'a str>) -> an
     ] {
         context.set_parameter(parameter).map_err(failure)?;
     }
-    base.map(|base| context.ref_prefix(base.as_bytes())).transpose().map_err(failure)?;
+    base.map(|base| context.ref_prefix(base.as_bytes()))
+        .transpose()
+        .map_err(failure)?;
     let mut data = Vec::with_capacity(zstd_safe::compress_bound(text.len()));
-    context.compress2(&mut data, text.as_bytes()).map_err(failure)?;
+    context
+        .compress2(&mut data, text.as_bytes())
+        .map_err(failure)?;
     data.shrink_to_fit();
     Ok(data)
 }
@@ -95,9 +116,16 @@ pub fn read(connection: &Connection, package: i64, number: Number) -> anyhow::Re
 pub const OVER_LIMIT: &str = "the answer is larger than was allowed";
 
 /// Fails rather than unpack more than `limit` bytes at a time.
-pub fn read_within(connection: &Connection, package: i64, number: Number, limit: usize) -> anyhow::Result<Vec<u8>> {
+pub fn read_within(
+    connection: &Connection,
+    package: i64,
+    number: Number,
+    limit: usize,
+) -> anyhow::Result<Vec<u8>> {
     let (base, data) = row(connection, package, number)?;
-    let base = base.map(|base| decompress(&row(connection, package, base)?.1, &[], limit)).transpose()?;
+    let base = base
+        .map(|base| decompress(&row(connection, package, base)?.1, &[], limit))
+        .transpose()?;
     decompress(&data, base.as_deref().unwrap_or_default(), limit)
 }
 
@@ -105,8 +133,13 @@ pub fn read_text(connection: &Connection, package: i64, number: Number) -> anyho
     Ok(String::from_utf8(read(connection, package, number)?)?)
 }
 
-fn row(connection: &Connection, package: i64, number: Number) -> anyhow::Result<(Option<Number>, Vec<u8>)> {
-    let mut statement = connection.prepare_cached("SELECT base, data FROM blobs WHERE package = ? AND number = ?")?;
+fn row(
+    connection: &Connection,
+    package: i64,
+    number: Number,
+) -> anyhow::Result<(Option<Number>, Vec<u8>)> {
+    let mut statement = connection
+        .prepare_cached("SELECT base, data FROM blobs WHERE package = ? AND number = ?")?;
     Ok(statement.query_row((package, number), |row| Ok((row.get(0)?, row.get(1)?)))?)
 }
 
@@ -115,11 +148,16 @@ thread_local! {
 }
 
 fn decompress(data: &[u8], base: &[u8], limit: usize) -> anyhow::Result<Vec<u8>> {
-    let size = zstd_safe::get_frame_content_size(data).ok().flatten().context("a stored text has no size")?;
+    let size = zstd_safe::get_frame_content_size(data)
+        .ok()
+        .flatten()
+        .context("a stored text has no size")?;
     ensure!(size <= limit as u64, OVER_LIMIT);
     let mut text = Vec::new();
     text.try_reserve_exact(usize::try_from(size)?)?;
     // A base is JSON, so zstd takes it for raw content, as it did the prefix.
-    CONTEXT.with_borrow_mut(|context| context.decompress_using_dict(&mut text, data, base)).map_err(failure)?;
+    CONTEXT
+        .with_borrow_mut(|context| context.decompress_using_dict(&mut text, data, base))
+        .map_err(failure)?;
     Ok(text)
 }

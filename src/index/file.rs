@@ -41,7 +41,11 @@ pub struct Sealed {
 
 fn state(file: &File) -> io::Result<[i64; 3]> {
     let metadata = file.metadata()?;
-    Ok([metadata.len().cast_signed(), metadata.mtime(), metadata.mtime_nsec()])
+    Ok([
+        metadata.len().cast_signed(),
+        metadata.mtime(),
+        metadata.mtime_nsec(),
+    ])
 }
 
 fn database_len([len, ..]: [i64; 3]) -> u64 {
@@ -50,7 +54,9 @@ fn database_len([len, ..]: [i64; 3]) -> u64 {
 
 fn checksum(mut file: &File, len: u64) -> io::Result<blake3::Hash> {
     file.rewind()?;
-    Ok(blake3::Hasher::new().update_reader(file.take(len))?.finalize())
+    Ok(blake3::Hasher::new()
+        .update_reader(file.take(len))?
+        .finalize())
 }
 
 /// Never zero, which is what file systems with coarse times report.
@@ -61,11 +67,14 @@ fn nanoseconds(hash: &[u8; 32]) -> u32 {
 fn connect(path: &Path) -> rusqlite::Result<Connection> {
     // An absolute path is never taken for a `file:` URI.
     let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
-    let connection =
-        Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
+    let connection = Connection::open_with_flags(
+        path,
+        OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX,
+    )?;
     // Keeping the shared lock saves several system calls for each query.
-    connection
-        .execute_batch("PRAGMA locking_mode = EXCLUSIVE; PRAGMA temp_store = MEMORY; PRAGMA trusted_schema = OFF")?;
+    connection.execute_batch(
+        "PRAGMA locking_mode = EXCLUSIVE; PRAGMA temp_store = MEMORY; PRAGMA trusted_schema = OFF",
+    )?;
     Ok(connection)
 }
 
@@ -80,15 +89,26 @@ impl Index {
             Existing::Sound(index) => Ok(*index),
             Existing::Nothing => bail!("there is no index at {}", path.display()),
             Existing::Damaged(cause) => {
-                bail!("the index {} is damaged ({cause:#}); build it again from its sources", path.display())
+                bail!(
+                    "the index {} is damaged ({cause:#}); build it again from its sources",
+                    path.display()
+                )
             }
         }
     }
 
     /// Puts a newly written index in its place. Dropping it instead leaves the old one there.
     pub fn persist(&self) -> anyhow::Result<()> {
-        let Some(Sealed { path, pending, .. }) = &self.file else { return Ok(()) };
-        let Some(pending) = pending.lock().unwrap_or_else(PoisonError::into_inner).take() else { return Ok(()) };
+        let Some(Sealed { path, pending, .. }) = &self.file else {
+            return Ok(());
+        };
+        let Some(pending) = pending
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .take()
+        else {
+            return Ok(());
+        };
         pending
             .persist(path)
             .map_err(io::Error::from)
@@ -100,7 +120,8 @@ impl Index {
 fn format_version(file: &File) -> Option<u32> {
     let mut header = [0; 72];
     file.read_exact_at(&mut header, 0).ok()?;
-    let is_ours = header.starts_with(b"SQLite format 3\0") && header.ends_with(&INDEX_APPLICATION_ID.to_be_bytes());
+    let is_ours = header.starts_with(b"SQLite format 3\0")
+        && header.ends_with(&INDEX_APPLICATION_ID.to_be_bytes());
     is_ours.then(|| u32::from_be_bytes([header[60], header[61], header[62], header[63]]))
 }
 
@@ -109,15 +130,24 @@ impl Existing {
     pub fn at(path: &Path) -> anyhow::Result<Self> {
         let name = path.display();
         let file = match fs::metadata(path) {
-            Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
+            Err(error)
+                if matches!(
+                    error.kind(),
+                    io::ErrorKind::NotFound | io::ErrorKind::NotADirectory
+                ) =>
+            {
                 return Ok(Self::Nothing);
             }
-            Ok(metadata) if !metadata.is_file() => bail!("{name} is not a file; name the index file itself"),
+            Ok(metadata) if !metadata.is_file() => {
+                bail!("{name} is not a file; name the index file itself")
+            }
             Ok(metadata) if metadata.len() == 0 => return Ok(Self::Nothing),
             _ => File::open(path).with_context(|| format!("cannot read {name}"))?,
         };
         let Some(version) = format_version(&file) else {
-            bail!("{name} exists and is not an olmcat index, so it is left as it is; choose another name");
+            bail!(
+                "{name} exists and is not an olmcat index, so it is left as it is; choose another name"
+            );
         };
         ensure!(
             version as usize <= MIGRATIONS.len(),
@@ -136,7 +166,15 @@ impl Existing {
             state[2] == i64::from(nanoseconds(&stored)) || checksum(&file, len)? == stored,
             "its checksum does not match"
         );
-        Index::new(connection, Some(Sealed { file, path: path.to_owned(), state, pending: Mutex::default() }))
+        Index::new(
+            connection,
+            Some(Sealed {
+                file,
+                path: path.to_owned(),
+                state,
+                pending: Mutex::default(),
+            }),
+        )
     }
 }
 
@@ -152,7 +190,9 @@ impl Sealed {
 }
 
 fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+    path.parent()
+        .filter(|parent| !parent.as_os_str().is_empty())
+        .unwrap_or(Path::new("."))
 }
 
 /// A new index, not yet sealed.
@@ -180,7 +220,10 @@ impl Unsealed {
     /// Starts from the database in `base`. The kernel copies it, and some file systems only share its blocks.
     pub fn fill_from(&self, base: &Sealed) -> anyhow::Result<()> {
         (&base.file).rewind()?;
-        io::copy(&mut (&base.file).take(database_len(base.state)), &mut self.temporary.as_file())?;
+        io::copy(
+            &mut (&base.file).take(database_len(base.state)),
+            &mut self.temporary.as_file(),
+        )?;
         base.check_untouched()
     }
 
@@ -191,12 +234,19 @@ impl Unsealed {
         let hash = checksum(&file, len)?;
         file.write_all_at(hash.as_bytes(), len)?;
         let now = SystemTime::now().duration_since(UNIX_EPOCH)?.as_secs();
-        file.set_modified(UNIX_EPOCH + Duration::new(now.saturating_sub(1), nanoseconds(hash.as_bytes())))?;
+        file.set_modified(
+            UNIX_EPOCH + Duration::new(now.saturating_sub(1), nanoseconds(hash.as_bytes())),
+        )?;
         file.sync_all()?;
         let connection = connect(&pending)?;
         Index::new(
             connection,
-            Some(Sealed { state: state(&file)?, file, path: self.path, pending: Mutex::new(Some(pending)) }),
+            Some(Sealed {
+                state: state(&file)?,
+                file,
+                path: self.path,
+                pending: Mutex::new(Some(pending)),
+            }),
         )
     }
 }
@@ -205,10 +255,14 @@ impl Unsealed {
 fn remove_abandoned(folder: &Path) {
     for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
         let is_old = |metadata: &fs::Metadata| {
-            metadata.modified().is_ok_and(|time| time.elapsed().is_ok_and(|age| age.as_secs() > 5))
+            metadata
+                .modified()
+                .is_ok_and(|time| time.elapsed().is_ok_and(|age| age.as_secs() > 5))
         };
         if entry.file_name().to_string_lossy().ends_with(SUFFIX)
-            && entry.metadata().is_ok_and(|metadata| metadata.is_file() && (metadata.len() > 0 || is_old(&metadata)))
+            && entry.metadata().is_ok_and(|metadata| {
+                metadata.is_file() && (metadata.len() > 0 || is_old(&metadata))
+            })
             && File::open(entry.path()).is_ok_and(|file| file.try_lock().is_ok())
         {
             let _ = fs::remove_file(entry.path());

@@ -55,27 +55,43 @@ pub struct Totals {
 impl Index {
     fn new(connection: Connection, file: Option<file::Sealed>) -> anyhow::Result<Self> {
         let (digest, totals): (String, String) =
-            connection.query_row("SELECT digest, totals FROM catalog", [], |row| Ok((row.get(0)?, row.get(1)?)))?;
+            connection.query_row("SELECT digest, totals FROM catalog", [], |row| {
+                Ok((row.get(0)?, row.get(1)?))
+            })?;
         // In KiB. The kernel caches the file as well.
         connection.pragma_update(None, "cache_size", -512)?;
         connection.set_prepared_statement_cache_capacity(32);
-        Ok(Self { connection: Mutex::new(connection), file, digest, totals: serde_json::from_str(&totals)? })
+        Ok(Self {
+            connection: Mutex::new(connection),
+            file,
+            digest,
+            totals: serde_json::from_str(&totals)?,
+        })
     }
 
     fn with<T>(&self, query: impl FnOnce(&Connection) -> anyhow::Result<T>) -> anyhow::Result<T> {
-        self.checked(query(&self.connection.lock().unwrap_or_else(PoisonError::into_inner)))
+        self.checked(query(
+            &self
+                .connection
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner),
+        ))
     }
 
     /// The file is checked after a query, so that this covers every page that was read.
     fn checked<T>(&self, outcome: anyhow::Result<T>) -> anyhow::Result<T> {
-        self.file.as_ref().map(file::Sealed::check_untouched).transpose()?;
+        self.file
+            .as_ref()
+            .map(file::Sealed::check_untouched)
+            .transpose()?;
         outcome
     }
 }
 
 impl Totals {
     fn of_findings(findings: &[crate::catalog::Finding]) -> Self {
-        let count = |test: fn(&&crate::catalog::Finding) -> bool| findings.iter().filter(test).count();
+        let count =
+            |test: fn(&&crate::catalog::Finding) -> bool| findings.iter().filter(test).count();
         Self {
             errors: count(|finding| finding.is_error()),
             warnings: count(|finding| finding.severity == crate::catalog::Severity::Warning),
@@ -103,7 +119,12 @@ mod tests {
     #[test]
     fn a_panic_costs_only_its_call() {
         let index = crate::testing::index(1, 1);
-        assert!(std::thread::scope(|scope| scope.spawn(|| index.with::<()>(|_| panic!("a bug"))).join()).is_err());
+        assert!(
+            std::thread::scope(|scope| scope
+                .spawn(|| index.with::<()>(|_| panic!("a bug")))
+                .join())
+            .is_err()
+        );
         assert!(index.answer(&Query::Package("p0".to_owned())).is_ok());
     }
 }

@@ -74,11 +74,28 @@ pub(super) struct Content {
 impl Content {
     fn of(bundle: &Bundle, packer: &mut Packer) -> Self {
         let manifests = bundle.manifests.iter().map(|manifest| {
-            let family = format!("{}/{}", manifest.kind(), if manifest.is_csv() { "" } else { manifest.name() });
-            (packer.add(&family, &manifest.json), manifest.origin.file.clone())
+            let family = format!(
+                "{}/{}",
+                manifest.kind(),
+                if manifest.is_csv() {
+                    ""
+                } else {
+                    manifest.name()
+                }
+            );
+            (
+                packer.add(&family, &manifest.json),
+                manifest.origin.file.clone(),
+            )
         });
         let manifests = manifests.collect();
-        Self { manifests, csv_metadata: bundle.csv_metadata.as_ref().map(|json| packer.add("metadata", json)) }
+        Self {
+            manifests,
+            csv_metadata: bundle
+                .csv_metadata
+                .as_ref()
+                .map(|json| packer.add("metadata", json)),
+        }
     }
 }
 
@@ -90,15 +107,26 @@ impl Prepared {
     /// `package` must be settled.
     pub fn new(package: &Package, findings: &[Finding], needs: Vec<Need>) -> anyhow::Result<Self> {
         let mut packer = Packer::default();
-        let mut contents: Vec<Content> =
-            package.all_bundles().rev().map(|bundle| Content::of(bundle, &mut packer)).collect();
+        let mut contents: Vec<Content> = package
+            .all_bundles()
+            .rev()
+            .map(|bundle| Content::of(bundle, &mut packer))
+            .collect();
         contents.reverse();
         let mut apis: BTreeMap<Gvk, Vec<usize>> = BTreeMap::new();
         let mut bundles = Vec::new();
         for (place, (bundle, content)) in package.bundles.iter().zip(&contents).enumerate() {
             let summary = api::summary(&package.name, bundle);
-            let objects: Vec<Number> = content.manifests.iter().map(|(number, _)| *number).collect();
-            let csv = bundle.manifests.iter().position(|manifest| manifest.is_csv()).map(|i| objects[i]);
+            let objects: Vec<Number> = content
+                .manifests
+                .iter()
+                .map(|(number, _)| *number)
+                .collect();
+            let csv = bundle
+                .manifests
+                .iter()
+                .position(|manifest| manifest.is_csv())
+                .map(|i| objects[i]);
             bundles.push(BundleRow {
                 name: bundle.name.clone(),
                 version: bundle.version.to_string(),
@@ -107,14 +135,33 @@ impl Prepared {
                 csv,
                 csv_metadata: content.csv_metadata,
                 objects: serde_json::to_string(&objects)?,
-                related_images: csv.is_none().then(|| serde_json::to_string(&bundle.related_images)).transpose()?,
+                related_images: csv
+                    .is_none()
+                    .then(|| serde_json::to_string(&bundle.related_images))
+                    .transpose()?,
             });
-            for api::GroupVersionKind { group, version, kind, .. } in summary.provided_apis {
-                apis.entry(Gvk { group, version, kind }).or_default().push(place);
+            for api::GroupVersionKind {
+                group,
+                version,
+                kind,
+                ..
+            } in summary.provided_apis
+            {
+                apis.entry(Gvk {
+                    group,
+                    version,
+                    kind,
+                })
+                .or_default()
+                .push(place);
             }
         }
-        let answer = package.is_served().then(|| api::package(package).encode_to_vec());
-        let custom = (!package.custom.is_empty()).then(|| to_json(&package.custom)).transpose()?;
+        let answer = package
+            .is_served()
+            .then(|| api::package(package).encode_to_vec());
+        let custom = (!package.custom.is_empty())
+            .then(|| to_json(&package.custom))
+            .transpose()?;
         let icon = package.icon.as_ref().map(to_json).transpose()?;
         let mut prepared = Self {
             name: package.name.clone(),
@@ -128,7 +175,11 @@ impl Prepared {
                 ..Totals::of_findings(findings)
             },
             answer,
-            overview: package.overview().as_ref().map(serde_json::to_string).transpose()?,
+            overview: package
+                .overview()
+                .as_ref()
+                .map(serde_json::to_string)
+                .transpose()?,
             record: packer.add("record", &to_json(&Record { package, contents })?),
             findings: packer.add("findings", &to_json(&findings)?),
             custom: custom.as_ref().map(|json| packer.add("custom", json)),
@@ -156,13 +207,28 @@ impl Prepared {
             input.extend(bytes);
         };
         add(self.answer.as_deref().unwrap_or_default());
-        let channel_extras: Vec<_> = package.channels.iter().map(|channel| &channel.extra).collect();
-        add(&serde_json::to_vec(&(&package.description, &package.extra, channel_extras))?);
+        let channel_extras: Vec<_> = package
+            .channels
+            .iter()
+            .map(|channel| &channel.extra)
+            .collect();
+        add(&serde_json::to_vec(&(
+            &package.description,
+            &package.extra,
+            channel_extras,
+        ))?);
         others.for_each(|json| add(json.digest().as_bytes()));
         for (bundle, row) in package.bundles.iter().zip(&self.bundles) {
             add(&row.summary);
-            add(&serde_json::to_vec(&(&bundle.related_images, &bundle.extra))?);
-            let texts = bundle.manifests.iter().map(|manifest| &manifest.json).chain(&bundle.csv_metadata);
+            add(&serde_json::to_vec(&(
+                &bundle.related_images,
+                &bundle.extra,
+            ))?);
+            let texts = bundle
+                .manifests
+                .iter()
+                .map(|manifest| &manifest.json)
+                .chain(&bundle.csv_metadata);
             texts.for_each(|json| add(json.digest().as_bytes()));
         }
         for EntryRow { channel, entry, .. } in &self.entries {
@@ -180,15 +246,32 @@ impl Prepared {
 }
 
 fn entries(package: &Package) -> Vec<EntryRow> {
-    let places: HashMap<&str, usize> =
-        package.bundles.iter().enumerate().map(|(i, bundle)| (&*bundle.name, i)).collect();
+    let places: HashMap<&str, usize> = package
+        .bundles
+        .iter()
+        .enumerate()
+        .map(|(i, bundle)| (&*bundle.name, i))
+        .collect();
     let mut rows = Vec::new();
     for channel in &package.channels {
-        let depths: HashMap<&str, i64> =
-            channel.graph().chain().into_iter().map(|entry| &*entry.name).zip(0..).collect();
+        let depths: HashMap<&str, i64> = channel
+            .graph()
+            .chain()
+            .into_iter()
+            .map(|entry| &*entry.name)
+            .zip(0..)
+            .collect();
         rows.extend(channel.entries.iter().filter_map(|entry| {
-            let (bundle, depth) = (*places.get(&*entry.name)?, depths.get(&*entry.name).copied());
-            Some(EntryRow { channel: channel.name.clone(), entry: entry.clone(), bundle, depth })
+            let (bundle, depth) = (
+                *places.get(&*entry.name)?,
+                depths.get(&*entry.name).copied(),
+            );
+            Some(EntryRow {
+                channel: channel.name.clone(),
+                entry: entry.clone(),
+                bundle,
+                depth,
+            })
         }));
     }
     rows

@@ -21,7 +21,9 @@ pub struct Unwritable(String);
 
 impl Unwritable {
     pub fn at(path: Option<&Path>) -> Self {
-        Self(path.map_or("the temporary index".to_owned(), |path| path.display().to_string()))
+        Self(path.map_or("the temporary index".to_owned(), |path| {
+            path.display().to_string()
+        }))
     }
 }
 
@@ -33,7 +35,9 @@ pub struct Writer {
 /// A database that has no name. SQLite spills it to a file that it unlinks at once.
 fn private_database() -> rusqlite::Result<Connection> {
     let folders = [std::env::temp_dir(), "/var/tmp".into(), "/tmp".into()];
-    let can_spill = folders.iter().any(|folder| tempfile::tempfile_in(folder).is_ok());
+    let can_spill = folders
+        .iter()
+        .any(|folder| tempfile::tempfile_in(folder).is_ok());
     Connection::open(if can_spill { "" } else { ":memory:" })
 }
 
@@ -42,7 +46,9 @@ impl Writer {
     pub fn create(path: Option<&Path>, base: Option<&Index>) -> anyhow::Result<Self> {
         let file = path.map(Unsealed::beside).transpose()?;
         let copied = file.as_ref().zip(base.and_then(|base| base.file.as_ref()));
-        copied.map(|(file, base)| file.fill_from(base)).transpose()?;
+        copied
+            .map(|(file, base)| file.fill_from(base))
+            .transpose()?;
         let mut connection = match &file {
             Some(file) => Connection::open(std::path::absolute(file.temporary.path())?)?,
             None => private_database()?,
@@ -51,7 +57,9 @@ impl Writer {
         connection.execute_batch("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")?;
         match base {
             Some(_) if copied.is_some() => {}
-            Some(base) => base.with(|base| Ok(Backup::new(base, &mut connection)?.step(-1).map(drop)?))?,
+            Some(base) => {
+                base.with(|base| Ok(Backup::new(base, &mut connection)?.step(-1).map(drop)?))?
+            }
             None => connection.pragma_update(None, "application_id", INDEX_APPLICATION_ID)?,
         }
         connection.execute_batch("BEGIN")?;
@@ -69,11 +77,25 @@ impl Writer {
     }
 
     pub fn remove(&self, name: &str) -> anyhow::Result<()> {
-        let mut find = self.connection.prepare_cached("SELECT id FROM packages WHERE name = ?")?;
-        let Some(id) = find.query_map([name], |row| row.get::<_, i64>(0))?.next().transpose()? else { return Ok(()) };
-        self.run("DELETE FROM providers WHERE api IN (SELECT id FROM apis WHERE package = ?)", [id])?;
-        for table in ["blobs", "bundles", "channels", "entries", "edges", "apis", "needs"] {
-            self.connection.execute(&format!("DELETE FROM {table} WHERE package = ?"), [id])?;
+        let mut find = self
+            .connection
+            .prepare_cached("SELECT id FROM packages WHERE name = ?")?;
+        let Some(id) = find
+            .query_map([name], |row| row.get::<_, i64>(0))?
+            .next()
+            .transpose()?
+        else {
+            return Ok(());
+        };
+        self.run(
+            "DELETE FROM providers WHERE api IN (SELECT id FROM apis WHERE package = ?)",
+            [id],
+        )?;
+        for table in [
+            "blobs", "bundles", "channels", "entries", "edges", "apis", "needs",
+        ] {
+            self.connection
+                .execute(&format!("DELETE FROM {table} WHERE package = ?"), [id])?;
         }
         self.run("DELETE FROM packages WHERE id = ?", [id])?;
         Ok(())
@@ -110,8 +132,16 @@ impl Writer {
             params![name, default_channel, digest.as_bytes(), keys.stamp, keys.fingerprint, totals, record, findings, custom, icon, answer, overview, description],
         )?;
         let mut bundles = Vec::new();
-        for BundleRow { name, version, inline_size, summary, csv, csv_metadata, objects, related_images } in
-            &package.bundles
+        for BundleRow {
+            name,
+            version,
+            inline_size,
+            summary,
+            csv,
+            csv_metadata,
+            objects,
+            related_images,
+        } in &package.bundles
         {
             bundles.push(self.run(
                 "INSERT INTO bundles (package, name, version, inline_size, summary, csv, csv_metadata, objects, related_images)
@@ -119,17 +149,32 @@ impl Writer {
                 params![id, name, version, inline_size, summary, csv, csv_metadata, objects, related_images],
             )?);
         }
-        for (EntryRow { channel, entry, bundle, depth }, number) in package.entries.iter().zip(0_i64..) {
+        for (
+            EntryRow {
+                channel,
+                entry,
+                bundle,
+                depth,
+            },
+            number,
+        ) in package.entries.iter().zip(0_i64..)
+        {
             let skips = serde_json::to_string(&entry.skips)?;
             self.run(
                 "INSERT INTO entries (package, number, channel, name, bundle, depth, replaces, skips, skip_range) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 params![id, number, channel, entry.name, bundles[*bundle], depth, entry.replaces, skips, entry.skip_range],
             )?;
             if *depth == Some(0) {
-                self.run("INSERT INTO channels (package, name, head) VALUES (?, ?, ?)", (id, channel, number))?;
+                self.run(
+                    "INSERT INTO channels (package, name, head) VALUES (?, ?, ?)",
+                    (id, channel, number),
+                )?;
             }
             for older in entry.predecessors() {
-                self.run("INSERT OR IGNORE INTO edges (older, package, entry) VALUES (?, ?, ?)", (older, id, number))?;
+                self.run(
+                    "INSERT OR IGNORE INTO edges (older, package, entry) VALUES (?, ?, ?)",
+                    (older, id, number),
+                )?;
             }
         }
         for (api, providers) in &package.apis {
@@ -137,9 +182,12 @@ impl Writer {
                 "INSERT INTO apis (api_group, version, kind, package) VALUES (?, ?, ?, ?)",
                 (&api.group, &api.version, &api.kind, id),
             )?;
-            let mut insert =
-                self.connection.prepare_cached("INSERT OR IGNORE INTO providers (api, bundle) VALUES (?, ?)")?;
-            providers.iter().try_for_each(|place| insert.execute((api, bundles[*place])).map(drop))?;
+            let mut insert = self
+                .connection
+                .prepare_cached("INSERT OR IGNORE INTO providers (api, bundle) VALUES (?, ?)")?;
+            providers
+                .iter()
+                .try_for_each(|place| insert.execute((api, bundles[*place])).map(drop))?;
         }
         for blob in &package.blobs {
             self.run(
@@ -148,9 +196,14 @@ impl Writer {
             )?;
         }
         for need in &package.needs {
-            let (requirement, finding) =
-                (serde_json::to_string(&need.requirement)?, serde_json::to_string(&need.finding)?);
-            self.run("INSERT INTO needs (package, requirement, finding) VALUES (?, ?, ?)", (id, requirement, finding))?;
+            let (requirement, finding) = (
+                serde_json::to_string(&need.requirement)?,
+                serde_json::to_string(&need.finding)?,
+            );
+            self.run(
+                "INSERT INTO needs (package, requirement, finding) VALUES (?, ?, ?)",
+                (id, requirement, finding),
+            )?;
         }
         Ok(())
     }
@@ -160,23 +213,30 @@ impl Writer {
         let mut needs = self.connection.prepare(
             "SELECT requirement, finding FROM needs JOIN packages p ON p.id = package ORDER BY p.name, needs.rowid",
         )?;
-        let mut apis =
-            self.connection.prepare("SELECT 1 FROM apis WHERE api_group = ? AND version = ? AND kind = ?")?;
-        let mut versions = self
+        let mut apis = self
             .connection
-            .prepare("SELECT version FROM packages p JOIN bundles ON package = p.id WHERE p.name = ?")?;
+            .prepare("SELECT 1 FROM apis WHERE api_group = ? AND version = ? AND kind = ?")?;
+        let mut versions = self.connection.prepare(
+            "SELECT version FROM packages p JOIN bundles ON package = p.id WHERE p.name = ?",
+        )?;
         let mut unmet = Vec::new();
-        for row in needs.query_map([], |row| Ok((row.get::<_, String>(0)?, row.get::<_, String>(1)?)))? {
+        for row in needs.query_map([], |row| {
+            Ok((row.get::<_, String>(0)?, row.get::<_, String>(1)?))
+        })? {
             let (requirement, finding) = row?;
             let is_met = match serde_json::from_str(&requirement)? {
                 Requirement::Api(api) => apis.exists((api.group, api.version, api.kind))?,
                 Requirement::Package { name, range } => {
                     // A range that does not parse has a finding of its own.
-                    let Ok(range) = range.parse::<Range>() else { continue };
+                    let Ok(range) = range.parse::<Range>() else {
+                        continue;
+                    };
                     let versions = versions.query_map([name], |row| row.get::<_, String>(0))?;
-                    versions
-                        .flatten()
-                        .any(|version| version.parse::<Version>().is_ok_and(|version| range.contains(&version)))
+                    versions.flatten().any(|version| {
+                        version
+                            .parse::<Version>()
+                            .is_ok_and(|version| range.contains(&version))
+                    })
                 }
             };
             if !is_met {
@@ -189,12 +249,16 @@ impl Writer {
     /// `findings` are those that no single package yields. A file is not in place until [`Index::persist`].
     pub fn finish(self, findings: &[Finding]) -> anyhow::Result<Index> {
         let (mut digest, mut totals) = (blake3::Hasher::new(), Totals::of_findings(findings));
-        let mut packages = self
-            .connection
-            .prepare("SELECT totals, digest, answer NOT NULL OR custom NOT NULL FROM packages ORDER BY name")?;
-        for row in
-            packages.query_map([], |row| Ok((row.get::<_, String>(0)?, row.get::<_, [u8; 32]>(1)?, row.get(2)?)))?
-        {
+        let mut packages = self.connection.prepare(
+            "SELECT totals, digest, answer NOT NULL OR custom NOT NULL FROM packages ORDER BY name",
+        )?;
+        for row in packages.query_map([], |row| {
+            Ok((
+                row.get::<_, String>(0)?,
+                row.get::<_, [u8; 32]>(1)?,
+                row.get(2)?,
+            ))
+        })? {
             let (own_totals, own_digest, is_visible) = row?;
             totals += serde_json::from_str(&own_totals)?;
             if is_visible {
@@ -203,8 +267,15 @@ impl Writer {
         }
         drop(packages);
         self.run("DELETE FROM catalog", [])?;
-        let row = (digest.finalize().to_string(), serde_json::to_string(&totals)?, serde_json::to_string(findings)?);
-        self.run("INSERT INTO catalog (digest, totals, findings) VALUES (?, ?, ?)", row)?;
+        let row = (
+            digest.finalize().to_string(),
+            serde_json::to_string(&totals)?,
+            serde_json::to_string(findings)?,
+        );
+        self.run(
+            "INSERT INTO catalog (digest, totals, findings) VALUES (?, ?, ?)",
+            row,
+        )?;
         self.connection.execute_batch("COMMIT")?;
         match self.file {
             None => Index::new(self.connection, None),

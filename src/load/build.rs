@@ -62,16 +62,34 @@ struct Queue {
 
 impl<'a> Build<'a> {
     pub fn new(request: &'a Request) -> Self {
-        Self { request, previous: None, out: None, keeps_last_good: false, is_portable: false, progress: &|_, _| () }
+        Self {
+            request,
+            previous: None,
+            out: None,
+            keeps_last_good: false,
+            is_portable: false,
+            progress: &|_, _| (),
+        }
     }
 
     pub fn run(self) -> anyhow::Result<Built> {
         if let Some(path) = self.request.ready_index().filter(|_| self.out.is_none()) {
-            return Ok(Built { index: Index::open(path)?.into(), read: 0, held: Vec::new() });
+            return Ok(Built {
+                index: Index::open(path)?.into(),
+                read: 0,
+                held: Vec::new(),
+            });
         }
-        let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_BYTES);
-        let built = pool.build_scoped(|thread| thread.run(), |pool| pool.install(|| self.in_pool()));
+        let threads = std::thread::available_parallelism()
+            .map_or(1, usize::from)
+            .min(MAX_THREADS);
+        let pool = rayon::ThreadPoolBuilder::new()
+            .num_threads(threads)
+            .stack_size(STACK_BYTES);
+        let built = pool.build_scoped(
+            |thread| thread.run(),
+            |pool| pool.install(|| self.in_pool()),
+        );
         system::release_memory();
         built.context("cannot start threads")?
     }
@@ -83,34 +101,73 @@ impl<'a> Build<'a> {
         let jobs: Vec<Job> = units
             .iter()
             .filter(|unit| plan.includes(&unit.name))
-            .map(|unit| Job { unit, request, plan: &plan })
+            .map(|unit| Job {
+                unit,
+                request,
+                plan: &plan,
+            })
             .collect();
-        self.write(Delta::new(&jobs, findings, self.previous.map(|index| &**index), self.keeps_last_good)?)
+        self.write(Delta::new(
+            &jobs,
+            findings,
+            self.previous.map(|index| &**index),
+            self.keeps_last_good,
+        )?)
     }
 
     fn write(self, delta: Delta) -> anyhow::Result<Built> {
-        let create = || Writer::create(self.out, self.previous.map(|index| &**index)).with_context(|| self.failure());
+        let create = || {
+            Writer::create(self.out, self.previous.map(|index| &**index))
+                .with_context(|| self.failure())
+        };
         let writer = match self.previous.filter(|_| delta.has_same_content) {
             None => create()?,
             // New stamps only save time later, so they may go unwritten.
             Some(index) => match (!delta.restamped.is_empty()).then(create) {
                 Some(Ok(writer)) => writer,
-                None | Some(Err(_)) => return Ok(Built { index: index.clone(), read: 0, held: delta.held }),
+                None | Some(Err(_)) => {
+                    return Ok(Built {
+                        index: index.clone(),
+                        read: 0,
+                        held: delta.held,
+                    });
+                }
             },
         };
-        let Delta { changed, restamped, gone, mut findings, held, .. } = delta;
+        let Delta {
+            changed,
+            restamped,
+            gone,
+            mut findings,
+            held,
+            ..
+        } = delta;
         restamped
             .into_iter()
             .try_for_each(|(name, keys)| writer.set_keys(name, keys))
             .with_context(|| self.failure())?;
-        gone.iter().try_for_each(|name| writer.remove(name)).with_context(|| self.failure())?;
-        let Queue { writer, held, .. } =
-            self.run_jobs(&changed, Queue { writer, waiting: BTreeMap::new(), applied: 0, bytes_read: 0, held })?;
+        gone.iter()
+            .try_for_each(|name| writer.remove(name))
+            .with_context(|| self.failure())?;
+        let Queue { writer, held, .. } = self.run_jobs(
+            &changed,
+            Queue {
+                writer,
+                waiting: BTreeMap::new(),
+                applied: 0,
+                bytes_read: 0,
+                held,
+            },
+        )?;
         if self.request.only.is_none() {
             findings.extend(writer.unmet_needs()?);
         }
         let index = writer.finish(&findings).with_context(|| self.failure())?;
-        Ok(Built { index: index.into(), read: changed.len(), held })
+        Ok(Built {
+            index: index.into(),
+            read: changed.len(),
+            held,
+        })
     }
 
     fn failure(self) -> Unwritable {
@@ -124,7 +181,9 @@ impl<'a> Build<'a> {
         let work = || {
             loop {
                 let place = next.fetch_add(1, Ordering::Relaxed);
-                let Some(job) = jobs.get(place) else { return anyhow::Ok(()) };
+                let Some(job) = jobs.get(place) else {
+                    return anyhow::Ok(());
+                };
                 let step = self.step(job)?;
                 let mut queue = queue.lock().unwrap_or_else(PoisonError::into_inner);
                 queue.push(place, step).with_context(|| self.failure())?;
@@ -132,7 +191,8 @@ impl<'a> Build<'a> {
                 (self.progress)(queue.bytes_read, total);
             }
         };
-        let outcomes = rayon::broadcast(|_| work().inspect_err(|_| next.store(jobs.len(), Ordering::Relaxed)));
+        let outcomes =
+            rayon::broadcast(|_| work().inspect_err(|_| next.store(jobs.len(), Ordering::Relaxed)));
         outcomes.into_iter().collect::<anyhow::Result<()>>()?;
         Ok(queue.into_inner().unwrap_or_else(PoisonError::into_inner))
     }
@@ -146,7 +206,13 @@ impl<'a> Build<'a> {
             }
         }
         let keys = job.keys();
-        Ok(Step::Write(outcome.prepare()?.into(), Keys { stamp: keys.stamp.filter(|_| !self.is_portable), ..keys }))
+        Ok(Step::Write(
+            outcome.prepare()?.into(),
+            Keys {
+                stamp: keys.stamp.filter(|_| !self.is_portable),
+                ..keys
+            },
+        ))
     }
 }
 

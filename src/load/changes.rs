@@ -29,7 +29,10 @@ pub struct Changes {
 
 impl Changes {
     pub fn is_empty(&self) -> bool {
-        self.overlays.is_empty() && self.filter.is_empty() && !self.slim && self.kube_version.is_none()
+        self.overlays.is_empty()
+            && self.filter.is_empty()
+            && !self.slim
+            && self.kube_version.is_none()
     }
 }
 
@@ -43,16 +46,26 @@ pub struct Plan<'a> {
 
 impl<'a> Plan<'a> {
     pub fn new(changes: &'a Changes, units: &[Unit], overlays: &'a [Unit]) -> Result<Self, Miss> {
-        let mut plan = Self { changes, overlays, choices: None };
+        let mut plan = Self {
+            changes,
+            overlays,
+            choices: None,
+        };
         if !changes.filter.is_empty() {
             let packages = units.iter().map(|unit| (unit, OnceLock::new())).collect();
-            plan.choices = Some(changes.filter.choose(&Outlines { plan: &plan, packages, all: Once::new() })?);
+            plan.choices = Some(changes.filter.choose(&Outlines {
+                plan: &plan,
+                packages,
+                all: Once::new(),
+            })?);
         }
         Ok(plan)
     }
 
     pub fn includes(&self, package: &str) -> bool {
-        self.choices.as_ref().is_none_or(|choices| choices.contains_key(package))
+        self.choices
+            .as_ref()
+            .is_none_or(|choices| choices.contains_key(package))
     }
 
     pub fn overlay(&self, package: &str) -> Option<&'a Unit> {
@@ -65,7 +78,14 @@ impl<'a> Plan<'a> {
 
     /// Differs whenever the package would be changed differently.
     pub fn key(&self, package: &str) -> String {
-        format!("{:?}", (self.changes.slim, self.changes.kube_version, self.choice(package)))
+        format!(
+            "{:?}",
+            (
+                self.changes.slim,
+                self.changes.kube_version,
+                self.choice(package)
+            )
+        )
     }
 
     fn apply_overlay(&self, package: &mut Package, findings: &mut Vec<Finding>) {
@@ -83,7 +103,9 @@ impl<'a> Plan<'a> {
         }
         if let Some(mut converter) = self.changes.kube_version.map(Converter::new) {
             // OLM takes the others from their images, whatever is served here.
-            let inline = package.all_bundles_mut().filter(|bundle| bundle.image.is_empty());
+            let inline = package
+                .all_bundles_mut()
+                .filter(|bundle| bundle.image.is_empty());
             inline.for_each(|bundle| converter.bundle(bundle, findings));
         }
         if self.changes.slim {
@@ -104,7 +126,9 @@ impl Outlines<'_> {
         package.get_or_init(|| {
             let (mut package, mut findings) = unit.read();
             self.plan.apply_overlay(&mut package, &mut findings);
-            package.all_bundles_mut().for_each(|bundle| (bundle.manifests, bundle.csv_metadata) = (Vec::new(), None));
+            package
+                .all_bundles_mut()
+                .for_each(|bundle| (bundle.manifests, bundle.csv_metadata) = (Vec::new(), None));
             package
         })
     }
@@ -116,14 +140,22 @@ impl Shelf for Outlines<'_> {
     }
 
     fn get(&self, name: &str) -> Option<&Package> {
-        self.packages.iter().find(|(unit, _)| unit.name == name).map(|slot| self.outline(slot))
+        self.packages
+            .iter()
+            .find(|(unit, _)| unit.name == name)
+            .map(|slot| self.outline(slot))
     }
 
     fn all(&self) -> Vec<&Package> {
         // Two at a time: a thread that waits on one package's files would otherwise start on the next.
         self.all.call_once(|| {
-            self.packages.chunks(2).for_each(|pair| pair.par_iter().for_each(|slot| _ = self.outline(slot)))
+            self.packages
+                .chunks(2)
+                .for_each(|pair| pair.par_iter().for_each(|slot| _ = self.outline(slot)))
         });
-        self.packages.iter().map(|slot| self.outline(slot)).collect()
+        self.packages
+            .iter()
+            .map(|slot| self.outline(slot))
+            .collect()
     }
 }

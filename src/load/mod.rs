@@ -47,14 +47,23 @@ impl Request {
     /// The index that is the only source, if it can answer as it is.
     fn ready_index(&self) -> Option<&Path> {
         let [root] = &self.roots[..] else { return None };
-        root.path()
-            .filter(|path| self.changes.is_empty() && self.check == check::Options::default() && Index::is_at(path))
+        root.path().filter(|path| {
+            self.changes.is_empty() && self.check == check::Options::default() && Index::is_at(path)
+        })
     }
 
     /// The packages to read, and the overlays for them.
     fn find_packages(&self) -> anyhow::Result<(Sources, Vec<Unit>)> {
-        let (Sources { mut units, mut findings }, on_top) =
-            (self.discover(&self.roots)?, self.discover(&self.changes.overlays)?);
+        let (
+            Sources {
+                mut units,
+                mut findings,
+            },
+            on_top,
+        ) = (
+            self.discover(&self.roots)?,
+            self.discover(&self.changes.overlays)?,
+        );
         findings.extend(on_top.findings);
         if let ([_, ..], []) = (&self.changes.overlays[..], &on_top.units[..]) {
             findings.push(
@@ -62,34 +71,49 @@ impl Request {
                     .help("give it a folder with manifests/ and metadata/, or a bundle image"),
             );
         }
-        let (overlays, new): (Vec<Unit>, Vec<Unit>) =
-            on_top.units.into_iter().partition(|overlay| units.iter().any(|unit| unit.name == overlay.name));
+        let (overlays, new): (Vec<Unit>, Vec<Unit>) = on_top
+            .units
+            .into_iter()
+            .partition(|overlay| units.iter().any(|unit| unit.name == overlay.name));
         units.extend(new);
         let error = findings.iter().find(|finding| finding.is_error());
         if let Some(only) = &self.only {
             let hint = suggest::hint(only, units.iter().map(|unit| unit.name.as_str()));
             units.retain(|unit| unit.name == *only);
-            let cause = error.map(|error| format!("; this may be why: {error}")).unwrap_or_default();
-            anyhow::ensure!(!units.is_empty(), Miss(format!("there is no package {only:?}{hint}{cause}")));
+            let cause = error
+                .map(|error| format!("; this may be why: {error}"))
+                .unwrap_or_default();
+            anyhow::ensure!(
+                !units.is_empty(),
+                Miss(format!("there is no package {only:?}{hint}{cause}"))
+            );
         }
         if units.iter().all(|unit| unit.name.is_empty()) && error.is_none() {
             let sources = suggest::list(self.roots.iter().map(|root| &root.label));
-            let help =
-                "a source holds bundle folders (manifests/ and metadata/), package manifests, or a file-based catalog";
-            findings.push(Finding::error(Code::EmptyCatalog, format!("no package was found in {sources}")).help(help));
+            let help = "a source holds bundle folders (manifests/ and metadata/), package manifests, or a file-based catalog";
+            findings.push(
+                Finding::error(
+                    Code::EmptyCatalog,
+                    format!("no package was found in {sources}"),
+                )
+                .help(help),
+            );
         }
         Ok((Sources { units, findings }, overlays))
     }
 
     fn discover(&self, roots: &[Root]) -> anyhow::Result<Sources> {
-        source::discover(roots, &self.source, &|path| stored_packages(&Arc::new(Index::open(path)?)))
+        source::discover(roots, &self.source, &|path| {
+            stored_packages(&Arc::new(Index::open(path)?))
+        })
     }
 }
 
 fn stored_packages(index: &Arc<Index>) -> anyhow::Result<Vec<(String, Fetch)>> {
     let with_fetch = |name: String| {
         let (index, key) = (index.clone(), name.clone());
-        let fetch: Fetch = Box::new(move || Ok((index.package(&key, |_| true)?, index.findings_of(&key)?)));
+        let fetch: Fetch =
+            Box::new(move || Ok((index.package(&key, |_| true)?, index.findings_of(&key)?)));
         (name, fetch)
     };
     Ok(index.names()?.into_iter().map(with_fetch).collect())

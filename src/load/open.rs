@@ -15,28 +15,47 @@ use crate::{
 const PARALLEL_PULLS: usize = 8;
 
 pub fn open(specs: &[Spec], options: &Options) -> anyhow::Result<Vec<Root>> {
-    let distinct: Vec<&Spec> =
-        specs.iter().enumerate().filter(|(i, spec)| !specs[..*i].contains(spec)).map(|(_, spec)| spec).collect();
+    let distinct: Vec<&Spec> = specs
+        .iter()
+        .enumerate()
+        .filter(|(i, spec)| !specs[..*i].contains(spec))
+        .map(|(_, spec)| spec)
+        .collect();
     let open = |spec: &&Spec| {
         let root = Root::open(spec, options)?;
-        let Some(template) = root.template()? else { return Ok(root) };
-        expand(&template, &root.label, options).with_context(|| format!("cannot expand the template {}", root.label))
+        let Some(template) = root.template()? else {
+            return Ok(root);
+        };
+        expand(&template, &root.label, options)
+            .with_context(|| format!("cannot expand the template {}", root.label))
     };
-    if distinct.iter().filter(|spec| matches!(spec, Spec::Image(_))).count() > 1 {
+    if distinct
+        .iter()
+        .filter(|spec| matches!(spec, Spec::Image(_)))
+        .count()
+        > 1
+    {
         in_parallel(&distinct, open)
     } else {
         distinct.iter().map(open).collect()
     }
 }
 
-fn in_parallel<T: Sync, R: Send>(items: &[T], each: impl Fn(&T) -> anyhow::Result<R> + Sync) -> anyhow::Result<Vec<R>> {
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(PARALLEL_PULLS).build()?;
+fn in_parallel<T: Sync, R: Send>(
+    items: &[T],
+    each: impl Fn(&T) -> anyhow::Result<R> + Sync,
+) -> anyhow::Result<Vec<R>> {
+    let pool = rayon::ThreadPoolBuilder::new()
+        .num_threads(PARALLEL_PULLS)
+        .build()?;
     pool.install(|| items.par_iter().map(&each).collect())
 }
 
 fn expand(template: &serde_json::Value, label: &str, options: &Options) -> anyhow::Result<Root> {
     let images = Vec::from_iter(template::images(template)?);
-    let pulled = in_parallel(&images, |image| Ok(((*image).to_owned(), pull_bundle(image, options)?)))?;
+    let pulled = in_parallel(&images, |image| {
+        Ok(((*image).to_owned(), pull_bundle(image, options)?))
+    })?;
     let mut text = Vec::new();
     for blob in template::expand(template, &pulled.into_iter().collect())? {
         writeln!(text, "{blob:#}")?;
@@ -46,7 +65,9 @@ fn expand(template: &serde_json::Value, label: &str, options: &Options) -> anyho
 
 /// The package's name, and the bundle.
 pub fn pull_bundle(image: &str, options: &Options) -> anyhow::Result<(String, Bundle)> {
-    let spec: Spec = format!("docker://{image}").parse().map_err(anyhow::Error::msg)?;
+    let spec: Spec = format!("docker://{image}")
+        .parse()
+        .map_err(anyhow::Error::msg)?;
     let sources = source::discover(&[Root::open(&spec, options)?], options, &|_| Ok(Vec::new()))?;
     let mut findings = sources.findings;
     if let [unit] = &sources.units[..] {

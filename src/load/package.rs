@@ -32,7 +32,11 @@ impl Job<'_> {
     }
 
     fn key(&self, feed: fn(&Unit, &mut Vec<u8>) -> Option<()>) -> Option<[u8; 32]> {
-        let settings = (env!("CARGO_PKG_VERSION"), &self.request.check, self.plan.key(&self.unit.name));
+        let settings = (
+            env!("CARGO_PKG_VERSION"),
+            &self.request.check,
+            self.plan.key(&self.unit.name),
+        );
         let mut key = format!("{settings:?}").into_bytes();
         self.units().try_for_each(|unit| feed(unit, &mut key))?;
         Some(blake3::hash(&key).into())
@@ -43,17 +47,27 @@ impl Job<'_> {
     }
 
     pub fn keys(&self) -> Keys {
-        Keys { stamp: self.stamp(), fingerprint: self.key(Unit::fingerprint) }
+        Keys {
+            stamp: self.stamp(),
+            fingerprint: self.key(Unit::fingerprint),
+        }
     }
 
     /// A panic costs only this package.
     pub fn run(&self) -> Outcome {
         let name = &self.unit.name;
         catch_unwind(AssertUnwindSafe(|| self.read())).unwrap_or_else(|_| {
-            let finding = Finding::loss(Code::Internal, format!("olmcat failed on package {name}, so it is left out"))
-                .help("this is a bug in olmcat: please report it, with the package's files");
+            let finding = Finding::loss(
+                Code::Internal,
+                format!("olmcat failed on package {name}, so it is left out"),
+            )
+            .help("this is a bug in olmcat: please report it, with the package's files");
             let package = Package::new(name, Format::Fbc, Origin::default());
-            Outcome { package, findings: vec![finding.in_package(name)], needs: Vec::new() }
+            Outcome {
+                package,
+                findings: vec![finding.in_package(name)],
+                needs: Vec::new(),
+            }
         })
     }
 
@@ -63,28 +77,48 @@ impl Job<'_> {
             findings.into_iter().partition(|finding| finding.by_rule);
         self.plan.apply(&mut package, &mut findings);
         // An index has no source text, so a rule's finding from before keeps its lines.
-        let earlier: HashMap<_, _> =
-            earlier.iter().map(|old| ((old.code, old.severity, &old.message, &old.bundle), old)).collect();
+        let earlier: HashMap<_, _> = earlier
+            .iter()
+            .map(|old| ((old.code, old.severity, &old.message, &old.bundle), old))
+            .collect();
         for new in check::package(&package, &self.request.check) {
-            let old = earlier.get(&(new.code, new.severity, &new.message, &new.bundle)).map(|old| (*old).clone());
-            findings.push(Finding { by_rule: true, ..old.unwrap_or(new) });
+            let old = earlier
+                .get(&(new.code, new.severity, &new.message, &new.bundle))
+                .map(|old| (*old).clone());
+            findings.push(Finding {
+                by_rule: true,
+                ..old.unwrap_or(new)
+            });
         }
-        let (requirements, needed): (Vec<_>, Vec<_>) =
-            check::needs(&package).into_iter().map(|need| (need.requirement, need.finding)).unzip();
+        let (requirements, needed): (Vec<_>, Vec<_>) = check::needs(&package)
+            .into_iter()
+            .map(|need| (need.requirement, need.finding))
+            .unzip();
         let own = findings.len();
         findings.extend(needed);
         self.units().for_each(|unit| unit.locate(&mut findings));
         for finding in &mut findings {
             finding.package = Some(package.name.clone()).filter(|name| !name.is_empty());
-            finding.stops_opm &=
-                !package.unserved_bundles.iter().any(|unserved| Some(&unserved.name) == finding.bundle.as_ref());
+            finding.stops_opm &= !package
+                .unserved_bundles
+                .iter()
+                .any(|unserved| Some(&unserved.name) == finding.bundle.as_ref());
         }
         let needs = requirements.into_iter().zip(findings.split_off(own));
-        let needs = needs.map(|(requirement, finding)| Need { requirement, finding }).collect();
+        let needs = needs
+            .map(|(requirement, finding)| Need {
+                requirement,
+                finding,
+            })
+            .collect();
         // A file that several bundles share is at fault only once.
         let mut seen = HashSet::new();
         findings.retain(|finding| seen.insert(finding.to_string()));
-        Outcome { package, findings, needs }
+        Outcome {
+            package,
+            findings,
+            needs,
+        }
     }
 }
 
@@ -106,7 +140,12 @@ mod tests {
     fn a_panic_costs_only_its_package() {
         // Anything that starts as an index does is opened by the function below.
         let mut file = tempfile::NamedTempFile::new().unwrap();
-        let header = [&b"SQLite format 3\0"[..], &[0; 52], &crate::INDEX_APPLICATION_ID.to_be_bytes()].concat();
+        let header = [
+            &b"SQLite format 3\0"[..],
+            &[0; 52],
+            &crate::INDEX_APPLICATION_ID.to_be_bytes(),
+        ]
+        .concat();
         std::io::Write::write_all(&mut file, &header).unwrap();
         let request = Request::default();
         let root = Root::open(&Spec::Path(file.path().into()), &request.source).unwrap();
@@ -114,12 +153,25 @@ mod tests {
             let index = testing::index(1, 1);
             let sound: Fetch = Box::new(move || Ok((index.package("p0", |_| true)?, Vec::new())));
             let broken: Fetch = Box::new(|| panic!("a bug"));
-            Ok(vec![("broken".to_owned(), broken), ("p0".to_owned(), sound)])
+            Ok(vec![
+                ("broken".to_owned(), broken),
+                ("p0".to_owned(), sound),
+            ])
         });
         let units = sources.unwrap().units;
         let plan = Plan::new(&request.changes, &units, &[]).unwrap();
-        let [broken, sound] = [0, 1].map(|i| Job { unit: &units[i], request: &request, plan: &plan }.run());
-        assert_eq!((broken.package.is_served(), broken.findings[0].code), (false, Code::Internal));
+        let [broken, sound] = [0, 1].map(|i| {
+            Job {
+                unit: &units[i],
+                request: &request,
+                plan: &plan,
+            }
+            .run()
+        });
+        assert_eq!(
+            (broken.package.is_served(), broken.findings[0].code),
+            (false, Code::Internal)
+        );
         assert!(sound.package.is_served() && broken.prepare().is_ok());
     }
 }

@@ -10,7 +10,10 @@ use crate::{
 
 /// The errors in `new` that leave something out, less those that were there before.
 pub fn new_losses(old: &[Finding], new: &[Finding]) -> Vec<Finding> {
-    let known: HashSet<_> = old.iter().map(|finding| (finding.file(), &finding.message)).collect();
+    let known: HashSet<_> = old
+        .iter()
+        .map(|finding| (finding.file(), &finding.message))
+        .collect();
     new.iter()
         .filter(|finding| finding.left_out && !known.contains(&(finding.file(), &finding.message)))
         .cloned()
@@ -18,7 +21,12 @@ pub fn new_losses(old: &[Finding], new: &[Finding]) -> Vec<Finding> {
 }
 
 /// A package's new errors, if it now lacks something that `previous` serves.
-pub fn reasons_to_hold(previous: &Index, Outcome { package, findings, .. }: &Outcome) -> anyhow::Result<Vec<Finding>> {
+pub fn reasons_to_hold(
+    previous: &Index,
+    Outcome {
+        package, findings, ..
+    }: &Outcome,
+) -> anyhow::Result<Vec<Finding>> {
     let errors = new_losses(&previous.findings_of(&package.name)?, findings);
     if errors.is_empty() {
         return Ok(errors);
@@ -26,7 +34,12 @@ pub fn reasons_to_hold(previous: &Index, Outcome { package, findings, .. }: &Out
     let places = |package: &Package| -> HashSet<(String, String)> {
         let channels = package.channels.iter();
         channels
-            .flat_map(|channel| channel.entries.iter().map(|entry| (channel.name.clone(), entry.name.clone())))
+            .flat_map(|channel| {
+                channel
+                    .entries
+                    .iter()
+                    .map(|entry| (channel.name.clone(), entry.name.clone()))
+            })
             .collect()
     };
     match previous.package(&package.name, |_| false) {
@@ -51,7 +64,11 @@ impl Reloaded {
             if before.get(name) != after.get(name) {
                 changes.push((
                     name.clone(),
-                    diff::changes(name, &old.package_or_empty(name)?, &new.package_or_empty(name)?),
+                    diff::changes(
+                        name,
+                        &old.package_or_empty(name)?,
+                        &new.package_or_empty(name)?,
+                    ),
                 ));
             }
         }
@@ -63,7 +80,10 @@ impl Reloaded {
                 findings.extend(new.findings_of(name)?);
             }
         }
-        let known: HashSet<_> = known.iter().map(|finding| (finding.file(), &finding.message)).collect();
+        let known: HashSet<_> = known
+            .iter()
+            .map(|finding| (finding.file(), &finding.message))
+            .collect();
         findings.retain(|finding| !known.contains(&(finding.file(), &finding.message)));
         Ok(Self { changes, findings })
     }

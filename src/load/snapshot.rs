@@ -48,8 +48,11 @@ impl Publisher {
             *current = Some(Arc::new(Snapshot {
                 generation: old.map_or(0, |old| old.generation + 1),
                 since: same.map_or(later, |old| old.since),
-                last_good: old.filter(|_| !held.is_empty()).map_or(now, |old| old.last_good),
-                failed_reloads: old.map_or(0, |old| old.failed_reloads) + u64::from(!held.is_empty()),
+                last_good: old
+                    .filter(|_| !held.is_empty())
+                    .map_or(now, |old| old.last_good),
+                failed_reloads: old.map_or(0, |old| old.failed_reloads)
+                    + u64::from(!held.is_empty()),
                 streams: same.map(|old| old.streams.clone()).unwrap_or_default(),
                 cut: same.map(|old| old.cut.clone()).unwrap_or_default(),
                 index,
@@ -75,8 +78,11 @@ impl Snapshots {
 
     /// Waits for a snapshot other than that generation. `None` if there will be none.
     pub async fn after(&mut self, generation: Option<u64>) -> Option<Arc<Snapshot>> {
-        let is_new =
-            |current: &Option<Arc<Snapshot>>| current.as_ref().is_some_and(|new| Some(new.generation) != generation);
+        let is_new = |current: &Option<Arc<Snapshot>>| {
+            current
+                .as_ref()
+                .is_some_and(|new| Some(new.generation) != generation)
+        };
         self.0.wait_for(is_new).await.ok()?.clone()
     }
 }

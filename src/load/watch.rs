@@ -33,7 +33,10 @@ struct Notice {
 
 impl Notice {
     fn of_anything(quiet: Duration) -> Self {
-        Self { quiet, paths: vec![PathBuf::new()] }
+        Self {
+            quiet,
+            paths: vec![PathBuf::new()],
+        }
     }
 }
 
@@ -76,10 +79,19 @@ impl Triggers {
 
     /// `index` is written by the reload itself, so it must not cause one.
     pub fn watch(&mut self, request: &mut Request, index: Option<&Path>) -> anyhow::Result<()> {
-        let paths = request.roots.iter().chain(&request.changes.overlays).filter_map(Root::path);
-        let roots: Vec<(PathBuf, PathBuf)> = paths.map(|given| (real_place(given), given.to_owned())).collect();
+        let paths = request
+            .roots
+            .iter()
+            .chain(&request.changes.overlays)
+            .filter_map(Root::path);
+        let roots: Vec<(PathBuf, PathBuf)> = paths
+            .map(|given| (real_place(given), given.to_owned()))
+            .collect();
         request.source.memo = Some(self.memo.clone());
-        anyhow::ensure!(!roots.is_empty(), "--watch needs a folder or a file among the sources");
+        anyhow::ensure!(
+            !roots.is_empty(),
+            "--watch needs a folder or a file among the sources"
+        );
         self.watched = roots.iter().map(|(root, _)| (root.clone(), None)).collect();
         let (sender, index) = (self.trigger.0.clone(), index.map(real_place));
         let on_event = move |event: notify::Result<Event>| {
@@ -89,24 +101,37 @@ impl Triggers {
             let _ = notice.map(|notice| sender.send(notice));
         };
         let config = notify::Config::default().with_event_kinds(notify::EventKindMask::CORE);
-        self.watcher = Some(RecommendedWatcher::new(on_event, config).context("cannot watch files")?);
+        self.watcher =
+            Some(RecommendedWatcher::new(on_event, config).context("cannot watch files")?);
         self.follow_roots()
     }
 
     /// A source itself may be replaced, so its parent is watched too, and a new one is watched anew.
     fn follow_roots(&mut self) -> anyhow::Result<()> {
-        let Some(watcher) = &mut self.watcher else { return Ok(()) };
+        let Some(watcher) = &mut self.watcher else {
+            return Ok(());
+        };
         let roots: Vec<PathBuf> = self.watched.iter().map(|(root, _)| root.clone()).collect();
         for (root, inode) in &mut self.watched {
             // File systems hand a removed folder's inode straight to the next one.
-            let born =
-                |metadata: &std::fs::Metadata| metadata.created().ok()?.duration_since(std::time::UNIX_EPOCH).ok();
-            let now =
-                root.metadata().ok().map(|found| found.ino() ^ born(&found).map_or(0, |time| time.as_nanos() as u64));
+            let born = |metadata: &std::fs::Metadata| {
+                metadata
+                    .created()
+                    .ok()?
+                    .duration_since(std::time::UNIX_EPOCH)
+                    .ok()
+            };
+            let now = root
+                .metadata()
+                .ok()
+                .map(|found| found.ino() ^ born(&found).map_or(0, |time| time.as_nanos() as u64));
             if now == *inode {
                 continue;
             }
-            if let Some(parent) = root.parent().filter(|parent| !roots.iter().any(|other| parent.starts_with(other))) {
+            if let Some(parent) = root
+                .parent()
+                .filter(|parent| !roots.iter().any(|other| parent.starts_with(other)))
+            {
                 // Only a source that is replaced whole needs this, so an unreadable parent is no failure.
                 let _ = watcher.watch(parent, RecursiveMode::NonRecursive);
             }
@@ -143,7 +168,12 @@ impl Triggers {
 
     /// Whether the sources changed again since [`Triggers::wait`], so that what was read may be a mix.
     pub fn is_stale(&mut self) -> bool {
-        self.pending = self.receiver.try_iter().map(|notice| self.take_in(notice)).chain(self.pending).max();
+        self.pending = self
+            .receiver
+            .try_iter()
+            .map(|notice| self.take_in(notice))
+            .chain(self.pending)
+            .max();
         self.pending.is_some_and(|quiet| !quiet.is_zero())
     }
 }
@@ -160,22 +190,38 @@ fn real_place(path: &Path) -> PathBuf {
 
 /// `roots` holds each source's real path, and the one that it was given as.
 fn notice(event: &Event, roots: &[(PathBuf, PathBuf)], index: Option<&Path>) -> Option<Notice> {
-    let is_content = |name: &str| name == IGNORE_FILE || !(name.starts_with('.') || is_scratch(name));
+    let is_content =
+        |name: &str| name == IGNORE_FILE || !(name.starts_with('.') || is_scratch(name));
     let as_given = |path: &Path, (real, given): &(PathBuf, PathBuf)| {
         let rest = path.strip_prefix(real).ok()?;
-        rest.iter().all(|name| is_content(&name.to_string_lossy())).then(|| given.join(rest))
+        rest.iter()
+            .all(|name| is_content(&name.to_string_lossy()))
+            .then(|| given.join(rest))
     };
-    let changed = event.paths.iter().filter(|path| Some(path.as_path()) != index);
-    let paths: Vec<PathBuf> = changed.flat_map(|path| roots.iter().filter_map(|root| as_given(path, root))).collect();
+    let changed = event
+        .paths
+        .iter()
+        .filter(|path| Some(path.as_path()) != index);
+    let paths: Vec<PathBuf> = changed
+        .flat_map(|path| roots.iter().filter_map(|root| as_given(path, root)))
+        .collect();
     match event.kind {
         _ if event.need_rescan() => Some(Notice::of_anything(QUIET_AFTER_FOLDER)),
         EventKind::Access(_) => None,
         // A ConfigMap volume is updated by swapping this link.
-        _ if event.paths.iter().any(|path| path.ends_with("..data")) => Some(Notice::of_anything(QUIET_AFTER_EDIT)),
+        _ if event.paths.iter().any(|path| path.ends_with("..data")) => {
+            Some(Notice::of_anything(QUIET_AFTER_EDIT))
+        }
         _ if paths.is_empty() => None,
         EventKind::Create(CreateKind::Folder) | EventKind::Remove(RemoveKind::Folder) => {
-            Some(Notice { quiet: QUIET_AFTER_FOLDER, paths })
+            Some(Notice {
+                quiet: QUIET_AFTER_FOLDER,
+                paths,
+            })
         }
-        _ => Some(Notice { quiet: QUIET_AFTER_EDIT, paths }),
+        _ => Some(Notice {
+            quiet: QUIET_AFTER_EDIT,
+            paths,
+        }),
     }
 }

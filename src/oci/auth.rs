@@ -12,7 +12,11 @@ use oci_client::{
 
 fn under(variable: &str, path: &str) -> Option<PathBuf> {
     let base = PathBuf::from(env::var_os(variable).filter(|base| !base.is_empty())?);
-    Some(if path.is_empty() { base } else { base.join(path) })
+    Some(if path.is_empty() {
+        base
+    } else {
+        base.join(path)
+    })
 }
 
 /// The credentials, and the file that holds them. A helper's output is never shown: it may hold a secret.
@@ -26,7 +30,9 @@ pub fn credentials(reference: &Reference) -> (RegistryAuth, Option<PathBuf>) {
         under("HOME", ".docker/config.json"),
     ];
     let registry = reference.registry();
-    let servers = [registry].into_iter().chain((registry == "docker.io").then_some("https://index.docker.io/v1/"));
+    let servers = [registry]
+        .into_iter()
+        .chain((registry == "docker.io").then_some("https://index.docker.io/v1/"));
     for file in files.into_iter().flatten() {
         let Ok(text) = fs::read(&file) else { continue };
         let (user, password) = match servers
@@ -35,7 +41,9 @@ pub fn credentials(reference: &Reference) -> (RegistryAuth, Option<PathBuf>) {
         {
             Some(DockerCredential::UsernamePassword(user, password)) => (user, password),
             // The user name that registries with refresh tokens take for one.
-            Some(DockerCredential::IdentityToken(token)) => ("00000000-0000-0000-0000-000000000000".to_owned(), token),
+            Some(DockerCredential::IdentityToken(token)) => {
+                ("00000000-0000-0000-0000-000000000000".to_owned(), token)
+            }
             None => continue,
         };
         return (RegistryAuth::Basic(user, password), Some(file));
@@ -50,19 +58,30 @@ pub fn authorities(registry: &str, named: Option<&PathBuf>) -> anyhow::Result<Ve
         Some("/etc/containers/certs.d".into()),
         Some("/etc/docker/certs.d".into()),
     ];
-    let entries = folders
-        .into_iter()
-        .flatten()
-        .flat_map(|folder| fs::read_dir(folder.join(registry)).into_iter().flatten().flatten());
-    let files =
-        entries.map(|entry| entry.path()).filter(|path| path.extension().is_some_and(|extension| extension == "crt"));
+    let entries = folders.into_iter().flatten().flat_map(|folder| {
+        fs::read_dir(folder.join(registry))
+            .into_iter()
+            .flatten()
+            .flatten()
+    });
+    let files = entries
+        .map(|entry| entry.path())
+        .filter(|path| path.extension().is_some_and(|extension| extension == "crt"));
     let mut certificates = Vec::new();
     for file in files.chain(named.cloned()) {
         const END: &str = "-----END CERTIFICATE-----";
-        let text = fs::read_to_string(&file).with_context(|| format!("cannot read {}", file.display()))?;
-        anyhow::ensure!(text.contains(END), "{} holds no PEM certificate", file.display());
+        let text =
+            fs::read_to_string(&file).with_context(|| format!("cannot read {}", file.display()))?;
+        anyhow::ensure!(
+            text.contains(END),
+            "{} holds no PEM certificate",
+            file.display()
+        );
         let each = text.split_inclusive(END).filter(|part| part.ends_with(END));
-        certificates.extend(each.map(|part| Certificate { encoding: CertificateEncoding::Pem, data: part.into() }));
+        certificates.extend(each.map(|part| Certificate {
+            encoding: CertificateEncoding::Pem,
+            data: part.into(),
+        }));
     }
     Ok(certificates)
 }

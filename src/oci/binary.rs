@@ -17,11 +17,18 @@ impl Binary {
     pub fn read(path: &Path) -> anyhow::Result<Self> {
         ensure!(path.is_file(), "it is not a file");
         let bytes = std::fs::read(path)?;
-        let elf = ElfBytes::<AnyEndian>::minimal_parse(&bytes).ok().context("it is not a Linux executable")?;
-        ensure!([abi::ELFOSABI_NONE, abi::ELFOSABI_LINUX].contains(&elf.ehdr.osabi), "it is not for Linux");
+        let elf = ElfBytes::<AnyEndian>::minimal_parse(&bytes)
+            .ok()
+            .context("it is not a Linux executable")?;
+        ensure!(
+            [abi::ELFOSABI_NONE, abi::ELFOSABI_LINUX].contains(&elf.ehdr.osabi),
+            "it is not for Linux"
+        );
         let segments = elf.segments().context("it is not an executable")?;
         ensure!(
-            segments.iter().all(|segment| segment.p_type != abi::PT_INTERP),
+            segments
+                .iter()
+                .all(|segment| segment.p_type != abi::PT_INTERP),
             "it is dynamically linked, and the image has no libraries"
         );
         let architecture = match elf.ehdr.e_machine {
@@ -33,6 +40,9 @@ impl Binary {
             abi::EM_ARM => "arm",
             other => bail!("its processor type, {other}, has no known platform name"),
         };
-        Ok(Self { platform: Platform::new(architecture), bytes })
+        Ok(Self {
+            platform: Platform::new(architecture),
+            bytes,
+        })
     }
 }

@@ -70,7 +70,10 @@ pub fn verify(path: &Path, digest: &str) -> anyhow::Result<()> {
     ensure!(path.is_file(), "{digest} is missing");
     let mut hashing = Hashing::new(io::sink());
     io::copy(&mut File::open(path)?, &mut hashing)?;
-    ensure!(hashing.finish().1 == digest, "{digest} is corrupt: its content has another digest");
+    ensure!(
+        hashing.finish().1 == digest,
+        "{digest} is corrupt: its content has another digest"
+    );
     Ok(())
 }
 
@@ -82,17 +85,25 @@ pub struct Hashing<W> {
 
 impl<W> Hashing<W> {
     pub fn new(inner: W) -> Self {
-        Self { inner, hasher: Sha256::new() }
+        Self {
+            inner,
+            hasher: Sha256::new(),
+        }
     }
 
     pub fn finish(self) -> (W, String) {
-        (self.inner, format!("sha256:{}", hex::encode(self.hasher.finalize())))
+        (
+            self.inner,
+            format!("sha256:{}", hex::encode(self.hasher.finalize())),
+        )
     }
 }
 
 impl<W: Write> Write for Hashing<W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.inner.write(bytes).inspect(|written| self.hasher.update(&bytes[..*written]))
+        self.inner
+            .write(bytes)
+            .inspect(|written| self.hasher.update(&bytes[..*written]))
     }
 
     fn flush(&mut self) -> io::Result<()> {

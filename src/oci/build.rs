@@ -41,19 +41,28 @@ pub(super) fn header(kind: EntryType, mode: u32, size: u64) -> Header {
 impl LayerWriter {
     pub fn new() -> io::Result<Self> {
         let file = Hashing::new(BufWriter::new(NamedTempFile::new()?));
-        Ok(Self(tar::Builder::new(Hashing::new(GzEncoder::new(file, Compression::default())))))
+        Ok(Self(tar::Builder::new(Hashing::new(GzEncoder::new(
+            file,
+            Compression::default(),
+        )))))
     }
 
     pub fn folder(&mut self, path: &str, mode: u32) -> io::Result<()> {
-        self.0.append_data(&mut header(EntryType::Directory, mode, 0), format!("{path}/"), io::empty())
+        self.0.append_data(
+            &mut header(EntryType::Directory, mode, 0),
+            format!("{path}/"),
+            io::empty(),
+        )
     }
 
     pub fn file(&mut self, path: &str, mode: u32, size: u64, content: impl Read) -> io::Result<()> {
-        self.0.append_data(&mut header(EntryType::Regular, mode, size), path, content)
+        self.0
+            .append_data(&mut header(EntryType::Regular, mode, size), path, content)
     }
 
     pub fn link(&mut self, path: &str, target: &str) -> io::Result<()> {
-        self.0.append_link(&mut header(EntryType::Symlink, 0o777, 0), path, target)
+        self.0
+            .append_link(&mut header(EntryType::Symlink, 0o777, 0), path, target)
     }
 
     /// Adds a file or a folder of this machine, readable by everyone.
@@ -62,17 +71,32 @@ impl LayerWriter {
             return self.file(path, 0o644, from.metadata()?.len(), fs::File::open(from)?);
         }
         self.folder(path, 0o755)?;
-        let mut names = fs::read_dir(from)?.map(|entry| Ok(entry?.file_name())).collect::<io::Result<Vec<_>>>()?;
+        let mut names = fs::read_dir(from)?
+            .map(|entry| Ok(entry?.file_name()))
+            .collect::<io::Result<Vec<_>>>()?;
         names.sort();
-        names.iter().try_for_each(|name| self.tree(&format!("{path}/{}", name.display()), &from.join(name)))
+        names
+            .iter()
+            .try_for_each(|name| self.tree(&format!("{path}/{}", name.display()), &from.join(name)))
     }
 
     pub fn finish(self) -> io::Result<Layer> {
         let (compressor, diff_id) = self.0.into_inner()?.finish();
         let (file, digest) = compressor.finish()?.finish();
         let path = file.into_inner()?.into_temp_path();
-        let (media_type, size) = ("application/vnd.oci.image.layer.v1.tar+gzip".to_owned(), path.metadata()?.len());
-        Ok(Layer { blob: Blob { media_type, digest, size, content: Content::Temporary(Arc::new(path)) }, diff_id })
+        let (media_type, size) = (
+            "application/vnd.oci.image.layer.v1.tar+gzip".to_owned(),
+            path.metadata()?.len(),
+        );
+        Ok(Layer {
+            blob: Blob {
+                media_type,
+                digest,
+                size,
+                content: Content::Temporary(Arc::new(path)),
+            },
+            diff_id,
+        })
     }
 }
 
@@ -86,7 +110,10 @@ pub struct Platform {
 
 impl Platform {
     pub fn new(architecture: &str) -> Self {
-        Self { architecture: architecture.to_owned(), variant: None }
+        Self {
+            architecture: architecture.to_owned(),
+            variant: None,
+        }
     }
 
     pub fn of(config: &Value) -> Self {
@@ -107,7 +134,9 @@ impl Platform {
 
     fn to_json(&self) -> Value {
         let mut json = json!({"architecture": self.architecture, "os": "linux"});
-        self.variant.iter().for_each(|variant| json["variant"] = variant.as_str().into());
+        self.variant
+            .iter()
+            .for_each(|variant| json["variant"] = variant.as_str().into());
         json
     }
 }
@@ -129,9 +158,11 @@ impl Built {
         for (platform, layers, settings) in platforms {
             let mut config = platform.to_json();
             config["config"] = settings;
-            config["rootfs"] =
-                json!({"type": "layers", "diff_ids": layers.iter().map(|layer| &*layer.diff_id).collect::<Value>()});
-            config["history"] = layers.iter().map(|_| json!({"created_by": "olmcat"})).collect();
+            config["rootfs"] = json!({"type": "layers", "diff_ids": layers.iter().map(|layer| &*layer.diff_id).collect::<Value>()});
+            config["history"] = layers
+                .iter()
+                .map(|_| json!({"created_by": "olmcat"}))
+                .collect();
             let config = Blob::of_json("application/vnd.oci.image.config.v1+json", &config);
             let descriptors: Value = layers.iter().map(|layer| layer.blob.descriptor()).collect();
             let manifest = Blob::of_json(
@@ -146,9 +177,16 @@ impl Built {
         }
         let only = children.pop_if(|_| listed.len() == 1);
         let top = only.unwrap_or_else(|| {
-            Blob::of_json(INDEX, &json!({"schemaVersion": 2, "mediaType": INDEX, "manifests": listed}))
+            Blob::of_json(
+                INDEX,
+                &json!({"schemaVersion": 2, "mediaType": INDEX, "manifests": listed}),
+            )
         });
-        Self { blobs, children, top }
+        Self {
+            blobs,
+            children,
+            top,
+        }
     }
 
     pub fn digest(&self) -> &str {

@@ -57,13 +57,22 @@ fn clean(path: &str) -> Name {
 
 impl Files {
     pub fn new(store: TempDir) -> Self {
-        Self { store, nodes: BTreeMap::new(), layer: 0, entries: 0, bytes_left: MAX_BYTES, max_entries: MAX_ENTRIES }
+        Self {
+            store,
+            nodes: BTreeMap::new(),
+            layer: 0,
+            entries: 0,
+            bytes_left: MAX_BYTES,
+            max_entries: MAX_ENTRIES,
+        }
     }
 
     pub fn of(layers: &[Layer]) -> anyhow::Result<Self> {
         let mut files = Self::new(tempfile::tempdir_in(cache::folder("trees")?)?);
         for Layer { blob, .. } in layers {
-            files.apply(blob.open()?).with_context(|| format!("layer {} cannot be unpacked", blob.digest))?;
+            files
+                .apply(blob.open()?)
+                .with_context(|| format!("layer {} cannot be unpacked", blob.digest))?;
         }
         Ok(files)
     }
@@ -83,25 +92,44 @@ impl Files {
             .map_err(Into::into)
             .and_then(|mut entries| entries.try_for_each(|entry| self.add(entry?)));
         let left = archive.into_inner().limit();
-        ensure!(left > 0, "limit-exceeded: the image unpacks to more than {} GiB", MAX_BYTES >> 30);
+        ensure!(
+            left > 0,
+            "limit-exceeded: the image unpacks to more than {} GiB",
+            MAX_BYTES >> 30
+        );
         self.bytes_left = left - 1;
         outcome
     }
 
     fn add(&mut self, mut entry: tar::Entry<impl Read>) -> anyhow::Result<()> {
         self.entries += 1;
-        ensure!(self.entries <= self.max_entries, "limit-exceeded: the image holds more than {MAX_ENTRIES} files");
-        let target = String::from_utf8_lossy(&entry.link_name_bytes().unwrap_or_default()).into_owned();
+        ensure!(
+            self.entries <= self.max_entries,
+            "limit-exceeded: the image holds more than {MAX_ENTRIES} files"
+        );
+        let target =
+            String::from_utf8_lossy(&entry.link_name_bytes().unwrap_or_default()).into_owned();
         ensure!(
             entry.path_bytes().len().max(target.len()) <= MAX_PATH_BYTES,
             "limit-exceeded: a path is longer than {MAX_PATH_BYTES} bytes"
         );
         let mut written = clean(&String::from_utf8_lossy(&entry.path_bytes()));
-        let Some(last) = written.pop() else { return Ok(()) };
-        let Some(parent) = self.resolve(&written.join("/")) else { return Ok(()) };
+        let Some(last) = written.pop() else {
+            return Ok(());
+        };
+        let Some(parent) = self.resolve(&written.join("/")) else {
+            return Ok(());
+        };
         let child = |last: &str| [&parent[..], &[last.to_owned()]].concat();
         if let Some(hidden) = last.strip_prefix(".wh.") {
-            let (name, layer) = (if hidden == ".wh..opq" { parent.clone() } else { child(hidden) }, self.layer);
+            let (name, layer) = (
+                if hidden == ".wh..opq" {
+                    parent.clone()
+                } else {
+                    child(hidden)
+                },
+                self.layer,
+            );
             self.remove_below(&name, |from| from < layer);
             return Ok(());
         }
@@ -129,18 +157,26 @@ impl Files {
         if start == b"\x7fELF" {
             return Ok(Node::Program);
         }
-        io::copy(&mut start.chain(content), &mut fs::File::create(self.store.path().join(self.entries.to_string()))?)?;
+        io::copy(
+            &mut start.chain(content),
+            &mut fs::File::create(self.store.path().join(self.entries.to_string()))?,
+        )?;
         Ok(Node::File(self.entries))
     }
 
     /// The node of that name, and all below it.
     fn below<'a>(&'a self, name: &'a Name) -> impl Iterator<Item = (&'a Name, &'a (Node, usize))> {
-        self.nodes.range(name.clone()..).take_while(move |(other, _)| other.starts_with(name))
+        self.nodes
+            .range(name.clone()..)
+            .take_while(move |(other, _)| other.starts_with(name))
     }
 
     fn remove_below(&mut self, name: &Name, from_layer: impl Fn(usize) -> bool) {
-        let doomed: Vec<Name> =
-            self.below(name).filter(|(_, (_, layer))| from_layer(*layer)).map(|(name, _)| name.clone()).collect();
+        let doomed: Vec<Name> = self
+            .below(name)
+            .filter(|(_, (_, layer))| from_layer(*layer))
+            .map(|(name, _)| name.clone())
+            .collect();
         doomed.iter().for_each(|name| drop(self.nodes.remove(name)));
     }
 
@@ -156,7 +192,11 @@ impl Files {
             }
             if let Some((Node::Link(target), _)) = self.nodes.get(&name) {
                 links = Some(links + 1).filter(|links| *links <= MAX_LINKS)?;
-                name.truncate(if target.starts_with('/') { 0 } else { name.len() - 1 });
+                name.truncate(if target.starts_with('/') {
+                    0
+                } else {
+                    name.len() - 1
+                });
                 pending.extend(parts(target));
             }
         }
@@ -164,7 +204,8 @@ impl Files {
     }
 
     pub fn exists(&self, path: &str) -> bool {
-        self.resolve(path).is_some_and(|name| self.below(&name).next().is_some())
+        self.resolve(path)
+            .is_some_and(|name| self.below(&name).next().is_some())
     }
 
     /// Puts a file or a folder at `to`, with each link replaced by what it leads to.
@@ -172,22 +213,43 @@ impl Files {
         self.copy(path, to, &mut Vec::new(), &mut 0)
     }
 
-    fn copy(&self, path: &str, to: &Path, within: &mut Vec<Name>, count: &mut usize) -> anyhow::Result<()> {
-        let Some(top) = self.resolve(path).filter(|top| within.len() < MAX_LINKS && !within.contains(top)) else {
-            bail!("the link /{} leads round in a loop", path.trim_start_matches('/'));
+    fn copy(
+        &self,
+        path: &str,
+        to: &Path,
+        within: &mut Vec<Name>,
+        count: &mut usize,
+    ) -> anyhow::Result<()> {
+        let Some(top) = self
+            .resolve(path)
+            .filter(|top| within.len() < MAX_LINKS && !within.contains(top))
+        else {
+            bail!(
+                "the link /{} leads round in a loop",
+                path.trim_start_matches('/')
+            );
         };
-        ensure!(within.is_empty() || self.exists(path), "the link /{path} leads to nothing in the image");
+        ensure!(
+            within.is_empty() || self.exists(path),
+            "the link /{path} leads to nothing in the image"
+        );
         within.push(top.clone());
         for (name, (node, _)) in self.below(&top) {
             *count += 1;
-            ensure!(*count <= self.max_entries, "limit-exceeded: its links multiply to more than {MAX_ENTRIES} files");
-            let place = name[top.len()..].iter().fold(to.to_owned(), |place, part| place.join(part));
+            ensure!(
+                *count <= self.max_entries,
+                "limit-exceeded: its links multiply to more than {MAX_ENTRIES} files"
+            );
+            let place = name[top.len()..]
+                .iter()
+                .fold(to.to_owned(), |place, part| place.join(part));
             match node {
                 Node::Folder | Node::Program => {}
                 Node::Link(_) => self.copy(&name.join("/"), &place, within, count)?,
                 Node::File(number) => {
-                    let linked = fs::create_dir_all(place.parent().unwrap_or(to))
-                        .and_then(|()| fs::hard_link(self.store.path().join(number.to_string()), &place));
+                    let linked = fs::create_dir_all(place.parent().unwrap_or(to)).and_then(|()| {
+                        fs::hard_link(self.store.path().join(number.to_string()), &place)
+                    });
                     linked.with_context(|| format!("cannot unpack /{}", name.join("/")))?;
                 }
             }
@@ -208,7 +270,9 @@ mod tests {
         for (name, content) in entries {
             let (kind, content, target) = content
                 .strip_prefix("-> ")
-                .map_or((EntryType::Regular, *content, ""), |target| (EntryType::Symlink, "", target));
+                .map_or((EntryType::Regular, *content, ""), |target| {
+                    (EntryType::Symlink, "", target)
+                });
             let mut header = header(kind, 0o644, content.len() as u64);
             header.as_old_mut().name[..name.len()].copy_from_slice(name.as_bytes());
             header.set_link_name_literal(target).unwrap();
@@ -224,33 +288,68 @@ mod tests {
 
     fn unpacked(layers: &[Vec<u8>]) -> anyhow::Result<Vec<String>> {
         let (mut files, out) = (files(), tempfile::tempdir().unwrap());
-        layers.iter().try_for_each(|layer| files.apply(&layer[..]))?;
+        layers
+            .iter()
+            .try_for_each(|layer| files.apply(&layer[..]))?;
         files.copy_out("/configs", out.path())?;
         let describe = |entry: fs::DirEntry| {
-            format!("{}={}", entry.file_name().display(), fs::read_to_string(entry.path()).unwrap())
+            format!(
+                "{}={}",
+                entry.file_name().display(),
+                fs::read_to_string(entry.path()).unwrap()
+            )
         };
-        let mut found: Vec<String> = fs::read_dir(out.path()).unwrap().flatten().map(describe).collect();
+        let mut found: Vec<String> = fs::read_dir(out.path())
+            .unwrap()
+            .flatten()
+            .map(describe)
+            .collect();
         found.sort();
         Ok(found)
     }
 
     #[test]
     fn whiteouts_hide_lower_layers_only() {
-        let lower = zstd::encode_all(&layer(&[("configs/a", "1"), ("configs/b", "1")])[..], 1).unwrap();
-        assert_eq!(unpacked(&[lower.clone(), layer(&[("configs/.wh.a", "")])]).unwrap(), ["b=1"]);
-        assert_eq!(unpacked(&[lower, layer(&[("configs/c", "2"), ("configs/.wh..wh..opq", "")])]).unwrap(), ["c=2"]);
+        let lower =
+            zstd::encode_all(&layer(&[("configs/a", "1"), ("configs/b", "1")])[..], 1).unwrap();
+        assert_eq!(
+            unpacked(&[lower.clone(), layer(&[("configs/.wh.a", "")])]).unwrap(),
+            ["b=1"]
+        );
+        assert_eq!(
+            unpacked(&[
+                lower,
+                layer(&[("configs/c", "2"), ("configs/.wh..wh..opq", "")])
+            ])
+            .unwrap(),
+            ["c=2"]
+        );
     }
 
     #[test]
     fn names_and_links_stay_inside_the_image() {
         let outside = tempfile::tempdir().unwrap();
         let link = format!("-> {}", outside.path().display());
-        let entries =
-            [("../../configs/a", "1"), ("door", &*link), ("door/b", "2"), ("configs/b", "-> ../../../door/b")];
+        let entries = [
+            ("../../configs/a", "1"),
+            ("door", &*link),
+            ("door/b", "2"),
+            ("configs/b", "-> ../../../door/b"),
+        ];
         assert_eq!(unpacked(&[layer(&entries)]).unwrap(), ["a=1", "b=2"]);
         assert_eq!(fs::read_dir(outside.path()).unwrap().count(), 0);
-        for (target, cause) in [("-> /etc/passwd", "leads to nothing"), ("-> /configs", "loop"), ("-> a", "loop")] {
-            assert!(unpacked(&[layer(&[("configs/a", target)])]).unwrap_err().to_string().contains(cause), "{target}");
+        for (target, cause) in [
+            ("-> /etc/passwd", "leads to nothing"),
+            ("-> /configs", "loop"),
+            ("-> a", "loop"),
+        ] {
+            assert!(
+                unpacked(&[layer(&[("configs/a", target)])])
+                    .unwrap_err()
+                    .to_string()
+                    .contains(cause),
+                "{target}"
+            );
         }
     }
 
@@ -259,10 +358,20 @@ mod tests {
         // A header and a block for each file, and the block that ends the archive.
         let two = layer(&[("a", "1"), ("b", "2")]);
         let apply = |bytes_left, max_entries| {
-            Files { bytes_left, max_entries, ..files() }.apply(&two[..]).map_err(|error| error.to_string())
+            Files {
+                bytes_left,
+                max_entries,
+                ..files()
+            }
+            .apply(&two[..])
+            .map_err(|error| error.to_string())
         };
         assert_eq!(apply(5 * 512, 2), Ok(()));
-        assert!(apply(5 * 512 - 1, 2).unwrap_err().contains("unpacks to more than"));
+        assert!(
+            apply(5 * 512 - 1, 2)
+                .unwrap_err()
+                .contains("unpacks to more than")
+        );
         assert!(apply(5 * 512, 1).unwrap_err().contains("holds more than"));
     }
 
@@ -270,21 +379,40 @@ mod tests {
     fn a_path_may_have_4096_bytes() {
         let apply = |bytes: usize| {
             let mut archive = tar::Builder::new(Vec::new());
-            archive.append_data(&mut header(EntryType::Regular, 0o644, 0), "a".repeat(bytes), io::empty()).unwrap();
+            archive
+                .append_data(
+                    &mut header(EntryType::Regular, 0o644, 0),
+                    "a".repeat(bytes),
+                    io::empty(),
+                )
+                .unwrap();
             files().apply(&archive.into_inner().unwrap()[..])
         };
         apply(4096).unwrap();
-        assert!(apply(4097).unwrap_err().to_string().contains("a path is longer than"));
+        assert!(
+            apply(4097)
+                .unwrap_err()
+                .to_string()
+                .contains("a path is longer than")
+        );
     }
 
     #[test]
     fn a_path_may_lead_through_forty_links() {
         let chain = |links: usize| {
-            let mut layers = vec![layer(&[("0", "end"), ("configs/a", &format!("-> /{}", links - 1))])];
+            let mut layers = vec![layer(&[
+                ("0", "end"),
+                ("configs/a", &format!("-> /{}", links - 1)),
+            ])];
             layers.extend((1..links).map(|i| layer(&[(&i.to_string(), &format!("-> {}", i - 1))])));
             unpacked(&layers)
         };
         assert_eq!(chain(40).unwrap(), ["a=end"]);
-        assert!(chain(41).unwrap_err().to_string().contains("the link /configs/a"));
+        assert!(
+            chain(41)
+                .unwrap_err()
+                .to_string()
+                .contains("the link /configs/a")
+        );
     }
 }

@@ -25,22 +25,36 @@ fn relative(digest: &str) -> anyhow::Result<String> {
 
 fn listed(folder: &Path) -> anyhow::Result<Vec<Value>> {
     let path = folder.join("index.json");
-    ensure!(path.is_file(), "{} is not an OCI layout: it has no index.json", folder.display());
-    let index: Value =
-        serde_json::from_slice(&fs::read(&path)?).with_context(|| format!("{} is not valid JSON", path.display()))?;
+    ensure!(
+        path.is_file(),
+        "{} is not an OCI layout: it has no index.json",
+        folder.display()
+    );
+    let index: Value = serde_json::from_slice(&fs::read(&path)?)
+        .with_context(|| format!("{} is not valid JSON", path.display()))?;
     Ok(index["manifests"].items().to_vec())
 }
 
 /// The digest of the image with this tag, or of the only one.
 pub fn find(folder: &Path, tag: Option<&str>) -> anyhow::Result<String> {
     let images = listed(folder)?;
-    let tags = || images.iter().filter_map(|image| image["annotations"][NAME].as_str());
+    let tags = || {
+        images
+            .iter()
+            .filter_map(|image| image["annotations"][NAME].as_str())
+    };
     let found = match (&images[..], tag) {
         ([only], None) => Some(only),
-        _ => images.iter().find(|image| image["annotations"][NAME] == tag.unwrap_or("latest")),
+        _ => images
+            .iter()
+            .find(|image| image["annotations"][NAME] == tag.unwrap_or("latest")),
     };
     let found = found.with_context(|| {
-        format!("there is no tag {:?}; the tags are {}", tag.unwrap_or("latest"), suggest::list(tags()))
+        format!(
+            "there is no tag {:?}; the tags are {}",
+            tag.unwrap_or("latest"),
+            suggest::list(tags())
+        )
     })?;
     Ok(found["digest"].text().to_owned())
 }
@@ -52,7 +66,10 @@ pub fn blob(folder: &Path, digest: &str) -> anyhow::Result<PathBuf> {
 }
 
 /// Nobody sees the file until it is whole.
-fn replace(path: &Path, fill: impl FnOnce(&mut fs::File) -> anyhow::Result<()>) -> anyhow::Result<()> {
+fn replace(
+    path: &Path,
+    fill: impl FnOnce(&mut fs::File) -> anyhow::Result<()>,
+) -> anyhow::Result<()> {
     let path = std::path::absolute(path)?;
     let mut staging = tempfile::Builder::new()
         .permissions(fs::Permissions::from_mode(0o666))
@@ -62,7 +79,11 @@ fn replace(path: &Path, fill: impl FnOnce(&mut fs::File) -> anyhow::Result<()>) 
 }
 
 fn all_blobs(image: &Built) -> impl Iterator<Item = &Blob> {
-    image.blobs.iter().chain(&image.children).chain([&image.top])
+    image
+        .blobs
+        .iter()
+        .chain(&image.children)
+        .chain([&image.top])
 }
 
 /// Adds the image to a layout. Other tags there stay.
@@ -73,19 +94,29 @@ pub fn write(folder: &Path, tag: Option<&str>, image: &Built) -> anyhow::Result<
         "{} holds other files, and is not an OCI layout",
         folder.display()
     );
-    let mut images = if folder.join("index.json").exists() { listed(folder)? } else { Vec::new() };
+    let mut images = if folder.join("index.json").exists() {
+        listed(folder)?
+    } else {
+        Vec::new()
+    };
     fs::create_dir_all(folder)?;
     fs::write(folder.join("oci-layout"), MARKER)?;
     fs::create_dir_all(folder.join("blobs/sha256"))?;
     for blob in all_blobs(image) {
-        replace(&folder.join(relative(&blob.digest)?), |file| Ok(io::copy(&mut blob.open()?, file).map(drop)?))?;
+        replace(&folder.join(relative(&blob.digest)?), |file| {
+            Ok(io::copy(&mut blob.open()?, file).map(drop)?)
+        })?;
     }
     let (tag, mut descriptor) = (tag.unwrap_or("latest"), image.top.descriptor());
     descriptor["annotations"] = json!({NAME: tag});
     images.retain(|other| other["annotations"][NAME] != tag);
     images.push(descriptor);
     replace(&folder.join("index.json"), |file| {
-        Ok(write!(file, "{}", json!({"schemaVersion": 2, "manifests": images}))?)
+        Ok(write!(
+            file,
+            "{}",
+            json!({"schemaVersion": 2, "manifests": images})
+        )?)
     })
 }
 
@@ -94,15 +125,32 @@ pub fn write_archive(path: &Path, name: Option<&str>, image: &Built) -> anyhow::
     let ([], [layers @ .., config]) = (&image.children[..], &image.blobs[..]) else {
         bail!("a docker archive holds one platform; write to oci:DIR or to a registry instead");
     };
-    let layers: Vec<String> = layers.iter().map(|layer| relative(&layer.digest)).collect::<Result<_, _>>()?;
-    let has_tag = |name: &str| name.rsplit('/').next().is_some_and(|last| last.contains(':'));
-    let names = Vec::from_iter(name.map(|name| if has_tag(name) { name.to_owned() } else { format!("{name}:latest") }));
+    let layers: Vec<String> = layers
+        .iter()
+        .map(|layer| relative(&layer.digest))
+        .collect::<Result<_, _>>()?;
+    let has_tag = |name: &str| {
+        name.rsplit('/')
+            .next()
+            .is_some_and(|last| last.contains(':'))
+    };
+    let names = Vec::from_iter(name.map(|name| {
+        if has_tag(name) {
+            name.to_owned()
+        } else {
+            format!("{name}:latest")
+        }
+    }));
     let texts = [
         ("oci-layout", MARKER.to_owned()),
-        ("index.json", json!({"schemaVersion": 2, "manifests": [image.top.descriptor()]}).to_string()),
+        (
+            "index.json",
+            json!({"schemaVersion": 2, "manifests": [image.top.descriptor()]}).to_string(),
+        ),
         (
             "manifest.json",
-            json!([{"Config": relative(&config.digest)?, "RepoTags": names, "Layers": layers}]).to_string(),
+            json!([{"Config": relative(&config.digest)?, "RepoTags": names, "Layers": layers}])
+                .to_string(),
         ),
     ];
     replace(path, |file| {

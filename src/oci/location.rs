@@ -13,10 +13,7 @@ pub enum Location {
         tag: Option<String>,
     },
     /// What `docker load` reads, with the name to give the image.
-    Archive {
-        file: PathBuf,
-        name: Option<String>,
-    },
+    Archive { file: PathBuf, name: Option<String> },
 }
 
 impl FromStr for Location {
@@ -24,7 +21,9 @@ impl FromStr for Location {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let split = |rest: &str| {
-            let (path, name) = rest.split_once(':').map_or((rest, None), |(path, name)| (path, Some(name.to_owned())));
+            let (path, name) = rest
+                .split_once(':')
+                .map_or((rest, None), |(path, name)| (path, Some(name.to_owned())));
             if path.is_empty() {
                 Err(format!("{text} names no path"))
             } else {
@@ -32,15 +31,19 @@ impl FromStr for Location {
             }
         };
         if let Some(written) = text.strip_prefix("docker://") {
-            let reference =
-                written.parse().map_err(|error| format!("{written:?} is not an image reference: {error}"))?;
+            let reference = written
+                .parse()
+                .map_err(|error| format!("{written:?} is not an image reference: {error}"))?;
             Ok(Self::Registry(Box::new(reference), written.to_owned()))
         } else if let Some(rest) = text.strip_prefix("oci:") {
             split(rest).map(|(folder, tag)| Self::Layout { folder, tag })
         } else if let Some(rest) = text.strip_prefix("docker-archive:") {
             split(rest).map(|(file, name)| Self::Archive { file, name })
         } else {
-            Err("write docker://REGISTRY/NAME:TAG, oci:DIR[:TAG] or docker-archive:FILE[:NAME]".to_owned())
+            Err(
+                "write docker://REGISTRY/NAME:TAG, oci:DIR[:TAG] or docker-archive:FILE[:NAME]"
+                    .to_owned(),
+            )
         }
     }
 }
@@ -56,8 +59,14 @@ impl Location {
 
     /// `registry/name@digest`, if it is in a registry.
     pub fn pinned(&self, digest: &str) -> Option<String> {
-        let Self::Registry(reference, _) = self else { return None };
-        Some(format!("{}/{}@{digest}", reference.registry(), reference.repository()))
+        let Self::Registry(reference, _) = self else {
+            return None;
+        };
+        Some(format!(
+            "{}/{}@{digest}",
+            reference.registry(),
+            reference.repository()
+        ))
     }
 }
 

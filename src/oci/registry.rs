@@ -40,17 +40,27 @@ impl Registry {
     pub fn new(reference: &Reference, options: &Options) -> anyhow::Result<Self> {
         crate::runtime::choose_tls();
         let config = ClientConfig {
-            protocol: if options.plain_http { ClientProtocol::Http } else { ClientProtocol::Https },
-            extra_root_certificates: auth::authorities(reference.registry(), options.ca_file.as_ref())?,
+            protocol: if options.plain_http {
+                ClientProtocol::Http
+            } else {
+                ClientProtocol::Https
+            },
+            extra_root_certificates: auth::authorities(
+                reference.registry(),
+                options.ca_file.as_ref(),
+            )?,
             connect_timeout: Some(Duration::from_secs(15)),
             read_timeout: Some(Duration::from_secs(300)),
             use_monolithic_push: true,
             user_agent: concat!("olmcat/", env!("CARGO_PKG_VERSION")),
             ..ClientConfig::default()
         };
-        let client = Client::try_from(config).context("cannot set up TLS; are CA certificates installed?")?;
+        let client = Client::try_from(config)
+            .context("cannot set up TLS; are CA certificates installed?")?;
         let (credentials, credentials_file) = auth::credentials(reference);
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()?;
         Ok(Self {
             runtime,
             client,
@@ -88,21 +98,35 @@ impl Registry {
     fn explain(&self, error: &Error) -> anyhow::Error {
         let (registry, cause) = (self.reference.registry(), cause(error));
         let has = |codes: &[OciErrorCode]| matches!(error, Error::RegistryError { envelope, .. } if envelope.errors.iter().any(|found| codes.contains(&found.code)));
-        let is_refused = matches!(error, Error::UnauthorizedError { .. } | Error::AuthenticationFailure(_))
-            || matches!(status(error), Some(401 | 403))
+        let is_refused = matches!(
+            error,
+            Error::UnauthorizedError { .. } | Error::AuthenticationFailure(_)
+        ) || matches!(status(error), Some(401 | 403))
             || has(&[OciErrorCode::Unauthorized, OciErrorCode::Denied]);
         match (error, &self.credentials_file) {
             (_, Some(file)) if is_refused => {
-                anyhow!("{registry} refused the user name and password in {}; log in again", file.display())
+                anyhow!(
+                    "{registry} refused the user name and password in {}; log in again",
+                    file.display()
+                )
             }
             (_, None) if is_refused => {
-                anyhow!("{registry} wants a password, or the repository does not exist; log in with docker or podman")
+                anyhow!(
+                    "{registry} wants a password, or the repository does not exist; log in with docker or podman"
+                )
             }
-            _ if has(&[OciErrorCode::ManifestUnknown, OciErrorCode::NameUnknown, OciErrorCode::NotFound]) => {
+            _ if has(&[
+                OciErrorCode::ManifestUnknown,
+                OciErrorCode::NameUnknown,
+                OciErrorCode::NotFound,
+            ]) =>
+            {
                 anyhow!("{registry} has no such image or tag")
             }
             (Error::DigestError(_), _) => anyhow!("what {registry} sent is corrupt: {cause}"),
-            _ if cause.contains("certificate") => anyhow!("{cause}; for a private authority, add --ca-file"),
+            _ if cause.contains("certificate") => {
+                anyhow!("{cause}; for a private authority, add --ca-file")
+            }
             _ if cause.contains("corrupt message") => {
                 anyhow!("{registry} does not speak TLS; add --plain-http if that is meant")
             }
@@ -112,12 +136,19 @@ impl Registry {
 
     /// The one that the reference names, or the one with this digest.
     pub fn manifest(&self, digest: Option<&str>) -> anyhow::Result<Vec<u8>> {
-        let reference =
-            digest.map_or_else(|| self.reference.clone(), |digest| self.reference.clone_with_digest(digest.to_owned()));
-        let (bytes, _) =
-            self.retry(async || self.client.pull_manifest_raw(&reference, &self.credentials, &ACCEPTED).await)?;
+        let reference = digest.map_or_else(
+            || self.reference.clone(),
+            |digest| self.reference.clone_with_digest(digest.to_owned()),
+        );
+        let (bytes, _) = self.retry(async || {
+            self.client
+                .pull_manifest_raw(&reference, &self.credentials, &ACCEPTED)
+                .await
+        })?;
         ensure!(
-            reference.digest().is_none_or(|digest| digest == blob::digest_of(&bytes)),
+            reference
+                .digest()
+                .is_none_or(|digest| digest == blob::digest_of(&bytes)),
             "the manifest is corrupt: it has another digest"
         );
         Ok(bytes.into())
@@ -133,7 +164,11 @@ impl Registry {
         self.report("Pulling", digest, size);
         let staging = self.retry(async || {
             let (mut staging, mut received) = (tempfile::NamedTempFile::new_in(&folder)?, 0);
-            let mut stream = self.client.pull_blob_stream(&self.reference, digest).await?.stream;
+            let mut stream = self
+                .client
+                .pull_blob_stream(&self.reference, digest)
+                .await?
+                .stream;
             // A registry must not fill the disk with more than it announced.
             while let Some(bytes) = stream.try_next().await?.filter(|_| received <= size) {
                 received += bytes.len() as u64;
@@ -149,31 +184,58 @@ impl Registry {
 
     /// The tag moves last, so that a push that is cut off changes nothing.
     pub fn push(&self, image: &Built) -> anyhow::Result<()> {
-        ensure!(self.reference.digest().is_none(), "an image is pushed to a tag, not to a digest");
+        ensure!(
+            self.reference.digest().is_none(),
+            "an image is pushed to a tag, not to a digest"
+        );
         self.retry(async || {
-            self.client.store_auth_if_needed(self.reference.resolve_registry(), &self.credentials).await;
-            self.client.auth(&self.reference, &self.credentials, RegistryOperation::Push).await
+            self.client
+                .store_auth_if_needed(self.reference.resolve_registry(), &self.credentials)
+                .await;
+            self.client
+                .auth(&self.reference, &self.credentials, RegistryOperation::Push)
+                .await
         })?;
         for blob in &image.blobs {
             if !self.retry(async || self.client.blob_exists(&self.reference, &blob.digest).await)? {
                 self.report("Pushing", &blob.digest, blob.size);
                 self.retry(async || {
-                    self.client.push_blob_stream(&self.reference, chunks(blob)?, &blob.digest, Some(blob.size)).await
+                    self.client
+                        .push_blob_stream(
+                            &self.reference,
+                            chunks(blob)?,
+                            &blob.digest,
+                            Some(blob.size),
+                        )
+                        .await
                 })?;
             }
         }
-        let by_digest =
-            image.children.iter().map(|child| (self.reference.clone_with_digest(child.digest.clone()), child));
+        let by_digest = image.children.iter().map(|child| {
+            (
+                self.reference.clone_with_digest(child.digest.clone()),
+                child,
+            )
+        });
         for (reference, manifest) in by_digest.chain([(self.reference.clone(), &image.top)]) {
-            let (mut bytes, media_type) = (Vec::new(), http::HeaderValue::from_str(&manifest.media_type)?);
+            let (mut bytes, media_type) = (
+                Vec::new(),
+                http::HeaderValue::from_str(&manifest.media_type)?,
+            );
             manifest.open()?.read_to_end(&mut bytes)?;
-            self.retry(async || self.client.push_manifest_raw(&reference, bytes.clone(), media_type.clone()).await)?;
+            self.retry(async || {
+                self.client
+                    .push_manifest_raw(&reference, bytes.clone(), media_type.clone())
+                    .await
+            })?;
         }
         Ok(())
     }
 }
 
-fn chunks(blob: &Blob) -> std::io::Result<impl futures_util::Stream<Item = Result<bytes::Bytes, Error>> + use<>> {
+fn chunks(
+    blob: &Blob,
+) -> std::io::Result<impl futures_util::Stream<Item = Result<bytes::Bytes, Error>> + use<>> {
     let mut reader = blob.open()?;
     Ok(futures_util::stream::iter(std::iter::from_fn(move || {
         let mut chunk = Vec::new();
@@ -188,9 +250,14 @@ fn chunks(blob: &Blob) -> std::io::Result<impl futures_util::Stream<Item = Resul
 fn cause(error: &Error) -> String {
     match error {
         Error::ServerError { code, message, .. } => {
-            format!("HTTP {code}: {}", &message[..message.floor_char_boundary(200)])
+            format!(
+                "HTTP {code}: {}",
+                &message[..message.floor_char_boundary(200)]
+            )
         }
-        Error::RequestError(error) if error.is_status() => format!("HTTP {}", error.status().unwrap_or_default()),
+        Error::RequestError(error) if error.is_status() => {
+            format!("HTTP {}", error.status().unwrap_or_default())
+        }
         Error::RegistryError { envelope, .. } => envelope.to_string(),
         _ => std::iter::successors(error.source(), |error| (*error).source())
             .last()
@@ -209,12 +276,13 @@ fn status(error: &Error) -> Option<u16> {
 fn may_pass(error: &Error) -> bool {
     match error {
         _ if status(error).is_some() => matches!(status(error), Some(429 | 500..)),
-        Error::RegistryError { envelope, .. } => {
-            envelope.errors.iter().any(|found| found.code == OciErrorCode::Toomanyrequests)
-        }
-        Error::RequestError(_) | Error::IoError(_) => {
-            !["certificate", "corrupt message", "digest"].iter().any(|word| cause(error).contains(word))
-        }
+        Error::RegistryError { envelope, .. } => envelope
+            .errors
+            .iter()
+            .any(|found| found.code == OciErrorCode::Toomanyrequests),
+        Error::RequestError(_) | Error::IoError(_) => !["certificate", "corrupt message", "digest"]
+            .iter()
+            .any(|word| cause(error).contains(word)),
         _ => false,
     }
 }

@@ -29,7 +29,9 @@ pub struct Image {
 impl Remote {
     pub fn open(location: &Location, options: &Options) -> anyhow::Result<Self> {
         Ok(match location.clone() {
-            Location::Registry(reference, _) => Self::Registry(Registry::new(&reference, options)?.into()),
+            Location::Registry(reference, _) => {
+                Self::Registry(Registry::new(&reference, options)?.into())
+            }
             Location::Layout { folder, tag } => Self::Layout(folder, tag),
             Location::Archive { file, name } => Self::Archive(file, name),
         })
@@ -45,10 +47,13 @@ impl Remote {
 
     fn blob(&self, descriptor: &Value) -> anyhow::Result<PathBuf> {
         match self {
-            Self::Registry(registry) => {
-                registry.blob(descriptor["digest"].text(), descriptor["size"].as_u64().unwrap_or(0))
+            Self::Registry(registry) => registry.blob(
+                descriptor["digest"].text(),
+                descriptor["size"].as_u64().unwrap_or(0),
+            ),
+            Self::Layout(folder, _) | Self::Archive(folder, _) => {
+                layout::blob(folder, descriptor["digest"].text())
             }
-            Self::Layout(folder, _) | Self::Archive(folder, _) => layout::blob(folder, descriptor["digest"].text()),
         }
     }
 
@@ -57,13 +62,20 @@ impl Remote {
         let bytes = match self {
             Self::Registry(registry) => registry.manifest(digest)?,
             Self::Layout(folder, tag) => {
-                let digest =
-                    digest.map_or_else(|| layout::find(folder, tag.as_deref()), |digest| Ok(digest.to_owned()))?;
+                let digest = digest.map_or_else(
+                    || layout::find(folder, tag.as_deref()),
+                    |digest| Ok(digest.to_owned()),
+                )?;
                 read_small(layout::blob(folder, &digest)?)?
             }
-            Self::Archive(..) => bail!("an archive cannot be read; copy it to oci:DIR with skopeo first"),
+            Self::Archive(..) => {
+                bail!("an archive cannot be read; copy it to oci:DIR with skopeo first")
+            }
         };
-        Ok((blob::digest_of(&bytes), serde_json::from_slice(&bytes).context("its manifest is not JSON")?))
+        Ok((
+            blob::digest_of(&bytes),
+            serde_json::from_slice(&bytes).context("its manifest is not JSON")?,
+        ))
     }
 
     fn load(&self, (digest, manifest): (String, Value)) -> anyhow::Result<Image> {
@@ -74,7 +86,11 @@ impl Remote {
         let config: Value = serde_json::from_slice(&read_small(self.blob(&manifest["config"])?)?)
             .context("its configuration is not JSON")?;
         ensure!(config.is_object(), "its configuration is not a JSON object");
-        Ok(Image { digest, config, manifest })
+        Ok(Image {
+            digest,
+            config,
+            manifest,
+        })
     }
 
     /// Digests of the images that a list holds, less attestations, with this machine's platform first.
@@ -82,15 +98,26 @@ impl Remote {
         let mut members: Vec<&Value> = list["manifests"]
             .items()
             .iter()
-            .filter(|member| member["platform"]["os"].as_str().is_none_or(|os| os == "linux"))
+            .filter(|member| {
+                member["platform"]["os"]
+                    .as_str()
+                    .is_none_or(|os| os == "linux")
+            })
             .collect();
-        members.sort_by_key(|member| member["platform"]["architecture"] != Platform::own_architecture());
-        members.into_iter().map(|member| member["digest"].text()).collect()
+        members.sort_by_key(|member| {
+            member["platform"]["architecture"] != Platform::own_architecture()
+        });
+        members
+            .into_iter()
+            .map(|member| member["digest"].text())
+            .collect()
     }
 
     /// One image, for any platform: data is the same in all.
     pub fn image(&self) -> anyhow::Result<Image> {
-        self.first_images(1)?.pop().context("it holds no Linux image")
+        self.first_images(1)?
+            .pop()
+            .context("it holds no Linux image")
     }
 
     pub fn images(&self) -> anyhow::Result<Vec<Image>> {
@@ -102,19 +129,40 @@ impl Remote {
         if !top.1["manifests"].is_array() {
             return Ok(vec![self.load(top)?]);
         }
-        Self::members(&top.1).into_iter().take(count).map(|digest| self.load(self.manifest(Some(digest))?)).collect()
+        Self::members(&top.1)
+            .into_iter()
+            .take(count)
+            .map(|digest| self.load(self.manifest(Some(digest))?))
+            .collect()
     }
 
     pub fn layers(&self, image: &Image) -> anyhow::Result<Vec<Layer>> {
         let layer = |(i, descriptor): (usize, &Value)| {
-            let (content, digest) = (Content::File(self.blob(descriptor)?), descriptor["digest"].text().to_owned());
-            let media_type = descriptor["mediaType"]
-                .text()
-                .replace("docker.image.rootfs.diff.tar.gzip", "oci.image.layer.v1.tar+gzip");
-            let blob = Blob { media_type, digest, size: descriptor["size"].as_u64().unwrap_or(0), content };
-            Ok(Layer { blob, diff_id: image.config["rootfs"]["diff_ids"][i].text().to_owned() })
+            let (content, digest) = (
+                Content::File(self.blob(descriptor)?),
+                descriptor["digest"].text().to_owned(),
+            );
+            let media_type = descriptor["mediaType"].text().replace(
+                "docker.image.rootfs.diff.tar.gzip",
+                "oci.image.layer.v1.tar+gzip",
+            );
+            let blob = Blob {
+                media_type,
+                digest,
+                size: descriptor["size"].as_u64().unwrap_or(0),
+                content,
+            };
+            Ok(Layer {
+                blob,
+                diff_id: image.config["rootfs"]["diff_ids"][i].text().to_owned(),
+            })
         };
-        image.manifest["layers"].items().iter().enumerate().map(layer).collect()
+        image.manifest["layers"]
+            .items()
+            .iter()
+            .enumerate()
+            .map(layer)
+            .collect()
     }
 }
 

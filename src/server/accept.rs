@@ -35,7 +35,8 @@ pub struct Activity {
 
 impl Activity {
     pub fn touch(&self) {
-        self.last.store(TICKS.fetch_add(1, Ordering::Relaxed), Ordering::Relaxed);
+        self.last
+            .store(TICKS.fetch_add(1, Ordering::Relaxed), Ordering::Relaxed);
     }
 }
 
@@ -45,7 +46,8 @@ pub async fn accept<F: Future<Output = ()> + Send + 'static>(
     serve: impl Fn(TcpStream, Arc<Activity>) -> F,
 ) -> anyhow::Result<Infallible> {
     let listener = TcpListener::from_std(listener)?;
-    let limit = (system::raise_file_limit().saturating_sub(SPARE_FILES) / 2).clamp(8, MAX_CONNECTIONS) as usize;
+    let limit = (system::raise_file_limit().saturating_sub(SPARE_FILES) / 2)
+        .clamp(8, MAX_CONNECTIONS) as usize;
     let mut open: Vec<Weak<Activity>> = Vec::new();
     loop {
         let stream = match listener.accept().await {
@@ -57,14 +59,21 @@ pub async fn accept<F: Future<Output = ()> + Send + 'static>(
             }
         };
         open.retain(|activity| activity.strong_count() > 0);
-        let last_use = |i: &usize| open[*i].upgrade().map(|activity| activity.last.load(Ordering::Relaxed));
+        let last_use = |i: &usize| {
+            open[*i]
+                .upgrade()
+                .map(|activity| activity.last.load(Ordering::Relaxed))
+        };
         if open.len() >= limit
-            && let Some(idlest) = (0..open.len()).min_by_key(last_use).and_then(|i| open.swap_remove(i).upgrade())
+            && let Some(idlest) = (0..open.len())
+                .min_by_key(last_use)
+                .and_then(|i| open.swap_remove(i).upgrade())
         {
             idlest.evicted.notify_one();
         }
         // The kernel finds vanished clients, so that the process need not wake to ping them.
-        let _ = SockRef::from(&stream).set_tcp_keepalive(&TcpKeepalive::new().with_time(Duration::from_secs(120)));
+        let _ = SockRef::from(&stream)
+            .set_tcp_keepalive(&TcpKeepalive::new().with_time(Duration::from_secs(120)));
         let _ = stream.set_nodelay(true);
         let activity = Arc::new(Activity::default());
         activity.touch();

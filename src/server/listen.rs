@@ -11,17 +11,21 @@ use socket2::{Domain, Socket, Type};
 /// `address` is `HOST:PORT`. With no host, it is every interface, IPv6 and IPv4.
 pub fn listen(address: &str) -> anyhow::Result<TcpListener> {
     let outcome = match address.strip_prefix(':').unwrap_or(address).parse::<u16>() {
-        Ok(port) => bind((Ipv6Addr::UNSPECIFIED, port).into()).or_else(|error| match error.kind() {
-            io::ErrorKind::AddrInUse => Err(error),
-            // IPv6 is switched off.
-            _ => bind((Ipv4Addr::UNSPECIFIED, port).into()),
-        }),
+        Ok(port) => {
+            bind((Ipv6Addr::UNSPECIFIED, port).into()).or_else(|error| match error.kind() {
+                io::ErrorKind::AddrInUse => Err(error),
+                // IPv6 is switched off.
+                _ => bind((Ipv4Addr::UNSPECIFIED, port).into()),
+            })
+        }
         Err(_) => {
-            let found = address.to_socket_addrs().ok().and_then(|found| found.min_by_key(SocketAddr::is_ipv6));
-            bind(
-                found
-                    .with_context(|| format!("{address:?} is not an address to listen on, such as 127.0.0.1:50051"))?,
-            )
+            let found = address
+                .to_socket_addrs()
+                .ok()
+                .and_then(|found| found.min_by_key(SocketAddr::is_ipv6));
+            bind(found.with_context(|| {
+                format!("{address:?} is not an address to listen on, such as 127.0.0.1:50051")
+            })?)
         }
     };
     outcome.map_err(|error| match error.kind() {

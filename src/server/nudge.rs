@@ -24,7 +24,10 @@ pub struct Nudge {
 
 impl Nudge {
     pub fn new() -> Self {
-        Self { sender: watch::Sender::new(()), last_listing: Mutex::default() }
+        Self {
+            sender: watch::Sender::new(()),
+            last_listing: Mutex::default(),
+        }
     }
 
     /// Changes when connections are to be sent away.
@@ -33,22 +36,34 @@ impl Nudge {
     }
 
     pub fn listing_ended(&self) {
-        *self.last_listing.lock().unwrap_or_else(PoisonError::into_inner) = Some(Instant::now());
+        *self
+            .last_listing
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner) = Some(Instant::now());
     }
 
     pub async fn follow(&self, mut snapshots: Snapshots) -> Infallible {
         let mut current = snapshots.ready().await;
         while let Some(old) = current {
             current = snapshots.after(Some(old.generation)).await;
-            if current.as_ref().is_none_or(|new| new.index.digest == old.index.digest) {
+            if current
+                .as_ref()
+                .is_none_or(|new| new.index.digest == old.index.digest)
+            {
                 continue;
             }
             self.sender.send_replace(());
-            let last_listing = *self.last_listing.lock().unwrap_or_else(PoisonError::into_inner);
-            if old.streams.is_empty() && last_listing.is_none_or(|end| end.elapsed() > STILL_READING) {
+            let last_listing = *self
+                .last_listing
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner);
+            if old.streams.is_empty()
+                && last_listing.is_none_or(|end| end.elapsed() > STILL_READING)
+            {
                 continue;
             }
-            let (streams, cut, sender) = (old.streams.clone(), old.cut.clone(), self.sender.clone());
+            let (streams, cut, sender) =
+                (old.streams.clone(), old.cut.clone(), self.sender.clone());
             tokio::spawn(async move {
                 streams.close();
                 let _ = time::timeout(OLD_STREAMS, streams.wait()).await;

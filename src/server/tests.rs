@@ -33,21 +33,43 @@ struct Running {
 impl Running {
     /// With `bytes` in each package.
     fn new(bytes: usize) -> Self {
-        let ((publisher, snapshots), (brake, released)) = (Publisher::new(), std::sync::mpsc::channel());
+        let ((publisher, snapshots), (brake, released)) =
+            (Publisher::new(), std::sync::mpsc::channel());
         // A paused clock jumps ahead whenever the runtime is idle, unless a blocking task runs.
         tokio::task::spawn_blocking(move || released.recv());
         publisher.publish(testing::index(PACKAGES, bytes), Vec::new());
         let [grpc, http] = ["127.0.0.1:0"; 2].map(|address| listen(address).unwrap());
-        let [grpc_address, http_address] = [&grpc, &http].map(|listener| listener.local_addr().unwrap());
-        let web = Web { listener: http, name: "c".to_owned(), is_watching: false };
-        tokio::spawn(serve(grpc, Some(web), snapshots, std::future::pending::<()>()));
-        Self { grpc: grpc_address, http: http_address, publisher, _brake: brake }
+        let [grpc_address, http_address] =
+            [&grpc, &http].map(|listener| listener.local_addr().unwrap());
+        let web = Web {
+            listener: http,
+            name: "c".to_owned(),
+            is_watching: false,
+        };
+        tokio::spawn(serve(
+            grpc,
+            Some(web),
+            snapshots,
+            std::future::pending::<()>(),
+        ));
+        Self {
+            grpc: grpc_address,
+            http: http_address,
+            publisher,
+            _brake: brake,
+        }
     }
 
     async fn stalled_listing(&self) -> Streaming<api::Bundle> {
-        let endpoint = Endpoint::from_shared(format!("http://{}", self.grpc)).unwrap().initial_stream_window_size(4096);
+        let endpoint = Endpoint::from_shared(format!("http://{}", self.grpc))
+            .unwrap()
+            .initial_stream_window_size(4096);
         let mut client = RegistryClient::new(endpoint.connect().await.unwrap());
-        client.list_bundles(api::ListBundlesRequest {}).await.unwrap().into_inner()
+        client
+            .list_bundles(api::ListBundlesRequest {})
+            .await
+            .unwrap()
+            .into_inner()
     }
 
     async fn send(&self, request: &str) -> TcpStream {
@@ -59,13 +81,16 @@ impl Running {
     }
 
     async fn download(&self) -> TcpStream {
-        self.send("GET /catalogs/c/api/v1/all HTTP/1.1\r\nHost: a\r\nConnection: close\r\n\r\n").await
+        self.send("GET /catalogs/c/api/v1/all HTTP/1.1\r\nHost: a\r\nConnection: close\r\n\r\n")
+            .await
     }
 }
 
 /// Lets the server get as far as it can without the clock.
 async fn settle() {
-    tokio::task::spawn_blocking(|| std::thread::sleep(Duration::from_millis(200))).await.unwrap();
+    tokio::task::spawn_blocking(|| std::thread::sleep(Duration::from_millis(200)))
+        .await
+        .unwrap();
 }
 
 async fn pass(seconds: u64) {
@@ -105,7 +130,10 @@ async fn a_stream_may_go_unread_for_five_minutes() {
 async fn large_answers_share_32_mib_and_stalled_ones_give_way() {
     // Each page is just under one MiB.
     let server = Running::new((1 << 20) - 1024);
-    let _stalled: Vec<_> = stream::iter(0..32).then(|_| server.stalled_listing()).collect().await;
+    let _stalled: Vec<_> = stream::iter(0..32)
+        .then(|_| server.stalled_listing())
+        .collect()
+        .await;
     // A listing opens with its first bytes.
     let mut one_more = Box::pin(server.stalled_listing());
     tokio::select! {
@@ -131,15 +159,22 @@ async fn a_stream_outlives_its_catalog_by_a_minute() {
 async fn a_request_must_arrive_within_thirty_seconds() {
     let server = Running::new(1);
     let stream = TokioIo::new(TcpStream::connect(server.grpc).await.unwrap());
-    let (mut sender, connection) = http2::handshake(TokioExecutor::new(), stream).await.unwrap();
+    let (mut sender, connection) = http2::handshake(TokioExecutor::new(), stream)
+        .await
+        .unwrap();
     tokio::spawn(connection);
     let body = StreamBody::new(stream::pending::<Result<Frame<Bytes>, Infallible>>());
-    let request = http::Request::post("http://a/api.Registry/GetPackage").body(body).unwrap();
+    let request = http::Request::post("http://a/api.Registry/GetPackage")
+        .body(body)
+        .unwrap();
     let mut response = Box::pin(sender.send_request(request));
     pass(29).await;
     assert!((&mut response).now_or_never().is_none());
     pass(2).await;
-    assert_eq!(response.await.unwrap().headers()["grpc-status"], (Code::DeadlineExceeded as i32).to_string());
+    assert_eq!(
+        response.await.unwrap().headers()["grpc-status"],
+        (Code::DeadlineExceeded as i32).to_string()
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -153,7 +188,12 @@ async fn http_headers_must_be_small_and_arrive_within_thirty_seconds() {
         assert_eq!(text(stream).await.ends_with("ok\n"), is_answered);
     }
     for (bytes, is_answered) in [(64 << 10, true), ((64 << 10) + 1, false)] {
-        let stream = server.send(&format!("{START}{}\r\n\r\n", "a".repeat(bytes - START.len() - 4))).await;
+        let stream = server
+            .send(&format!(
+                "{START}{}\r\n\r\n",
+                "a".repeat(bytes - START.len() - 4)
+            ))
+            .await;
         assert_eq!(text(stream).await.ends_with("ok\n"), is_answered);
     }
 }
@@ -163,7 +203,10 @@ async fn sixteen_downloads_run_at_once_and_an_unread_one_gives_way_after_thirty_
     const WHOLE: &str = "\r\n0\r\n\r\n";
     // More than the sockets can hold.
     let server = Running::new(1 << 20);
-    let mut running: Vec<TcpStream> = stream::iter(0..16).then(|_| server.download()).collect().await;
+    let mut running: Vec<TcpStream> = stream::iter(0..16)
+        .then(|_| server.download())
+        .collect()
+        .await;
     for stream in &running {
         stream.peek(&mut [0]).await.unwrap();
     }
@@ -178,7 +221,12 @@ async fn sixteen_downloads_run_at_once_and_an_unread_one_gives_way_after_thirty_
         pass(31).await;
     }
     running.push(waiting);
-    assert!(stream::iter(running).then(text).any(async |text| !text.ends_with(WHOLE)).await);
+    assert!(
+        stream::iter(running)
+            .then(text)
+            .any(async |text| !text.ends_with(WHOLE))
+            .await
+    );
 }
 
 const DATA: u8 = 0;
@@ -188,7 +236,11 @@ const GOAWAY: u8 = 7;
 const WINDOW_UPDATE: u8 = 8;
 
 fn frame(kind: u8, flags: u8, stream: u8, payload: &[u8]) -> Vec<u8> {
-    [&[0, 0, payload.len() as u8, kind, flags, 0, 0, 0, stream], payload].concat()
+    [
+        &[0, 0, payload.len() as u8, kind, flags, 0, 0, 0, stream],
+        payload,
+    ]
+    .concat()
 }
 
 /// The payload of the next frame of that kind.
@@ -206,7 +258,10 @@ async fn next(connection: &mut TcpStream, kind: u8) -> Vec<u8> {
 
 async fn bare_connection(server: &Running) -> TcpStream {
     let mut connection = TcpStream::connect(server.grpc).await.unwrap();
-    connection.write_all(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\x04\0\0\0\0\0").await.unwrap();
+    connection
+        .write_all(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\x04\0\0\0\0\0")
+        .await
+        .unwrap();
     // The server's last word in the handshake.
     next(&mut connection, WINDOW_UPDATE).await;
     connection
@@ -227,13 +282,25 @@ async fn a_connection_that_is_still_being_set_up_is_not_sent_away() {
 #[tokio::test(start_paused = true)]
 async fn a_call_that_comes_too_late_does_not_fail_an_earlier_one() {
     // POST, http, and the path.
-    let call = |stream| frame(HEADERS, 4, stream, b"\x83\x86\x04\x1a/api.Registry/ListPackages");
+    let call = |stream| {
+        frame(
+            HEADERS,
+            4,
+            stream,
+            b"\x83\x86\x04\x1a/api.Registry/ListPackages",
+        )
+    };
     let server = Running::new(1);
     let mut connection = bare_connection(&server).await;
     connection.write_all(&call(1)).await.unwrap();
     server.publisher.publish(testing::index(1, 1), Vec::new());
     let ack = frame(PING, 1, 0, &next(&mut connection, PING).await);
-    let rest = [ack, call(3), frame(WINDOW_UPDATE, 0, 3, &[0, 0, 0, 5]), frame(DATA, 1, 1, &[0; 5])];
+    let rest = [
+        ack,
+        call(3),
+        frame(WINDOW_UPDATE, 0, 3, &[0, 0, 0, 5]),
+        frame(DATA, 1, 1, &[0; 5]),
+    ];
     connection.write_all(&rest.concat()).await.unwrap();
     assert!(next(&mut connection, DATA).await.ends_with(b"p0"));
 }

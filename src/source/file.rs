@@ -29,16 +29,38 @@ pub struct File {
 impl File {
     pub fn on_disk(path: PathBuf, label: &str, metadata: &fs::Metadata) -> Self {
         // A second write within one tick of the file system's clock leaves the times as they are.
-        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
+        let now = SystemTime::now()
+            .duration_since(UNIX_EPOCH)
+            .unwrap_or_default()
+            .as_secs();
         let is_settled = now.abs_diff(metadata.ctime().unsigned_abs()) > 2;
-        let stamp = [metadata.ino().cast_signed(), metadata.mtime(), metadata.ctime(), metadata.ctime_nsec()];
+        let stamp = [
+            metadata.ino().cast_signed(),
+            metadata.mtime(),
+            metadata.ctime(),
+            metadata.ctime_nsec(),
+        ];
         let stamp = is_settled.then_some(stamp);
-        Self { path, label: label.into(), len: metadata.len(), stamp, memory: None, hash: OnceLock::new() }
+        Self {
+            path,
+            label: label.into(),
+            len: metadata.len(),
+            stamp,
+            memory: None,
+            hash: OnceLock::new(),
+        }
     }
 
     pub fn in_memory(label: &str, bytes: Vec<u8>) -> Self {
         let len = bytes.len() as u64;
-        Self { path: PathBuf::new(), label: label.into(), len, stamp: None, memory: Some(bytes), hash: OnceLock::new() }
+        Self {
+            path: PathBuf::new(),
+            label: label.into(),
+            len,
+            stamp: None,
+            memory: Some(bytes),
+            hash: OnceLock::new(),
+        }
     }
 
     pub fn origin(&self) -> Origin {
@@ -52,7 +74,9 @@ impl File {
     /// Whether its name says that it holds YAML or JSON.
     pub fn is_data(&self) -> bool {
         let extension = self.path.extension().unwrap_or_default();
-        ["yaml", "yml", "json", "jsonl", "ndjson"].iter().any(|known| extension.eq_ignore_ascii_case(known))
+        ["yaml", "yml", "json", "jsonl", "ndjson"]
+            .iter()
+            .any(|known| extension.eq_ignore_ascii_case(known))
     }
 
     pub fn open(&self) -> io::Result<Box<dyn Read + '_>> {
@@ -82,7 +106,9 @@ impl File {
     /// Of the bytes that were first read; all zero if there are none.
     pub fn hash(&self) -> blake3::Hash {
         *self.hash.get_or_init(|| {
-            let hash = self.open().and_then(|file| Ok(blake3::Hasher::new().update_reader(file)?.finalize()));
+            let hash = self
+                .open()
+                .and_then(|file| Ok(blake3::Hasher::new().update_reader(file)?.finalize()));
             hash.unwrap_or([0; 32].into())
         })
     }
@@ -90,28 +116,53 @@ impl File {
     /// The text of one document.
     pub fn read_span(&self, span: Span) -> io::Result<String> {
         let changed = || io::Error::other("it changed while it was being read");
-        let slice = |bytes: &[u8]| bytes.get(span.offset as usize..)?.get(..span.len).map(<[u8]>::to_vec);
+        let slice = |bytes: &[u8]| {
+            bytes
+                .get(span.offset as usize..)?
+                .get(..span.len)
+                .map(<[u8]>::to_vec)
+        };
         let bytes = match &self.memory {
             Some(bytes) => slice(bytes),
             None => {
-                let (file, mut start, mut bytes) = (fs::File::open(&self.path)?, [0; 2], vec![0; span.len]);
+                let (file, mut start, mut bytes) =
+                    (fs::File::open(&self.path)?, [0; 2], vec![0; span.len]);
                 file.read_at(&mut start, 0)?;
                 if document::is_utf16(&start) {
-                    slice(document::decode(&self.read()?).map_err(|_| changed())?.as_bytes())
+                    slice(
+                        document::decode(&self.read()?)
+                            .map_err(|_| changed())?
+                            .as_bytes(),
+                    )
                 } else {
-                    file.read_exact_at(&mut bytes, span.offset).ok().map(|()| bytes)
+                    file.read_exact_at(&mut bytes, span.offset)
+                        .ok()
+                        .map(|()| bytes)
                 }
             }
         };
-        bytes.and_then(|bytes| String::from_utf8(bytes).ok()).ok_or_else(changed)
+        bytes
+            .and_then(|bytes| String::from_utf8(bytes).ok())
+            .ok_or_else(changed)
     }
 }
 
 /// `cost` names what cannot be served because of it, such as "this bundle".
 pub fn unreadable(origin: Origin, error: &io::Error, cost: &str) -> Finding {
     let (code, help) = match error.kind() {
-        io::ErrorKind::FileTooLarge => (Code::LimitExceeded, "no real manifest comes near this limit"),
-        _ => (Code::Unreadable, "make it readable, or name it in an .indexignore file"),
+        io::ErrorKind::FileTooLarge => (
+            Code::LimitExceeded,
+            "no real manifest comes near this limit",
+        ),
+        _ => (
+            Code::Unreadable,
+            "make it readable, or name it in an .indexignore file",
+        ),
     };
-    Finding::loss(code, format!("this cannot be read ({error}), so {cost} is left out")).help(help).at(origin)
+    Finding::loss(
+        code,
+        format!("this cannot be read ({error}), so {cost} is left out"),
+    )
+    .help(help)
+    .at(origin)
 }

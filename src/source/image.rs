@@ -14,13 +14,18 @@ use crate::{
 pub fn unpack(location: &Location, options: &oci::Options) -> anyhow::Result<PathBuf> {
     let remote = Remote::open(location, options)?;
     let image = remote.image()?;
-    oci::cached_folder(&image.digest, |folder| extract(&image, &Files::of(&remote.layers(&image)?)?, folder))
+    oci::cached_folder(&image.digest, |folder| {
+        extract(&image, &Files::of(&remote.layers(&image)?)?, folder)
+    })
 }
 
 fn extract(image: &Image, files: &Files, folder: &Path) -> anyhow::Result<()> {
     let config = &image.config["config"];
     let label = |key: &str| config["Labels"][key].as_str();
-    let is_bundle = || files.exists("manifests") && (files.exists("metadata") || label(annotation::PACKAGE).is_some());
+    let is_bundle = || {
+        files.exists("manifests")
+            && (files.exists("metadata") || label(annotation::PACKAGE).is_some())
+    };
     if let Some(configs) = label(annotation::CONFIGS).filter(|path| files.exists(path)) {
         return files.copy_out(configs, &folder.join("configs"));
     }
@@ -29,10 +34,19 @@ fn extract(image: &Image, files: &Files, folder: &Path) -> anyhow::Result<()> {
         .into_iter()
         .flat_map(|key| config[key].items())
         .flat_map(|word| word.text().split([' ', '=']));
-    let named = words
-        .filter(|word| word.ends_with(".db"))
-        .flat_map(|word| [word.to_owned(), format!("{}/{word}", config["WorkingDir"].text())]);
-    let usual = ["database/index.db", "bundles.db", "index.db", "catalog/index.db"].map(str::to_owned);
+    let named = words.filter(|word| word.ends_with(".db")).flat_map(|word| {
+        [
+            word.to_owned(),
+            format!("{}/{word}", config["WorkingDir"].text()),
+        ]
+    });
+    let usual = [
+        "database/index.db",
+        "bundles.db",
+        "index.db",
+        "catalog/index.db",
+    ]
+    .map(str::to_owned);
     if let Some(database) = label(annotation::DATABASE)
         .map(str::to_owned)
         .into_iter()
@@ -53,7 +67,10 @@ fn extract(image: &Image, files: &Files, folder: &Path) -> anyhow::Result<()> {
             to_yaml(&json!({"annotations": config["Labels"]})),
         )?);
     }
-    match ["configs", "manifests"].into_iter().find(|path| files.exists(path)) {
+    match ["configs", "manifests"]
+        .into_iter()
+        .find(|path| files.exists(path))
+    {
         Some(path) => files.copy_out(path, &folder.join("configs")),
         None => bail!(
             "it is neither a catalog nor a bundle: it has no {} label, no index.db and no /manifests",

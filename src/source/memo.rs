@@ -27,7 +27,11 @@ impl Memo {
 
     /// Forgets whatever a change at `path` could touch. The empty path stands for everything.
     pub fn forget(&self, path: &Path) {
-        let path = path.parent().filter(|_| path.ends_with(IGNORE_FILE)).unwrap_or(path);
-        self.folders().retain(|folder, _| !folder.starts_with(path) && !path.starts_with(folder));
+        let path = path
+            .parent()
+            .filter(|_| path.ends_with(IGNORE_FILE))
+            .unwrap_or(path);
+        self.folders()
+            .retain(|folder, _| !folder.starts_with(path) && !path.starts_with(folder));
     }
 }

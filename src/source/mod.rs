@@ -56,12 +56,22 @@ pub struct Sources {
     pub findings: Vec<Finding>,
 }
 
-pub fn discover(roots: &[Root], options: &Options, open_index: &OpenIndex) -> anyhow::Result<Sources> {
+pub fn discover(
+    roots: &[Root],
+    options: &Options,
+    open_index: &OpenIndex,
+) -> anyhow::Result<Sources> {
     let walker = Walker::new(roots.iter().filter_map(Root::path), options.memo.clone());
-    let (mut inputs, mut bundles, mut findings) = (BTreeMap::<String, Vec<Input>>::new(), Vec::new(), Vec::new());
+    let (mut inputs, mut bundles, mut findings) = (
+        BTreeMap::<String, Vec<Input>>::new(),
+        Vec::new(),
+        Vec::new(),
+    );
     for root in roots {
         let tree = Tree::of(root, &walker, open_index)?;
-        tree.inputs.into_iter().for_each(|(name, input)| inputs.entry(name).or_default().push(input));
+        tree.inputs
+            .into_iter()
+            .for_each(|(name, input)| inputs.entry(name).or_default().push(input));
         bundles.extend(tree.bundles);
         findings.extend(tree.findings);
     }
@@ -71,9 +81,19 @@ pub fn discover(roots: &[Root], options: &Options, open_index: &OpenIndex) -> an
         .flat_map(|bundle| bundle.files().cloned())
         .collect();
     for (name, folders) in bundles::by_package(bundles, &mut findings) {
-        inputs.entry(name).or_default().insert(0, Input::Bundles(folders));
+        inputs
+            .entry(name)
+            .or_default()
+            .insert(0, Input::Bundles(folders));
     }
     unit::locate(files.iter(), &mut findings);
-    let units = inputs.into_iter().map(|(name, inputs)| Unit { name, inputs, mode: options.mode }).collect();
+    let units = inputs
+        .into_iter()
+        .map(|(name, inputs)| Unit {
+            name,
+            inputs,
+            mode: options.mode,
+        })
+        .collect();
     Ok(Sources { units, findings })
 }

@@ -34,22 +34,36 @@ impl Cache {
         let bytes = match file.read() {
             Ok(bytes) => bytes,
             Err(error) => {
-                return Objects { errors: vec![unreadable(file.origin(), &error, cost)], ..Objects::default() };
+                return Objects {
+                    errors: vec![unreadable(file.origin(), &error, cost)],
+                    ..Objects::default()
+                };
             }
         };
-        let slot = self.files.lock().unwrap_or_else(PoisonError::into_inner).entry(file.hash()).or_default().clone();
+        let slot = self
+            .files
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .entry(file.hash())
+            .or_default()
+            .clone();
         let mut objects = Objects::default();
         for outcome in slot.get_or_init(|| parse(&bytes, &self.blocks)) {
             match outcome {
                 Ok((json, span, pointer)) => {
                     let origin = Origin::document(file.label.clone(), *span).at(pointer);
-                    let manifest = Manifest { json: json.clone(), origin };
+                    let manifest = Manifest {
+                        json: json.clone(),
+                        origin,
+                    };
                     match manifest.kind() {
                         "" => objects.kindless.push(manifest.origin),
                         _ => objects.manifests.push(manifest),
                     }
                 }
-                Err(error) => objects.errors.push(error.clone().into_finding(file.origin(), cost)),
+                Err(error) => objects
+                    .errors
+                    .push(error.clone().into_finding(file.origin(), cost)),
             }
         }
         objects
@@ -65,13 +79,18 @@ fn parse(bytes: &[u8], blocks: &Reuse) -> Parsed {
     for outcome in document::parts(&text).filter_map(|part| blocks.parse(part).transpose()) {
         match outcome {
             Ok(list)
-                if list.json.outline()["kind"].text().ends_with("List") && list.json.outline()["items"].is_array() =>
+                if list.json.outline()["kind"].text().ends_with("List")
+                    && list.json.outline()["items"].is_array() =>
             {
                 let value = list.json.to_value();
                 let items = value["items"].items().iter().enumerate();
-                parsed.extend(items.map(|(i, item)| Ok((item.into(), list.span, format!("/items/{i}")))));
+                parsed.extend(
+                    items.map(|(i, item)| Ok((item.into(), list.span, format!("/items/{i}")))),
+                );
             }
-            other => parsed.push(other.map(|document| (document.json, document.span, String::new()))),
+            other => {
+                parsed.push(other.map(|document| (document.json, document.span, String::new())))
+            }
         }
     }
     parsed
@@ -80,10 +99,16 @@ fn parse(bytes: &[u8], blocks: &Reuse) -> Parsed {
 impl Objects {
     /// The warning for a file that opm would read only in part.
     pub fn extra_documents(&self) -> Option<Finding> {
-        let listed = self.manifests.iter().find(|manifest| !manifest.origin.pointer.is_empty());
+        let listed = self
+            .manifests
+            .iter()
+            .find(|manifest| !manifest.origin.pointer.is_empty());
         let extra = listed.or(self.manifests.get(1))?;
-        let cause =
-            if listed.is_some() { "opm does not look inside a List" } else { "opm reads only a file's first document" };
+        let cause = if listed.is_some() {
+            "opm does not look inside a List"
+        } else {
+            "opm reads only a file's first document"
+        };
         let message = format!("{} {} is served, but {cause}", extra.kind(), extra.name());
         Some(
             Finding::warning(Code::ExtraDocuments, message)

@@ -24,11 +24,14 @@ impl FromStr for Spec {
     fn from_str(text: &str) -> Result<Self, String> {
         match text.split_once("://") {
             _ if text == "-" => Ok(Self::Stdin),
-            _ if text.starts_with("docker://") || text.starts_with("oci:") => text.parse().map(Self::Image),
-            Some(("grpc", address)) => Ok(Self::Server(address.trim_end_matches('/').to_owned())),
-            Some((scheme, _)) if !scheme.contains('/') => {
-                Err("a source is a folder, a file, `-`, docker://IMAGE, oci:DIR or grpc://HOST:PORT".to_owned())
+            _ if text.starts_with("docker://") || text.starts_with("oci:") => {
+                text.parse().map(Self::Image)
             }
+            Some(("grpc", address)) => Ok(Self::Server(address.trim_end_matches('/').to_owned())),
+            Some((scheme, _)) if !scheme.contains('/') => Err(
+                "a source is a folder, a file, `-`, docker://IMAGE, oci:DIR or grpc://HOST:PORT"
+                    .to_owned(),
+            ),
             _ if text.is_empty() => Err("a source cannot be empty".to_owned()),
             _ => Ok(Self::Path(text.into())),
         }

@@ -34,21 +34,41 @@ impl Tree {
         match &root.place {
             Place::Memory(file) => Self::of_file(file.clone(), open_index),
             Place::Server(address) => {
-                let inputs = server::list(address)?.into_iter().map(|(name, listed)| (name, Input::Server(listed)));
-                Ok(Self { inputs: inputs.collect(), ..Self::default() })
+                let inputs = server::list(address)?
+                    .into_iter()
+                    .map(|(name, listed)| (name, Input::Server(listed)));
+                Ok(Self {
+                    inputs: inputs.collect(),
+                    ..Self::default()
+                })
             }
-            Place::Path(path) => match fs::metadata(path).with_context(|| format!("cannot read {label}"))? {
-                metadata if metadata.is_file() => {
-                    Self::of_file(File::on_disk(path.clone(), label, &metadata).into(), open_index)
-                }
+            Place::Path(path) => match fs::metadata(path)
+                .with_context(|| format!("cannot read {label}"))?
+            {
+                metadata if metadata.is_file() => Self::of_file(
+                    File::on_disk(path.clone(), label, &metadata).into(),
+                    open_index,
+                ),
                 metadata if metadata.is_dir() => {
-                    let Found { mut bundles, loose, findings } = walker.walk(path, label);
+                    let Found {
+                        mut bundles,
+                        loose,
+                        findings,
+                    } = walker.walk(path, label);
                     bundles
                         .iter_mut()
                         .filter(|bundle| bundle.path == *path)
                         .for_each(|bundle| bundle.image = root.image.clone());
-                    let contents = loose.into_par_iter().map(|file| (sniff(&file, false), file)).collect();
-                    Ok(Self { inputs: Vec::new(), bundles, findings }.with(contents))
+                    let contents = loose
+                        .into_par_iter()
+                        .map(|file| (sniff(&file, false), file))
+                        .collect();
+                    Ok(Self {
+                        inputs: Vec::new(),
+                        bundles,
+                        findings,
+                    }
+                    .with(contents))
                 }
                 _ => bail!("{label} is neither a file nor a folder; to read from a pipe, give `-`"),
             },
@@ -64,15 +84,32 @@ impl Tree {
             }
             Content::OlmcatIndex => {
                 let stored = open_index(&file.path)?.into_iter();
-                let inputs = stored.map(|(name, fetch)| (name, Input::Stored { file: file.clone(), fetch })).collect();
-                return Ok(Self { inputs, ..Self::default() });
+                let inputs = stored
+                    .map(|(name, fetch)| {
+                        (
+                            name,
+                            Input::Stored {
+                                file: file.clone(),
+                                fetch,
+                            },
+                        )
+                    })
+                    .collect();
+                return Ok(Self {
+                    inputs,
+                    ..Self::default()
+                });
             }
             Content::Csv | Content::PackageFile(..) => {
                 bail!("{label} is only a part of a package; give the folder that holds it all")
             }
-            Content::Template => bail!("{label} is a catalog template; one this large cannot be expanded"),
+            Content::Template => {
+                bail!("{label} is a catalog template; one this large cannot be expanded")
+            }
             Content::Other | Content::Irrelevant if file.len > 0 => {
-                bail!("{label} is neither a file-based catalog nor an index; for plain manifests, see `olmcat bundle`")
+                bail!(
+                    "{label} is neither a file-based catalog nor an index; for plain manifests, see `olmcat bundle`"
+                )
             }
             _ => {}
         }
@@ -86,20 +123,41 @@ impl Tree {
             match content {
                 Content::Fbc(scan) => scan.distribute(&mut fbc, &mut self.findings),
                 Content::PackageFile(name, span) => {
-                    packages.push(PackageFile { name, file, span, folders: Vec::new(), shares_folders: false });
+                    packages.push(PackageFile {
+                        name,
+                        file,
+                        span,
+                        folders: Vec::new(),
+                        shares_folders: false,
+                    });
                 }
-                Content::Csv => folders.entry(file.folder().into()).or_default().csvs.push(file),
-                Content::Other => folders.entry(file.folder().into()).or_default().others.push(file),
+                Content::Csv => folders
+                    .entry(file.folder().into())
+                    .or_default()
+                    .csvs
+                    .push(file),
+                Content::Other => folders
+                    .entry(file.folder().into())
+                    .or_default()
+                    .others
+                    .push(file),
                 Content::OpmIndex => match opm_index::package_names(&file) {
-                    Ok(names) => self
-                        .inputs
-                        .extend(names.into_iter().flatten().map(|name| (name, Input::OpmIndex(file.clone())))),
+                    Ok(names) => self.inputs.extend(
+                        names
+                            .into_iter()
+                            .flatten()
+                            .map(|name| (name, Input::OpmIndex(file.clone()))),
+                    ),
                     Err(finding) => self.findings.push(*finding),
                 },
                 Content::Unreadable(mut finding) => {
                     super::unit::locate([&file].into_iter(), std::slice::from_mut(&mut finding));
                     // If it lies beside a CSV, it must cost that bundle.
-                    folders.entry(file.folder().into()).or_default().others.push(file);
+                    folders
+                        .entry(file.folder().into())
+                        .or_default()
+                        .others
+                        .push(file);
                     self.findings.push(*finding);
                 }
                 // An index in a folder is usually the one that was made from it.
@@ -109,16 +167,25 @@ impl Tree {
         for orphan in package_manifests::assign(&mut packages, folders) {
             self.add_orphan(orphan);
         }
-        self.inputs
-            .extend(packages.into_iter().map(|package| (package.name.clone(), Input::PackageManifests(package))));
-        self.inputs.extend(fbc.into_iter().map(|(name, blobs)| (name, Input::Fbc(blobs))));
+        self.inputs.extend(
+            packages
+                .into_iter()
+                .map(|package| (package.name.clone(), Input::PackageManifests(package))),
+        );
+        self.inputs.extend(
+            fbc.into_iter()
+                .map(|(name, blobs)| (name, Input::Fbc(blobs))),
+        );
         self
     }
 
     /// CSVs with no package file: a bundle that lacks its metadata, or a project's templates.
     fn add_orphan(&mut self, Folder { mut csvs, others }: Folder) {
         let csv = csvs[0].clone();
-        let label = csv.label.rsplit_once("manifests/").map(|(bundle, _)| bundle.trim_end_matches('/'));
+        let label = csv
+            .label
+            .rsplit_once("manifests/")
+            .map(|(bundle, _)| bundle.trim_end_matches('/'));
         match (label, csv.folder().parent()) {
             (Some(label), Some(path)) if csv.folder().ends_with("manifests") => {
                 csvs.extend(others);

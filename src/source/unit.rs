@@ -4,7 +4,9 @@ use std::{collections::HashMap, sync::Arc};
 
 use rayon::prelude::*;
 
-use super::{bundles, bundles::BundleDir, fbc, file::File, opm_index, package_manifests::PackageFile, server};
+use super::{
+    bundles, bundles::BundleDir, fbc, file::File, opm_index, package_manifests::PackageFile, server,
+};
 use crate::{
     catalog::{
         Bundle, Code, Finding, Format, Origin, Package, Span, csv,
@@ -59,7 +61,11 @@ impl Unit {
     /// About how many bytes reading it takes.
     pub fn weight(&self) -> u64 {
         let weight = |input: &Input| match input {
-            Input::Fbc(fbc) => fbc.blobs.iter().map(|blob| blob.span.len as u64).sum::<u64>(),
+            Input::Fbc(fbc) => fbc
+                .blobs
+                .iter()
+                .map(|blob| blob.span.len as u64)
+                .sum::<u64>(),
             other => other.files().iter().map(|file| file.len).sum(),
         };
         self.inputs.iter().map(weight).sum()
@@ -84,7 +90,10 @@ impl Unit {
                     key.extend(blob.hash().as_bytes());
                     key.extend(blob.span.line.to_le_bytes());
                 }),
-                other => other.files().iter().for_each(|file| key.extend(file.hash().as_bytes())),
+                other => other
+                    .files()
+                    .iter()
+                    .for_each(|file| key.extend(file.hash().as_bytes())),
             }
         }
         Some(())
@@ -101,8 +110,14 @@ impl Unit {
             input.files().iter().for_each(|file| add(&file.label));
             match input {
                 Input::Bundles(folders) => folders.iter().for_each(|folder| {
-                    [&folder.label, &folder.image].into_iter().for_each(|text| add(text));
-                    folder.metadata.findings.iter().for_each(|finding| add(&finding.to_string()));
+                    [&folder.label, &folder.image]
+                        .into_iter()
+                        .for_each(|text| add(text));
+                    folder
+                        .metadata
+                        .findings
+                        .iter()
+                        .for_each(|finding| add(&finding.to_string()));
                 }),
                 Input::PackageManifests(package) => add(&package.shares_folders.to_string()),
                 Input::Fbc(fbc) => fbc.faults.iter().for_each(|fault| add(&fault.to_string())),
@@ -117,10 +132,9 @@ impl Unit {
     /// What can be served of the package, and why the rest cannot.
     pub fn read(&self) -> (Package, Vec<Finding>) {
         let name = &self.name;
-        let (extras, inputs): (Vec<&Input>, Vec<&Input>) = self
-            .inputs
-            .iter()
-            .partition(|input| matches!(input, Input::Fbc(fbc) if fbc.is_only_custom() || name.is_empty()));
+        let (extras, inputs): (Vec<&Input>, Vec<&Input>) = self.inputs.iter().partition(
+            |input| matches!(input, Input::Fbc(fbc) if fbc.is_only_custom() || name.is_empty()),
+        );
         let empty = |origin: Origin| Draft::from(Package::new(name, Format::Fbc, origin));
         let mut draft = match inputs[..] {
             [] => empty(Origin::default()),
@@ -135,16 +149,29 @@ impl Unit {
             }
             [Input::Stored { file, fetch }] => {
                 return fetch().unwrap_or_else(|error| {
-                    let finding = Finding::loss(Code::Unreadable, format!("package {name} is left out: {error:#}"));
-                    (empty(file.origin()).package, vec![finding.at(file.origin())])
+                    let finding = Finding::loss(
+                        Code::Unreadable,
+                        format!("package {name} is left out: {error:#}"),
+                    );
+                    (
+                        empty(file.origin()).package,
+                        vec![finding.at(file.origin())],
+                    )
                 });
             }
             [first, .., last] => {
                 let (first, last) = (first.origin(), last.origin());
-                let message = format!("package {name} is in both {} and {}, so it is left out", first.file, last.file);
+                let message = format!(
+                    "package {name} is in both {} and {}, so it is left out",
+                    first.file, last.file
+                );
                 let help = "keep one of them; to try a new bundle on top of a catalog, give it as --overlay";
                 Draft {
-                    findings: vec![Finding::loss(Code::DuplicateName, message).help(help).at(last)],
+                    findings: vec![
+                        Finding::loss(Code::DuplicateName, message)
+                            .help(help)
+                            .at(last),
+                    ],
                     ..empty(first)
                 }
             }
@@ -156,7 +183,9 @@ impl Unit {
         }
         let (mut package, findings) = graph::settle(draft);
         if package.icon.is_none() && package.format != Format::Fbc {
-            package.icon = package.default_head().and_then(|head| csv::icon(head.csv()?));
+            package.icon = package
+                .default_head()
+                .and_then(|head| csv::icon(head.csv()?));
         }
         (package, findings)
     }
@@ -166,10 +195,16 @@ impl Unit {
         let [Input::Bundles(folders)] = &self.inputs[..] else {
             let finding = Finding::loss(
                 Code::InvalidMetadata,
-                format!("the overlay for {} is not a bundle, so it is left out", self.name),
+                format!(
+                    "the overlay for {} is not a bundle, so it is left out",
+                    self.name
+                ),
             );
             let help = "give --overlay a bundle folder or a bundle image";
-            return (Vec::new(), vec![finding.help(help).at(self.inputs[0].origin())]);
+            return (
+                Vec::new(),
+                vec![finding.help(help).at(self.inputs[0].origin())],
+            );
         };
         let (mut top, mut findings) = (Vec::new(), Vec::new());
         for candidate in bundles::candidates(&self.name, folders) {
@@ -187,20 +222,42 @@ impl Unit {
 
 pub(super) fn locate<'a>(files: impl Iterator<Item = &'a Arc<File>>, findings: &mut [Finding]) {
     let mut documents: HashMap<(Arc<str>, Span), Vec<&mut Finding>> = HashMap::new();
-    for finding in findings.iter_mut().filter(|finding| finding.excerpt.is_none()) {
-        if let Some(origin) = finding.origin.as_ref().filter(|origin| origin.span.line > 0) {
-            documents.entry((origin.file.clone(), origin.span)).or_default().push(finding);
+    for finding in findings
+        .iter_mut()
+        .filter(|finding| finding.excerpt.is_none())
+    {
+        if let Some(origin) = finding
+            .origin
+            .as_ref()
+            .filter(|origin| origin.span.line > 0)
+        {
+            documents
+                .entry((origin.file.clone(), origin.span))
+                .or_default()
+                .push(finding);
         }
     }
     if documents.is_empty() {
         return;
     }
     let files: HashMap<&str, &Arc<File>> = files.map(|file| (&*file.label, file)).collect();
-    documents.into_par_iter().for_each(|((label, span), findings)| {
-        let Some(text) = files.get(&*label).and_then(|file| file.read_span(span).ok()) else { return };
-        let pointers: Vec<&str> =
-            findings.iter().filter_map(|finding| Some(&*finding.origin.as_ref()?.pointer)).collect();
-        let excerpts = document::locate(Part::new(&text, span), &pointers);
-        findings.into_iter().zip(excerpts).for_each(|(finding, excerpt)| finding.excerpt = Some(excerpt));
-    });
+    documents
+        .into_par_iter()
+        .for_each(|((label, span), findings)| {
+            let Some(text) = files
+                .get(&*label)
+                .and_then(|file| file.read_span(span).ok())
+            else {
+                return;
+            };
+            let pointers: Vec<&str> = findings
+                .iter()
+                .filter_map(|finding| Some(&*finding.origin.as_ref()?.pointer))
+                .collect();
+            let excerpts = document::locate(Part::new(&text, span), &pointers);
+            findings
+                .into_iter()
+                .zip(excerpts)
+                .for_each(|(finding, excerpt)| finding.excerpt = Some(excerpt));
+        });
 }

@@ -14,8 +14,14 @@ fn desk() -> Desk {
 fn every_object_is_accounted_for_and_comes_back_out() {
     let desk = desk();
     insta::assert_snapshot!("summary", desk.ok(BUNDLE));
-    insta::assert_snapshot!("csv", desk.read("b/manifests/anchor.v1.1.0.clusterserviceversion.yaml"));
-    assert_eq!(desk.codes("validate b --kube-version 1.34"), ["warning replaces-missing"]);
+    insta::assert_snapshot!(
+        "csv",
+        desk.read("b/manifests/anchor.v1.1.0.clusterserviceversion.yaml")
+    );
+    assert_eq!(
+        desk.codes("validate b --kube-version 1.34"),
+        ["warning replaces-missing"]
+    );
     insta::assert_snapshot!("manifests", desk.ok("manifests b --package anchor"));
     desk.fails(BUNDLE, "--force");
     desk.ok(&format!("{BUNDLE} --force --base c/buoy/0.1.0/csv.yaml"));
@@ -41,7 +47,10 @@ fn an_example_in_a_bundle_is_not_applied() {
 fn a_daemon_set_alone_writes_nothing() {
     let desk = desk();
     desk.edit("in/operator.yaml", "kind: Deployment", "kind: DaemonSet");
-    desk.fails(BUNDLE, "the only workload is the DaemonSet anchor, and OLM cannot run it");
+    desk.fails(
+        BUNDLE,
+        "the only workload is the DaemonSet anchor, and OLM cannot run it",
+    );
     assert!(!desk.path("b").exists());
 }
 
@@ -61,7 +70,10 @@ fn manifests_fit_the_install_modes_and_name_what_comes_first() {
         kinds("manifests c --package buoy"),
         "Namespace CustomResourceDefinition ServiceAccount Role RoleBinding Deployment"
     );
-    assert!(kinds("manifests c --package lighthouse --version 2.0.0").contains("ClusterRole ClusterRoleBinding"));
+    assert!(
+        kinds("manifests c --package lighthouse --version 2.0.0")
+            .contains("ClusterRole ClusterRoleBinding")
+    );
     desk.fails(
         "manifests c --package buoy --watch-namespace other",
         "does not support the SingleNamespace install mode",
@@ -71,7 +83,10 @@ fn manifests_fit_the_install_modes_and_name_what_comes_first() {
             .stderr
             .contains("Install first: package lighthouse >=1.1.0")
     );
-    assert!(desk.read("base/kustomization.yaml").contains("resources/tugboat.deployment.yaml"));
+    assert!(
+        desk.read("base/kustomization.yaml")
+            .contains("resources/tugboat.deployment.yaml")
+    );
     desk.edit(
         "c/buoy/0.2.0/csv.yaml",
         "  displayName: Buoy",

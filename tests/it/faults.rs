@@ -13,7 +13,10 @@ use crate::{
 fn set_state(desk: &Desk, round: usize) {
     desk.write(
         "c/lighthouse/1.0.0/manifests/state.yaml",
-        format!("apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: state-{}}}", round % 2),
+        format!(
+            "apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: state-{}}}",
+            round % 2
+        ),
     );
 }
 
@@ -36,16 +39,25 @@ async fn two_hundred_kills_leave_the_old_index_or_the_new() {
             std::thread::sleep(span.mul_f64(random.f64()));
         } else {
             set_state(&desk, round);
-            let mut child = desk.command("index c --out kept/i.db").stderr(Stdio::null()).spawn().unwrap();
+            let mut child = desk
+                .command("index c --out kept/i.db")
+                .stderr(Stdio::null())
+                .spawn()
+                .unwrap();
             std::thread::sleep(span.mul_f64(random.f64() * 1.2));
             child.kill().unwrap();
             child.wait().unwrap();
         }
-        assert!(states.contains(&desk.ok("render kept/i.db")), "round {round}");
+        assert!(
+            states.contains(&desk.ok("render kept/i.db")),
+            "round {round}"
+        );
     }
     desk.ok("index c/buoy --out kept/i.db");
-    let left: Vec<_> =
-        files(&desk.path("kept")).into_iter().filter(|file| file.metadata().unwrap().len() > 0).collect();
+    let left: Vec<_> = files(&desk.path("kept"))
+        .into_iter()
+        .filter(|file| file.metadata().unwrap().len() > 0)
+        .collect();
     assert_eq!(left, [desk.path("kept/i.db")]);
 }
 
@@ -56,16 +68,27 @@ fn a_write_that_fails_keeps_the_old_index() {
     desk.remove("c/buoy");
     // A limit on file size fails writes as a full disk does.
     let outcome = desk.shell("trap '' XFSZ; ulimit -f 16; exec $0 index c --out kept/i.db");
-    assert!(outcome.code == Some(1) && outcome.stderr.contains("cannot write kept/i.db"), "{}", outcome.stderr);
-    assert_eq!((desk.served("kept/i.db"), files(&desk.path("kept")).len()), (WHOLE.to_owned(), 1));
+    assert!(
+        outcome.code == Some(1) && outcome.stderr.contains("cannot write kept/i.db"),
+        "{}",
+        outcome.stderr
+    );
+    assert_eq!(
+        (desk.served("kept/i.db"), files(&desk.path("kept")).len()),
+        (WHOLE.to_owned(), 1)
+    );
 }
 
 #[test]
 fn rival_writers_both_succeed_and_one_wins() {
     let desk = Desk::new();
     for _ in 0..10 {
-        let writers = ["c", "c/buoy"]
-            .map(|source| desk.command(&format!("index {source} --out i.db")).stderr(Stdio::null()).spawn().unwrap());
+        let writers = ["c", "c/buoy"].map(|source| {
+            desk.command(&format!("index {source} --out i.db"))
+                .stderr(Stdio::null())
+                .spawn()
+                .unwrap()
+        });
         assert!(writers.map(|mut writer| writer.wait().unwrap().success()) == [true; 2]);
         assert!([WHOLE, "buoy:2"].contains(&&*desk.served("i.db")));
     }
@@ -86,7 +109,13 @@ async fn a_damaged_index_is_refused_alone_and_rebuilt_beside_its_sources() {
     }
     let server = desk.serve("i.db").await;
     desk.write("i.db", flipped);
-    let answer = server.client().await.get_package(api::GetPackageRequest { name: "buoy".into() }).await;
+    let answer = server
+        .client()
+        .await
+        .get_package(api::GetPackageRequest {
+            name: "buoy".into(),
+        })
+        .await;
     assert!(answer.unwrap_err().message().contains("changed in place"));
 }
 
@@ -100,7 +129,14 @@ async fn a_thousand_stalled_streams_starve_nobody() {
     let mut stalled = Vec::new();
     for _ in 0..10 {
         let client = server.slow_client().await;
-        let open = async |_| client.clone().list_bundles(api::ListBundlesRequest {}).await.unwrap().into_inner();
+        let open = async |_| {
+            client
+                .clone()
+                .list_bundles(api::ListBundlesRequest {})
+                .await
+                .unwrap()
+                .into_inner()
+        };
         stalled.extend(futures_util::future::join_all((0..100).map(open)).await);
     }
     desk.ok(&format!("probe {} --timeout 60s", server.address));

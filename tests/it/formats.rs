@@ -5,7 +5,10 @@ use serde_json::{Value, json};
 use crate::support::{Desk, WHOLE};
 
 fn blobs(text: &str) -> Vec<Value> {
-    serde_json::Deserializer::from_str(text).into_iter().map(Result::unwrap).collect()
+    serde_json::Deserializer::from_str(text)
+        .into_iter()
+        .map(Result::unwrap)
+        .collect()
 }
 
 #[test]
@@ -19,15 +22,22 @@ fn nothing_is_lost_from_fbc_to_fbc() {
         json!({"schema": "olm.bundle", "name": "a.v1", "package": "a", "image": "example.com/a", "mine": 3, "properties": [version, {"type": "olm.csv.metadata", "value": {"displayName": "A"}}]}),
         json!({"schema": "olm.deprecations", "package": "a", "entries": [{"reference": {"schema": "olm.package"}, "message": "Two\nlines"}]}),
     ];
-    desk.write("in.json", written.iter().map(Value::to_string).collect::<String>());
+    desk.write(
+        "in.json",
+        written.iter().map(Value::to_string).collect::<String>(),
+    );
     desk.ok("render in.json -o yaml --out folder");
     desk.ok("index folder --out i.db");
     assert_eq!(blobs(&desk.ok("render i.db")), written);
 
-    desk.write("objects.json", desk.ok("render in.json --encoding bundle-object"));
+    desk.write(
+        "objects.json",
+        desk.ok("render in.json --encoding bundle-object"),
+    );
     assert!(desk.read("objects.json").contains("olm.bundle.object"));
     assert_eq!(
-        blobs(&desk.ok("render objects.json --encoding csv-metadata"))[3]["properties"][1]["value"]["displayName"],
+        blobs(&desk.ok("render objects.json --encoding csv-metadata"))[3]["properties"][1]["value"]
+            ["displayName"],
         "A"
     );
 }
@@ -40,25 +50,47 @@ fn a_folder_is_replaced_only_by_force_and_keeps_other_files() {
     desk.write("out/README.md", "mine");
     desk.fails("render c/buoy --out out", "--force");
     desk.ok("render c/buoy --out out --force");
-    assert_eq!((desk.served("out"), desk.read("out/README.md")), ("buoy:2".into(), "mine".into()));
+    assert_eq!(
+        (desk.served("out"), desk.read("out/README.md")),
+        ("buoy:2".into(), "mine".into())
+    );
 }
 
 #[test]
 fn filters_bring_dependencies_and_leave_a_valid_catalog() {
     let desk = Desk::new();
     for (flags, served, told) in [
-        ("--package tugboat", "lighthouse:3 tugboat:2", "tugboat.v1.1.0 requires package lighthouse"),
-        ("--package tugboat --heads", "lighthouse:1 tugboat:1", "comes along"),
+        (
+            "--package tugboat",
+            "lighthouse:3 tugboat:2",
+            "tugboat.v1.1.0 requires package lighthouse",
+        ),
+        (
+            "--package tugboat --heads",
+            "lighthouse:1 tugboat:1",
+            "comes along",
+        ),
         ("--package tugboat --no-dependencies", "tugboat:2", ""),
-        ("--package lighthouse/fast@!=1.1.0", "lighthouse:4", "default channel is now fast"),
-        ("--package lighthouse@!=1.2.0 --package buoy", "buoy:2 lighthouse:4", "now replaces"),
+        (
+            "--package lighthouse/fast@!=1.1.0",
+            "lighthouse:4",
+            "default channel is now fast",
+        ),
+        (
+            "--package lighthouse@!=1.2.0 --package buoy",
+            "buoy:2 lighthouse:4",
+            "now replaces",
+        ),
         ("--heads", "buoy:1 lighthouse:2 tugboat:1", ""),
     ] {
         let outcome = desk.run(&format!("render c {flags}"));
         assert!(outcome.stderr.contains(told), "{flags}: {}", outcome.stderr);
         desk.write("out.json", outcome.stdout);
         assert_eq!(
-            (desk.served("out.json"), desk.codes("validate out.json --allow unmet-dependency")),
+            (
+                desk.served("out.json"),
+                desk.codes("validate out.json --allow unmet-dependency")
+            ),
             (served.into(), vec![]),
             "{flags}"
         );
@@ -73,8 +105,13 @@ fn an_overlay_becomes_the_head_of_its_channels() {
     desk.lighthouse("mine", "3.0.0", "1.1.0");
     desk.ok("index published.json --overlay mine --out i.db");
     for (channel, from) in [("stable", "1.2.0"), ("fast", "2.0.0")] {
-        let steps = &desk.json(&format!("path i.db --package lighthouse --channel {channel} --from {from}"))["steps"];
-        assert_eq!(steps, &json!([{"name": "lighthouse.v3.0.0", "version": "3.0.0", "via": "replaces"}]));
+        let steps = &desk.json(&format!(
+            "path i.db --package lighthouse --channel {channel} --from {from}"
+        ))["steps"];
+        assert_eq!(
+            steps,
+            &json!([{"name": "lighthouse.v3.0.0", "version": "3.0.0", "via": "replaces"}])
+        );
     }
     assert_eq!(desk.codes("validate i.db"), [""; 0]);
 }
@@ -84,9 +121,19 @@ fn slim_touches_only_what_is_too_large() {
     let desk = Desk::new();
     desk.inflate("2.0.0", 2 << 20);
     desk.fails("validate c", "--slim");
-    assert!(desk.run("index c --slim --out i.db").stderr.contains("so it fits now"));
+    assert!(
+        desk.run("index c --slim --out i.db")
+            .stderr
+            .contains("so it fits now")
+    );
     desk.ok("validate i.db");
-    assert_eq!(desk.json("diff c i.db")["changes"].as_array().unwrap().len(), 1);
+    assert_eq!(
+        desk.json("diff c i.db")["changes"]
+            .as_array()
+            .unwrap()
+            .len(),
+        1
+    );
 }
 
 #[test]

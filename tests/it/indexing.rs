@@ -7,7 +7,11 @@ use crate::support::{Desk, WHOLE};
 #[test]
 fn reads_again_only_what_changed_and_ends_as_a_fresh_index_would() {
     let desk = Desk::new();
-    let read = |flags: &str| desk.json(&format!("index c --out i.db {flags}"))["packagesRead"].as_u64().unwrap();
+    let read = |flags: &str| {
+        desk.json(&format!("index c --out i.db {flags}"))["packagesRead"]
+            .as_u64()
+            .unwrap()
+    };
     assert_eq!([read(""), read("")], [3, 0]);
     desk.edit("c/buoy/0.1.0/csv.yaml", "Marks", "Parks");
     desk.remove("c/tugboat");
@@ -33,7 +37,10 @@ fn an_error_that_leaves_something_out_writes_nothing() {
     let findings = desk.json("validate c");
     desk.remove("c");
     assert_eq!(
-        [desk.json("validate new.db"), desk.json("validate new.db --kube-version 1.34")],
+        [
+            desk.json("validate new.db"),
+            desk.json("validate new.db --kube-version 1.34")
+        ],
         [findings.clone(), findings]
     );
 }
@@ -42,15 +49,26 @@ fn an_error_that_leaves_something_out_writes_nothing() {
 fn a_newer_index_and_a_foreign_file_are_left_untouched() {
     let desk = Desk::new();
     desk.ok("index c --out newer.db");
-    rusqlite::Connection::open(desk.path("newer.db")).unwrap().pragma_update(None, "user_version", 99).unwrap();
-    rusqlite::Connection::open(desk.path("other.db")).unwrap().execute_batch("CREATE TABLE mine (a)").unwrap();
+    rusqlite::Connection::open(desk.path("newer.db"))
+        .unwrap()
+        .pragma_update(None, "user_version", 99)
+        .unwrap();
+    rusqlite::Connection::open(desk.path("other.db"))
+        .unwrap()
+        .execute_batch("CREATE TABLE mine (a)")
+        .unwrap();
     desk.write("notes.txt", "mine");
-    for (file, words) in
-        [("newer.db", "newer olmcat"), ("other.db", "not an olmcat index"), ("notes.txt", "not an olmcat index")]
-    {
+    for (file, words) in [
+        ("newer.db", "newer olmcat"),
+        ("other.db", "not an olmcat index"),
+        ("notes.txt", "not an olmcat index"),
+    ] {
         let before = fs::read(desk.path(file)).unwrap();
         desk.fails(&format!("index c --out {file}"), words);
-        desk.fails(&format!("serve c --index {file} --listen 127.0.0.1:0"), words);
+        desk.fails(
+            &format!("serve c --index {file} --listen 127.0.0.1:0"),
+            words,
+        );
         assert_eq!(fs::read(desk.path(file)).unwrap(), before);
     }
     desk.fails("list newer.db", "newer olmcat");

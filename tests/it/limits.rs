@@ -13,7 +13,11 @@ const EXTRA: &str = "c/lighthouse/2.0.0/manifests/extra.yaml";
 const HEAD: &str = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: extra}\n";
 
 fn capped_codes(desk: &Desk) -> Vec<String> {
-    codes(&desk.shell("ulimit -d 800000; ulimit -t 120; exec $0 validate c --allow too-large -o json").json())
+    codes(
+        &desk
+            .shell("ulimit -d 800000; ulimit -t 120; exec $0 validate c --allow too-large -o json")
+            .json(),
+    )
 }
 
 #[track_caller]
@@ -39,9 +43,23 @@ fn size_of_one_document_in_a_catalog_file() {
     let desk = Desk::new();
     let rest = desk.read(FILE);
     for (size, is_over) in [(64 << 20, false), ((64 << 20) + 1, true), (130 << 20, true)] {
-        desk.write(FILE, format!("{START}{}\n---\n{rest}", "x".repeat(size - START.len() - 1)));
-        assert_eq!(capped_codes(&desk).contains(&"error limit-exceeded".to_owned()), is_over, "{size}");
-        assert_eq!(desk.served("c"), if is_over { "buoy:2 lighthouse:5" } else { WHOLE });
+        desk.write(
+            FILE,
+            format!("{START}{}\n---\n{rest}", "x".repeat(size - START.len() - 1)),
+        );
+        assert_eq!(
+            capped_codes(&desk).contains(&"error limit-exceeded".to_owned()),
+            is_over,
+            "{size}"
+        );
+        assert_eq!(
+            desk.served("c"),
+            if is_over {
+                "buoy:2 lighthouse:5"
+            } else {
+                WHOLE
+            }
+        );
     }
 }
 
@@ -54,7 +72,13 @@ fn nesting() {
 #[test]
 fn alias_expansion() {
     // With its quotes, the anchor and each alias add one MiB.
-    let aliases = |count: usize| format!("a: &a {}\nb: [{}]", "x".repeat((1 << 20) - 2), "*a, ".repeat(count));
+    let aliases = |count: usize| {
+        format!(
+            "a: &a {}\nb: [{}]",
+            "x".repeat((1 << 20) - 2),
+            "*a, ".repeat(count)
+        )
+    };
     holds(&aliases(15), &aliases(16));
 }
 
@@ -65,7 +89,10 @@ fn folder_depth() {
         fs::create_dir_all(desk.path(&format!("c/{}", "a/".repeat(depth)))).unwrap();
         assert_eq!(
             (capped_codes(&desk), desk.served("c")),
-            (expected.iter().map(ToString::to_string).collect(), WHOLE.to_owned())
+            (
+                expected.iter().map(ToString::to_string).collect(),
+                WHOLE.to_owned()
+            )
         );
     }
 }
@@ -88,7 +115,10 @@ fn loops_pipes_devices_and_outside_links_are_findings() {
         "warning unreadable",
         "warning outside-link",
     ];
-    assert_eq!((capped_codes(&desk), desk.served("c")), (expected.map(String::from).into(), WHOLE.to_owned()));
+    assert_eq!(
+        (capped_codes(&desk), desk.served("c")),
+        (expected.map(String::from).into(), WHOLE.to_owned())
+    );
     desk.fails("list c/pipe.yaml", "neither a file nor a folder");
 }
 
@@ -97,8 +127,17 @@ async fn request_size() {
     let desk = Desk::new();
     let server = desk.serve("c").await;
     // A tag and a length take four bytes.
-    for (size, code) in [(64 << 10, Code::NotFound), ((64 << 10) + 1, Code::OutOfRange)] {
-        let answer = server.client().await.get_package(api::GetPackageRequest { name: "x".repeat(size - 4) }).await;
+    for (size, code) in [
+        (64 << 10, Code::NotFound),
+        ((64 << 10) + 1, Code::OutOfRange),
+    ] {
+        let answer = server
+            .client()
+            .await
+            .get_package(api::GetPackageRequest {
+                name: "x".repeat(size - 4),
+            })
+            .await;
         assert_eq!(answer.unwrap_err().code(), code);
     }
 }
@@ -108,13 +147,23 @@ async fn streams_beyond_the_limit_wait_their_turn() {
     let desk = Desk::new();
     let server = desk.serve("c/buoy").await;
     let client = server.slow_client().await;
-    let open = async || client.clone().list_bundles(api::ListBundlesRequest {}).await.unwrap();
+    let open = async || {
+        client
+            .clone()
+            .list_bundles(api::ListBundlesRequest {})
+            .await
+            .unwrap()
+    };
     let mut held = Vec::new();
     for _ in 0..2048 {
         held.push(open().await);
     }
     let mut one_more = Box::pin(open());
-    assert!(tokio::time::timeout(std::time::Duration::from_millis(300), &mut one_more).await.is_err());
+    assert!(
+        tokio::time::timeout(std::time::Duration::from_millis(300), &mut one_more)
+            .await
+            .is_err()
+    );
     held.pop();
     one_more.await;
 }
@@ -126,13 +175,19 @@ async fn at_the_connection_limit_the_idlest_makes_room() {
     let desk = Desk::new();
     // (104 - 64) / 2 connections.
     let script = "ulimit -n 104; exec $0 serve c --listen 127.0.0.1:0";
-    let server = Server::start(desk.command_of("/bin/sh".as_ref(), "-c").args([script, OLMCAT])).await;
+    let server = Server::start(
+        desk.command_of("/bin/sh".as_ref(), "-c")
+            .args([script, OLMCAT]),
+    )
+    .await;
     let mut idle = Vec::new();
     for _ in 0..20 {
         idle.push(TcpStream::connect(&server.address).await.unwrap());
     }
     let is_closed = async |stream: &mut TcpStream, wait| {
-        tokio::time::timeout(wait, stream.read_to_end(&mut Vec::new())).await.is_ok()
+        tokio::time::timeout(wait, stream.read_to_end(&mut Vec::new()))
+            .await
+            .is_ok()
     };
     assert!(!is_closed(&mut idle[0], std::time::Duration::from_millis(300)).await);
     assert_eq!(server.head("buoy").await, "buoy.v0.2.0");

@@ -30,8 +30,17 @@ impl Channel {
     pub fn graph(&self) -> Graph<'_> {
         Graph {
             entries: &self.entries,
-            by_name: self.entries.iter().map(|entry| (entry.name.as_str(), entry)).collect(),
-            skipped: self.entries.iter().flat_map(|entry| &entry.skips).map(String::as_str).collect(),
+            by_name: self
+                .entries
+                .iter()
+                .map(|entry| (entry.name.as_str(), entry))
+                .collect(),
+            skipped: self
+                .entries
+                .iter()
+                .flat_map(|entry| &entry.skips)
+                .map(String::as_str)
+                .collect(),
         }
     }
 }
@@ -47,10 +56,16 @@ impl<'a> Graph<'a> {
 
     /// The entries that nobody replaces or skips. Versions and skipRange play no part.
     pub fn heads(&self) -> Vec<&'a Entry> {
-        let replaced: HashSet<&str> = self.entries.iter().map(|entry| entry.replaces.as_str()).collect();
+        let replaced: HashSet<&str> = self
+            .entries
+            .iter()
+            .map(|entry| entry.replaces.as_str())
+            .collect();
         self.entries
             .iter()
-            .filter(|entry| !replaced.contains(entry.name.as_str()) && !self.is_skipped(&entry.name))
+            .filter(|entry| {
+                !replaced.contains(entry.name.as_str()) && !self.is_skipped(&entry.name)
+            })
             .collect()
     }
 
@@ -64,30 +79,41 @@ impl<'a> Graph<'a> {
 
     /// OLM's upgrade targets: the head's replaces chain, head first, up to the first skipped entry.
     pub fn chain(&self) -> Vec<&'a Entry> {
-        self.head().map(|head| self.walk(head, |entry| !self.is_skipped(&entry.name))).unwrap_or_default()
+        self.head()
+            .map(|head| self.walk(head, |entry| !self.is_skipped(&entry.name)))
+            .unwrap_or_default()
     }
 
     /// Follows `replaces` from `start` while `goes_on` allows, and never to an entry twice.
     fn walk(&self, start: &'a Entry, goes_on: impl Fn(&Entry) -> bool) -> Vec<&'a Entry> {
         let mut seen = HashSet::new();
-        std::iter::successors(Some(start), |entry| self.entry(&entry.replaces).filter(|next| goes_on(next)))
-            .take_while(|entry| seen.insert(&entry.name))
-            .collect()
+        std::iter::successors(Some(start), |entry| {
+            self.entry(&entry.replaces).filter(|next| goes_on(next))
+        })
+        .take_while(|entry| seen.insert(&entry.name))
+        .collect()
     }
 
     /// Entries that lead back to themselves, in order, if there are any.
     fn cycle(&self) -> Vec<&'a Entry> {
         if self.head().is_some() {
             let mut chain = self.chain();
-            let back = chain.last().and_then(|last| chain.iter().position(|entry| entry.name == last.replaces));
+            let back = chain
+                .last()
+                .and_then(|last| chain.iter().position(|entry| entry.name == last.replaces));
             return back.map(|start| chain.split_off(start)).unwrap_or_default();
         }
         // With no head every entry has a successor, so following successors must come round.
-        let successors: HashMap<&str, &Entry> =
-            self.entries.iter().flat_map(|entry| entry.predecessors().map(move |name| (name, entry))).collect();
+        let successors: HashMap<&str, &Entry> = self
+            .entries
+            .iter()
+            .flat_map(|entry| entry.predecessors().map(move |name| (name, entry)))
+            .collect();
         let mut path: Vec<&Entry> = Vec::new();
         let mut places = HashMap::new();
-        for entry in std::iter::successors(self.entries.first(), |entry| successors.get(entry.name.as_str()).copied()) {
+        for entry in std::iter::successors(self.entries.first(), |entry| {
+            successors.get(entry.name.as_str()).copied()
+        }) {
             if let Some(start) = places.insert(&entry.name, path.len()) {
                 return path.drain(start..).rev().collect();
             }

@@ -43,16 +43,34 @@ pub struct Resolver<'a> {
 impl<'a> Resolver<'a> {
     pub fn new(package: &'a Package, channel: &'a Channel) -> Self {
         let bundles = package.bundles_by_name();
-        let installable =
-            channel.graph().chain().into_iter().filter_map(|entry| Some((entry, *bundles.get(&*entry.name)?)));
+        let installable = channel
+            .graph()
+            .chain()
+            .into_iter()
+            .filter_map(|entry| Some((entry, *bundles.get(&*entry.name)?)));
         // OLM never installs a bundle with this property.
-        let installable =
-            installable.filter(|(_, bundle)| bundle.properties.iter().all(|found| found.kind != property::DEPRECATED));
-        let chain: Vec<_> = installable.map(|(entry, bundle)| (entry, &bundle.version)).collect();
+        let installable = installable.filter(|(_, bundle)| {
+            bundle
+                .properties
+                .iter()
+                .all(|found| found.kind != property::DEPRECATED)
+        });
+        let chain: Vec<_> = installable
+            .map(|(entry, bundle)| (entry, &bundle.version))
+            .collect();
         let entries = || chain.iter().map(|(entry, _)| *entry).enumerate();
-        let named = entries().rev().flat_map(|(i, entry)| entry.predecessors().map(move |name| (name, i))).collect();
-        let ranges = entries().filter_map(|(i, entry)| Some((i, entry.skip_range.parse().ok()?))).collect();
-        Self { chain, named, ranges }
+        let named = entries()
+            .rev()
+            .flat_map(|(i, entry)| entry.predecessors().map(move |name| (name, i)))
+            .collect();
+        let ranges = entries()
+            .filter_map(|(i, entry)| Some((i, entry.skip_range.parse().ok()?)))
+            .collect();
+        Self {
+            chain,
+            named,
+            ranges,
+        }
     }
 
     pub fn head(&self) -> Option<&'a Entry> {
@@ -61,8 +79,13 @@ impl<'a> Resolver<'a> {
 
     pub fn next(&self, name: &str, version: Option<&Version>) -> Option<Step<'a>> {
         let by_name = self.named.get(name).copied();
-        let nearer = self.ranges.iter().take_while(|(i, _)| by_name.is_none_or(|named| *i < named));
-        let by_range = nearer.into_iter().find(|(_, range)| version.is_some_and(|version| range.contains(version)));
+        let nearer = self
+            .ranges
+            .iter()
+            .take_while(|(i, _)| by_name.is_none_or(|named| *i < named));
+        let by_range = nearer
+            .into_iter()
+            .find(|(_, range)| version.is_some_and(|version| range.contains(version)));
         let (entry, to) = self.chain[by_range.map(|(i, _)| *i).or(by_name)?];
         let via = match by_range {
             Some(_) => Edge::SkipRange,
@@ -70,7 +93,12 @@ impl<'a> Resolver<'a> {
             None => Edge::Skips,
         };
         let is_downgrade = version.is_some_and(|from| to.cmp_precedence(from).is_lt());
-        (entry.name != name).then_some(Step { entry, version: to, via, is_downgrade })
+        (entry.name != name).then_some(Step {
+            entry,
+            version: to,
+            via,
+            is_downgrade,
+        })
     }
 
     pub fn path(&self, from: &Installed) -> (Vec<Step<'a>>, End) {
@@ -83,7 +111,14 @@ impl<'a> Resolver<'a> {
                 return (steps, End::Loop);
             }
         }
-        (steps, if self.head().is_some_and(|head| head.name == name) { End::Head } else { End::Stuck })
+        (
+            steps,
+            if self.head().is_some_and(|head| head.name == name) {
+                End::Head
+            } else {
+                End::Stuck
+            },
+        )
     }
 
     /// Whether an installed version gets to the head at some point.
@@ -108,17 +143,30 @@ impl Installed {
     pub fn parse(text: &str, package: &Package, channel: &Channel) -> Self {
         let version = typed_version(text);
         let graph = channel.graph();
-        let known =
-            package.all_bundles().filter(|bundle| bundle.name == text || Some(&bundle.version) == version.as_ref());
-        if let Some(bundle) = known.max_by_key(|bundle| (bundle.name == text, graph.entry(&bundle.name).is_some())) {
-            return Self { name: bundle.name.clone(), version: Some(bundle.version.clone()) };
+        let known = package
+            .all_bundles()
+            .filter(|bundle| bundle.name == text || Some(&bundle.version) == version.as_ref());
+        if let Some(bundle) =
+            known.max_by_key(|bundle| (bundle.name == text, graph.entry(&bundle.name).is_some()))
+        {
+            return Self {
+                name: bundle.name.clone(),
+                version: Some(bundle.version.clone()),
+            };
         }
         let mut named = channel.entries.iter().flat_map(Entry::predecessors);
         match version {
-            Some(_) => {
-                Self { name: named.find(|name| version_in(name) == version).unwrap_or(text).to_owned(), version }
-            }
-            None => Self { name: text.to_owned(), version: version_in(text) },
+            Some(_) => Self {
+                name: named
+                    .find(|name| version_in(name) == version)
+                    .unwrap_or(text)
+                    .to_owned(),
+                version,
+            },
+            None => Self {
+                name: text.to_owned(),
+                version: version_in(text),
+            },
         }
     }
 }

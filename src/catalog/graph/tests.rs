@@ -8,23 +8,49 @@ fn entry(spec: &str) -> Entry {
     let mut parts = spec.split('!');
     let first = parts.next().unwrap();
     let (name, replaces) = first.split_once('>').unwrap_or((first, ""));
-    Entry { name: name.into(), replaces: replaces.into(), skips: parts.map(Into::into).collect(), ..Entry::default() }
+    Entry {
+        name: name.into(),
+        replaces: replaces.into(),
+        skips: parts.map(Into::into).collect(),
+        ..Entry::default()
+    }
 }
 
 fn spec(entry: &Entry) -> String {
-    let replaces = if entry.replaces.is_empty() { String::new() } else { format!(">{}", entry.replaces) };
-    entry.skips.iter().fold(format!("{}{replaces}", entry.name), |spec, skip| format!("{spec}!{skip}"))
+    let replaces = if entry.replaces.is_empty() {
+        String::new()
+    } else {
+        format!(">{}", entry.replaces)
+    };
+    entry
+        .skips
+        .iter()
+        .fold(format!("{}{replaces}", entry.name), |spec, skip| {
+            format!("{spec}!{skip}")
+        })
 }
 
 fn member(spec: &str) -> Member {
     let entry = entry(spec);
     let rank = Rank::new(&entry.name.parse().unwrap(), "");
-    Member { entry, rank, channels: vec!["stable".into()], channels_origin: Origin::default() }
+    Member {
+        entry,
+        rank,
+        channels: vec!["stable".into()],
+        channels_origin: Origin::default(),
+    }
 }
 
 fn outcome(channels: &[Channel], findings: &[Finding]) -> (String, Vec<Code>) {
-    let specs: Vec<String> = channels.iter().flat_map(|channel| &channel.entries).map(spec).collect();
-    (specs.join(" "), findings.iter().map(|finding| finding.code).collect())
+    let specs: Vec<String> = channels
+        .iter()
+        .flat_map(|channel| &channel.entries)
+        .map(spec)
+        .collect();
+    (
+        specs.join(" "),
+        findings.iter().map(|finding| finding.code).collect(),
+    )
 }
 
 fn linked(members: &[Member], mode: Option<Mode>) -> (String, Vec<Code>) {
@@ -39,11 +65,21 @@ fn link(specs: &str, mode: Option<Mode>) -> (String, Vec<Code>) {
 fn settled(entries: Vec<Entry>, lost: &[&str]) -> (Package, Vec<Finding>) {
     let mut package = Package::new("p", Format::Fbc, Origin::default());
     package.default_channel = "stable".into();
-    let readable = entries.iter().filter(|entry| !lost.contains(&entry.name.as_str()));
-    package.bundles =
-        readable.map(|entry| Bundle::new(&entry.name, entry.name.parse().unwrap(), Origin::default())).collect();
-    package.channels = vec![Channel { name: "stable".into(), entries, ..Channel::default() }];
-    settle(Draft { lost: lost.iter().map(|name| name.to_string()).collect(), ..package.into() })
+    let readable = entries
+        .iter()
+        .filter(|entry| !lost.contains(&entry.name.as_str()));
+    package.bundles = readable
+        .map(|entry| Bundle::new(&entry.name, entry.name.parse().unwrap(), Origin::default()))
+        .collect();
+    package.channels = vec![Channel {
+        name: "stable".into(),
+        entries,
+        ..Channel::default()
+    }];
+    settle(Draft {
+        lost: lost.iter().map(|name| name.to_string()).collect(),
+        ..package.into()
+    })
 }
 
 fn serve(specs: &str, lost: &[&str]) -> (String, Vec<Code>) {
@@ -55,7 +91,10 @@ fn serve(specs: &str, lost: &[&str]) -> (String, Vec<Code>) {
 fn each_mode_makes_its_own_edges() {
     let specs = "1.1.1>1.0.0!1.1.0 1.0.0 1.1.0>1.0.0";
     assert_eq!(link(specs, None).0, "1.0.0 1.1.0 1.1.1>1.0.0!1.1.0");
-    assert_eq!(link(specs, Some(Mode::Semver)).0, "1.0.0 1.1.0>1.0.0 1.1.1>1.1.0");
+    assert_eq!(
+        link(specs, Some(Mode::Semver)).0,
+        "1.0.0 1.1.0>1.0.0 1.1.1>1.1.0"
+    );
     assert_eq!(
         link("1.0.0 1.0.1 1.1.0 1.1.1", Some(Mode::SemverSkipPatch)).0,
         "1.0.0 1.0.1!1.0.0 1.1.0 1.1.1>1.0.1!1.1.0"
@@ -69,27 +108,53 @@ fn bundles_off_the_chain_are_reported() {
         link("1.0.0 1.0.1>1.0.0 1.1.0>1.0.0", None),
         ("1.0.0 1.1.0>1.0.0".into(), vec![Code::DroppedFromChannel])
     );
-    assert_eq!(link("1.0.0 3.0.0>2.0.0", None), ("3.0.0>2.0.0".into(), vec![Code::ReplacesMissing, Code::Stranded]));
+    assert_eq!(
+        link("1.0.0 3.0.0>2.0.0", None),
+        (
+            "3.0.0>2.0.0".into(),
+            vec![Code::ReplacesMissing, Code::Stranded]
+        )
+    );
 }
 
 #[test]
 fn no_edge_is_invented_across_an_unreadable_bundle() {
     let mut members = ["1.0.0", "2.0.0", "3.0.0", "4.0.0"].map(member);
     members[1].entry.name.clear();
-    assert_eq!(linked(&members, None), ("3.0.0 4.0.0>3.0.0".into(), vec![Code::Stranded]));
-    assert_eq!(serve("1.0.0 2.0.0>1.0.0 3.0.0>2.0.0", &["2.0.0"]), ("3.0.0>2.0.0".into(), vec![Code::Stranded]));
+    assert_eq!(
+        linked(&members, None),
+        ("3.0.0 4.0.0>3.0.0".into(), vec![Code::Stranded])
+    );
+    assert_eq!(
+        serve("1.0.0 2.0.0>1.0.0 3.0.0>2.0.0", &["2.0.0"]),
+        ("3.0.0>2.0.0".into(), vec![Code::Stranded])
+    );
 }
 
 #[test]
 fn a_lost_head_is_not_succeeded_by_a_bundle_that_it_skipped() {
-    assert_eq!(serve("1.0.0 1.0.1 2.0.0>1.0.0!1.0.1", &["2.0.0"]), ("1.0.0".into(), vec![Code::Stranded]));
+    assert_eq!(
+        serve("1.0.0 1.0.1 2.0.0>1.0.0!1.0.1", &["2.0.0"]),
+        ("1.0.0".into(), vec![Code::Stranded])
+    );
 }
 
 #[test]
 fn a_channel_with_two_heads_or_a_cycle_is_left_out() {
-    assert_eq!(serve("1.0.0 2.0.0", &[]), (String::new(), vec![Code::MultipleHeads]));
-    for circle in ["1.0.0>1.0.0", "1.0.0!2.0.0 2.0.0>1.0.0", "1.0.0>2.0.0 2.0.0>1.0.0 3.0.0>2.0.0"] {
-        assert_eq!(serve(circle, &[]), (String::new(), vec![Code::Cycle]), "{circle}");
+    assert_eq!(
+        serve("1.0.0 2.0.0", &[]),
+        (String::new(), vec![Code::MultipleHeads])
+    );
+    for circle in [
+        "1.0.0>1.0.0",
+        "1.0.0!2.0.0 2.0.0>1.0.0",
+        "1.0.0>2.0.0 2.0.0>1.0.0 3.0.0>2.0.0",
+    ] {
+        assert_eq!(
+            serve(circle, &[]),
+            (String::new(), vec![Code::Cycle]),
+            "{circle}"
+        );
     }
 }
 
@@ -100,8 +165,13 @@ fn a_skip_cuts_the_chain_but_costs_nothing() {
 }
 
 fn any_entries() -> impl Strategy<Value = Vec<Entry>> {
-    prop::collection::vec("(>[0-5]\\.0\\.0)?(![0-5]\\.0\\.0){0,2}", 1..6)
-        .prop_map(|edges| edges.iter().enumerate().map(|(i, edges)| entry(&format!("{i}.0.0{edges}"))).collect())
+    prop::collection::vec("(>[0-5]\\.0\\.0)?(![0-5]\\.0\\.0){0,2}", 1..6).prop_map(|edges| {
+        edges
+            .iter()
+            .enumerate()
+            .map(|(i, edges)| entry(&format!("{i}.0.0{edges}")))
+            .collect()
+    })
 }
 
 proptest! {

@@ -20,9 +20,9 @@ impl FromStr for Template {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let template = Self(text.strip_prefix("docker://").unwrap_or(text).to_owned());
-        template
-            .fill("a", "1.0.0", "a.v1.0.0")
-            .map_err(|cause| format!("{cause}; the placeholders are {{package}}, {{version}} and {{name}}"))?;
+        template.fill("a", "1.0.0", "a.v1.0.0").map_err(|cause| {
+            format!("{cause}; the placeholders are {{package}}, {{version}} and {{name}}")
+        })?;
         Ok(template)
     }
 }
@@ -40,8 +40,17 @@ impl Template {
     }
 
     fn location(&self, package: &str, bundle: &Bundle) -> anyhow::Result<Location> {
-        let release = if bundle.release.is_empty() { String::new() } else { format!("-{}", bundle.release) };
-        self.fill(package, &format!("{}{release}", bundle.version), &bundle.name).map_err(anyhow::Error::msg)
+        let release = if bundle.release.is_empty() {
+            String::new()
+        } else {
+            format!("-{}", bundle.release)
+        };
+        self.fill(
+            package,
+            &format!("{}{release}", bundle.version),
+            &bundle.name,
+        )
+        .map_err(anyhow::Error::msg)
     }
 }
 
@@ -54,10 +63,23 @@ pub struct Publisher<'a> {
 
 impl<'a> Publisher<'a> {
     /// Checks every name before anything is pushed.
-    pub fn new(template: Option<&'a Template>, options: &'a oci::Options, index: &Index) -> anyhow::Result<Self> {
+    pub fn new(
+        template: Option<&'a Template>,
+        options: &'a oci::Options,
+        index: &Index,
+    ) -> anyhow::Result<Self> {
         let mut taken = HashMap::new();
-        for (template, name) in index.names()?.iter().filter_map(|name| Some((template?, name))) {
-            for bundle in index.package(name, |_| false)?.bundles.into_iter().filter(|bundle| bundle.image.is_empty()) {
+        for (template, name) in index
+            .names()?
+            .iter()
+            .filter_map(|name| Some((template?, name)))
+        {
+            for bundle in index
+                .package(name, |_| false)?
+                .bundles
+                .into_iter()
+                .filter(|bundle| bundle.image.is_empty())
+            {
                 let location = template.location(name, &bundle)?;
                 // A registry may collect an image whose tag has moved on.
                 if let Some(other) = taken.insert(location.to_string(), bundle.name.clone()) {
@@ -68,28 +90,47 @@ impl<'a> Publisher<'a> {
                 }
             }
         }
-        Ok(Self { template, options, pushed: Vec::new() })
+        Ok(Self {
+            template,
+            options,
+            pushed: Vec::new(),
+        })
     }
 
     pub fn publish(&mut self, package: &Package, bundle: &mut Bundle) -> anyhow::Result<()> {
-        let Some(template) = self.template.filter(|_| bundle.image.is_empty()) else { return Ok(()) };
-        let holding =
-            package.channels.iter().filter(|channel| channel.entries.iter().any(|entry| entry.name == bundle.name));
+        let Some(template) = self.template.filter(|_| bundle.image.is_empty()) else {
+            return Ok(());
+        };
+        let holding = package.channels.iter().filter(|channel| {
+            channel
+                .entries
+                .iter()
+                .any(|entry| entry.name == bundle.name)
+        });
         let channels: Vec<&str> = holding.map(|channel| &*channel.name).collect();
         let annotations = annotation::of_bundle(&package.name, &channels, &package.default_channel);
         let mut layer = LayerWriter::new()?;
-        ["manifests", "metadata"].iter().try_for_each(|folder| layer.folder(folder, 0o755))?;
+        ["manifests", "metadata"]
+            .iter()
+            .try_for_each(|folder| layer.folder(folder, 0o755))?;
         for (path, text) in bundle_files(&package.name, bundle, &annotations) {
             layer.file(&path, 0o644, text.len() as u64, text.as_bytes())?;
         }
         // It holds only data, so any node can use it.
-        let image = Built::new(vec![(Platform::new("amd64"), vec![layer.finish()?], json!({"Labels": annotations}))]);
+        let image = Built::new(vec![(
+            Platform::new("amd64"),
+            vec![layer.finish()?],
+            json!({"Labels": annotations}),
+        )]);
         let location = template.location(&package.name, bundle)?;
         Remote::open(&location, self.options)
             .and_then(|remote| remote.push(&image))
             .with_context(|| format!("cannot push {location}"))?;
         bundle.image = location.pinned(image.digest()).unwrap_or_default();
-        bundle.related_images.push(RelatedImage { name: String::new(), image: bundle.image.clone() });
+        bundle.related_images.push(RelatedImage {
+            name: String::new(),
+            image: bundle.image.clone(),
+        });
         self.pushed.push(bundle.image.clone());
         Ok(())
     }

@@ -63,16 +63,22 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     refuse_what_opm_would(&index, args.keep_going)?;
 
     let staging = tempfile::tempdir().context("cannot make a temporary folder")?;
-    let (configs, mut publisher) =
-        (staging.path().join("configs"), bundles::Publisher::new(args.bundle_image.as_ref(), &options, &index)?);
+    let (configs, mut publisher) = (
+        staging.path().join("configs"),
+        bundles::Publisher::new(args.bundle_image.as_ref(), &options, &index)?,
+    );
     let encoding = args.bundle_image.is_some().then_some(Encoding::CsvMetadata);
-    render::write_folders(&index, &configs, Syntax::Json, encoding, &mut |package, bundle| {
-        publisher.publish(package, bundle)
-    })?;
+    render::write_folders(
+        &index,
+        &configs,
+        Syntax::Json,
+        encoding,
+        &mut |package, bundle| publisher.publish(package, bundle),
+    )?;
     let catalog = catalog_layer(staging.path())?;
-    let platforms = servers
-        .into_iter()
-        .map(|(platform, layers, settings)| (platform, [layers, vec![catalog.clone()]].concat(), settings));
+    let platforms = servers.into_iter().map(|(platform, layers, settings)| {
+        (platform, [layers, vec![catalog.clone()]].concat(), settings)
+    });
     let image = Built::new(platforms.collect());
     Remote::open(&args.to, &options)
         .and_then(|remote| remote.push(&image))
@@ -87,9 +93,16 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
         let bundles = if publisher.pushed.is_empty() {
             String::new()
         } else {
-            format!(", and {}", suggest::count(publisher.pushed.len(), "bundle image"))
+            format!(
+                ", and {}",
+                suggest::count(publisher.pushed.len(), "bundle image")
+            )
         };
-        output::say(format_args!("Wrote {} with {}{bundles}", args.to, sources::contents(&index)));
+        output::say(format_args!(
+            "Wrote {} with {}{bundles}",
+            args.to,
+            sources::contents(&index)
+        ));
         output::data(|out| writeln!(out, "{}", pinned.as_deref().unwrap_or(image.digest())))?;
     }
     Ok(ExitCode::SUCCESS)
@@ -106,17 +119,31 @@ fn refuse_what_opm_would(index: &Index, keep_going: bool) -> anyhow::Result<()> 
         "opm would refuse this catalog for {errors}, so nothing was written; --keep-going writes it all the same"
     );
     if !refused.is_empty() {
-        output::warn(format_args!("olmcat will serve this image, but {errors} will make opm refuse its /configs"));
+        output::warn(format_args!(
+            "olmcat will serve this image, but {errors} will make opm refuse its /configs"
+        ));
     }
     Ok(())
 }
 
 /// `staging` holds `configs`. The index is built from there, so the two cannot differ.
 fn catalog_layer(staging: &std::path::Path) -> anyhow::Result<Layer> {
-    let configs = Spec::Labelled { path: staging.join("configs"), label: server::CONFIGS.to_owned() };
-    let request = Request { roots: vec![Root::open(&configs, &Default::default())?], ..Request::default() };
+    let configs = Spec::Labelled {
+        path: staging.join("configs"),
+        label: server::CONFIGS.to_owned(),
+    };
+    let request = Request {
+        roots: vec![Root::open(&configs, &Default::default())?],
+        ..Request::default()
+    };
     let out = staging.join(server::INDEX.trim_start_matches('/'));
-    sources::run(Build { out: Some(&out), is_portable: true, ..Build::new(&request) })?.index.persist()?;
+    sources::run(Build {
+        out: Some(&out),
+        is_portable: true,
+        ..Build::new(&request)
+    })?
+    .index
+    .persist()?;
     let mut layer = LayerWriter::new()?;
     for folder in ["catalog", "configs"] {
         layer.tree(folder, &staging.join(folder))?;

@@ -27,30 +27,55 @@ pub fn prepare(
     options: &oci::Options,
 ) -> anyhow::Result<Vec<(Platform, Vec<Layer>, Value)>> {
     let Some(base) = base else {
-        let alone =
-            |binary: Binary| Ok((binary.platform.clone(), vec![layer(&binary, "bin", true)?], settings(&Value::Null)));
+        let alone = |binary: Binary| {
+            Ok((
+                binary.platform.clone(),
+                vec![layer(&binary, "bin", true)?],
+                settings(&Value::Null),
+            ))
+        };
         return binaries(paths)?.into_iter().map(alone).collect();
     };
     let read = || {
         let remote = Remote::open(base, options)?;
-        let images = remote.images()?.into_iter().map(|image| Ok((remote.layers(&image)?, image.config)));
+        let images = remote
+            .images()?
+            .into_iter()
+            .map(|image| Ok((remote.layers(&image)?, image.config)));
         images.collect::<anyhow::Result<Vec<_>>>()
     };
     let failure = || format!("cannot read the base, {base}");
     // This program need not be static if the base holds olmcat, so a failure counts only where one is needed.
-    let (mut platforms, mut lacking, binaries) = (Vec::new(), Vec::new(), LazyCell::new(|| binaries(paths)));
+    let (mut platforms, mut lacking, binaries) =
+        (Vec::new(), Vec::new(), LazyCell::new(|| binaries(paths)));
     for (mut layers, config) in read().with_context(failure)? {
-        let (platform, files) = (Platform::of(&config), Files::of(&layers).with_context(failure)?);
-        ensure!(!files.exists(CONFIGS), "{base} already holds a catalog in {CONFIGS}; build on an image without one");
-        if !paths.is_empty() || !["olmcat", OTHER_NAMES[0]].iter().all(|name| files.exists(&format!("/bin/{name}"))) {
+        let (platform, files) = (
+            Platform::of(&config),
+            Files::of(&layers).with_context(failure)?,
+        );
+        ensure!(
+            !files.exists(CONFIGS),
+            "{base} already holds a catalog in {CONFIGS}; build on an image without one"
+        );
+        if !paths.is_empty()
+            || !["olmcat", OTHER_NAMES[0]]
+                .iter()
+                .all(|name| files.exists(&format!("/bin/{name}")))
+        {
             let binaries = binaries.as_ref().map_err(|error| anyhow!("{error:#}"))?;
-            let Some(binary) = binaries.iter().find(|binary| binary.platform.architecture == platform.architecture)
+            let Some(binary) = binaries
+                .iter()
+                .find(|binary| binary.platform.architecture == platform.architecture)
             else {
                 lacking.push(platform.architecture);
                 continue;
             };
             // `/bin` is often a link, which a folder of that name would replace.
-            layers.push(layer(binary, &files.resolve("/bin").unwrap_or_default().join("/"), !files.exists("/tmp"))?);
+            layers.push(layer(
+                binary,
+                &files.resolve("/bin").unwrap_or_default().join("/"),
+                !files.exists("/tmp"),
+            )?);
         }
         platforms.push((platform, layers, settings(&config["config"])));
     }
@@ -76,10 +101,16 @@ fn binaries(paths: &[PathBuf]) -> anyhow::Result<Vec<Binary>> {
     };
     let mut binaries: Vec<Binary> = Vec::new();
     for path in paths.iter().chain(&own) {
-        let binary = checked(path)
-            .map_err(|cause| anyhow!("{} would not start in the image: {cause:#}; {HOW}", path.display()))?;
+        let binary = checked(path).map_err(|cause| {
+            anyhow!(
+                "{} would not start in the image: {cause:#}; {HOW}",
+                path.display()
+            )
+        })?;
         ensure!(
-            binaries.iter().all(|other| other.platform != binary.platform),
+            binaries
+                .iter()
+                .all(|other| other.platform != binary.platform),
             "two binaries are for {}",
             binary.platform.architecture
         );
@@ -91,15 +122,25 @@ fn binaries(paths: &[PathBuf]) -> anyhow::Result<Vec<Binary>> {
 fn checked(path: &Path) -> anyhow::Result<Binary> {
     let binary = Binary::read(path)?;
     // Every build of olmcat holds its own schema.
-    ensure!(memchr::memmem::find(&binary.bytes, b"CREATE INDEX bundles_by_package").is_some(), "it is not olmcat");
+    ensure!(
+        memchr::memmem::find(&binary.bytes, b"CREATE INDEX bundles_by_package").is_some(),
+        "it is not olmcat"
+    );
     Ok(binary)
 }
 
 fn layer(binary: &Binary, folder: &str, adds_tmp: bool) -> anyhow::Result<Layer> {
     let mut layer = LayerWriter::new()?;
     layer.folder(folder, 0o755)?;
-    layer.file(&format!("{folder}/olmcat"), 0o755, binary.bytes.len() as u64, &binary.bytes[..])?;
-    OTHER_NAMES.iter().try_for_each(|name| layer.link(&format!("{folder}/{name}"), "olmcat"))?;
+    layer.file(
+        &format!("{folder}/olmcat"),
+        0o755,
+        binary.bytes.len() as u64,
+        &binary.bytes[..],
+    )?;
+    OTHER_NAMES
+        .iter()
+        .try_for_each(|name| layer.link(&format!("{folder}/{name}"), "olmcat"))?;
     if adds_tmp {
         layer.folder("tmp", 0o1777)?;
     }
@@ -114,7 +155,10 @@ fn settings(base: &Value) -> Value {
         .map(|item| item.text().to_owned())
         .filter(|item| !item.starts_with("OLMCAT_SOURCE="))
         .collect();
-    match environment.iter_mut().find(|item| item.starts_with("PATH=")) {
+    match environment
+        .iter_mut()
+        .find(|item| item.starts_with("PATH="))
+    {
         Some(path) if path.split(['=', ':']).any(|folder| folder == "/bin") => {}
         Some(path) => path.push_str(":/bin"),
         None => environment.push("PATH=/bin".to_owned()),

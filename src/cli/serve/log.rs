@@ -22,11 +22,27 @@ pub struct Log(LogFormat);
 
 impl Log {
     pub fn start(format: LogFormat, is_verbose: bool) -> Self {
-        let layer =
-            tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
-        let layer = if format == LogFormat::Json { layer.json().flatten_event(true).boxed() } else { layer.boxed() };
-        let own = Targets::new().with_target("olmcat", if is_verbose { Level::DEBUG } else { Level::INFO });
-        let _ = tracing_subscriber::registry().with(layer).with(own).try_init();
+        let layer = tracing_subscriber::fmt::layer()
+            .with_writer(std::io::stderr)
+            .with_target(false)
+            .log_internal_errors(false);
+        let layer = if format == LogFormat::Json {
+            layer.json().flatten_event(true).boxed()
+        } else {
+            layer.boxed()
+        };
+        let own = Targets::new().with_target(
+            "olmcat",
+            if is_verbose {
+                Level::DEBUG
+            } else {
+                Level::INFO
+            },
+        );
+        let _ = tracing_subscriber::registry()
+            .with(layer)
+            .with(own)
+            .try_init();
         Self(format)
     }
 
@@ -39,11 +55,19 @@ impl Log {
     }
 
     pub fn info(self, text: String) {
-        if self.is_for_people() { output::say(output::printable(&text)) } else { tracing::info!("{text}") }
+        if self.is_for_people() {
+            output::say(output::printable(&text))
+        } else {
+            tracing::info!("{text}")
+        }
     }
 
     pub fn warn(self, text: String) {
-        if self.is_for_people() { output::warn(text) } else { tracing::warn!("{text}") }
+        if self.is_for_people() {
+            output::warn(text)
+        } else {
+            tracing::warn!("{text}")
+        }
     }
 
     pub fn findings(self, all: &[Finding]) {
@@ -52,7 +76,12 @@ impl Log {
         }
         for finding in all {
             let (code, file, line) = (finding.code.as_str(), finding.file(), finding.line());
-            let Finding { package, help, message, .. } = finding;
+            let Finding {
+                package,
+                help,
+                message,
+                ..
+            } = finding;
             match finding.severity {
                 Severity::Error => tracing::error!(code, package, file, line, help, "{message}"),
                 Severity::Warning => tracing::warn!(code, package, file, line, help, "{message}"),

@@ -75,7 +75,12 @@ struct OpmFlags {
     #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL", hide_possible_values = true)]
     cache_only: Option<bool>,
     /// Where to write why the server failed
-    #[arg(short, long, value_name = "FILE", default_value = "/dev/termination-log")]
+    #[arg(
+        short,
+        long,
+        value_name = "FILE",
+        default_value = "/dev/termination-log"
+    )]
     termination_log: PathBuf,
     // A stale cache is rebuilt, no database is migrated, and there is no Go profiler.
     #[arg(long, hide = true, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
@@ -90,7 +95,9 @@ struct OpmFlags {
 
 pub fn run(args: &Args) -> ExitCode {
     let log = Log::start(args.log_format, args.debug == Some(true));
-    let Err(error) = serve(args, log) else { return ExitCode::SUCCESS };
+    let Err(error) = serve(args, log) else {
+        return ExitCode::SUCCESS;
+    };
     let path = &args.opm.termination_log;
     // Kubernetes mounts the default one; elsewhere it must not be made.
     if path.exists() || !path.starts_with("/dev") {
@@ -100,29 +107,54 @@ pub fn run(args: &Args) -> ExitCode {
 }
 
 fn serve(args: &Args, log: Log) -> anyhow::Result<()> {
-    if args.opm.pprof_addr.as_ref().is_some_and(|address| !address.is_empty()) {
-        log.warn("--pprof-addr is ignored: olmcat is not a Go program; --http serves metrics".to_owned());
+    if args
+        .opm
+        .pprof_addr
+        .as_ref()
+        .is_some_and(|address| !address.is_empty())
+    {
+        log.warn(
+            "--pprof-addr is ignored: olmcat is not a Go program; --http serves metrics".to_owned(),
+        );
     }
     if args.opm.cache_only == Some(true) {
         let index = Loader::new(args, log)?.first()?;
         log.info(format!("Indexed {}", super::sources::contents(&index)));
         return Ok(());
     }
-    let listener = server::listen(&args.listen.clone().unwrap_or_else(|| format!(":{}", args.opm.port)))?;
+    let listener = server::listen(
+        &args
+            .listen
+            .clone()
+            .unwrap_or_else(|| format!(":{}", args.opm.port)),
+    )?;
     let web = args.http.as_deref().map(server::listen).transpose()?;
-    let addresses = (listener.local_addr()?, web.as_ref().map(|web| web.local_addr()).transpose()?);
-    let web = web.map(|listener| server::Web { listener, name: args.name.clone(), is_watching: args.watch });
+    let addresses = (
+        listener.local_addr()?,
+        web.as_ref().map(|web| web.local_addr()).transpose()?,
+    );
+    let web = web.map(|listener| server::Web {
+        listener,
+        name: args.name.clone(),
+        is_watching: args.watch,
+    });
     block_on(async {
-        let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        let (mut terminate, mut interrupt) = (
+            signal(SignalKind::terminate())?,
+            signal(SignalKind::interrupt())?,
+        );
         let mut hangup = signal(SignalKind::hangup())?;
         let ((publisher, snapshots), (triggers, trigger)) = (Publisher::new(), Triggers::new());
         let (failure, mut failed) = tokio::sync::oneshot::channel();
         let own_args = args.clone();
         let load = move || {
-            let Err(error) = Loader::new(&own_args, log).and_then(|loader| loader.run(&publisher, triggers, addresses));
+            let Err(error) = Loader::new(&own_args, log)
+                .and_then(|loader| loader.run(&publisher, triggers, addresses));
             let _ = failure.send(error);
         };
-        std::thread::Builder::new().spawn(load).context("cannot start a thread")?;
+        std::thread::Builder::new()
+            .spawn(load)
+            .context("cannot start a thread")?;
         let stop = async {
             loop {
                 tokio::select! {

@@ -11,12 +11,22 @@ use crate::{
 pub fn check(state: &State, findings: &mut Vec<Finding>) -> Vec<String> {
     let matters = |catalog: &&Object| {
         let is_used_by = |subscription: &Object| {
-            (subscription.spec("sourceNamespace"), subscription.spec("source")) == (catalog.namespace(), catalog.name())
+            (
+                subscription.spec("sourceNamespace"),
+                subscription.spec("source"),
+            ) == (catalog.namespace(), catalog.name())
                 || subscription
                     .condition("ResolutionFailed")
-                    .is_some_and(|failed| failed["message"].text().contains(&format!("{}:", catalog.id())))
+                    .is_some_and(|failed| {
+                        failed["message"]
+                            .text()
+                            .contains(&format!("{}:", catalog.id()))
+                    })
         };
-        state.namespace.as_ref().is_none_or(|asked| asked == catalog.namespace())
+        state
+            .namespace
+            .as_ref()
+            .is_none_or(|asked| asked == catalog.namespace())
             || state.all(SUBSCRIPTION).any(is_used_by)
     };
     let mut failing = Vec::new();
@@ -44,20 +54,38 @@ fn invalid_address(catalog: &Object) -> Option<Finding> {
     }
     let (host, port) = address.rsplit_once(':').unwrap_or((address, ""));
     let (problem, fixed) = match address.split_once("://") {
-        Some((_, rest)) => ("it must not have a scheme", rest.trim_end_matches('/').to_owned()),
+        Some((_, rest)) => (
+            "it must not have a scheme",
+            rest.trim_end_matches('/').to_owned(),
+        ),
         None if host.parse::<Ipv6Addr>().is_ok() && port.parse::<u16>().is_ok() => {
             ("an IPv6 address needs brackets", format!("[{host}]:{port}"))
         }
-        None if address.parse::<Ipv6Addr>().is_ok() => {
-            ("an IPv6 address needs brackets and a port", format!("[{address}]:50051"))
-        }
-        None if port.parse::<u16>().is_err() => {
-            ("it has no port", format!("{}:50051", if address.ends_with(']') { address } else { host }))
-        }
+        None if address.parse::<Ipv6Addr>().is_ok() => (
+            "an IPv6 address needs brackets and a port",
+            format!("[{address}]:50051"),
+        ),
+        None if port.parse::<u16>().is_err() => (
+            "it has no port",
+            format!(
+                "{}:50051",
+                if address.ends_with(']') {
+                    address
+                } else {
+                    host
+                }
+            ),
+        ),
         None => return None,
     };
-    let message = format!("the address of CatalogSource {}, {address}, is not valid: {problem}", catalog.id());
-    Some(Finding::error(Code::InvalidAddress, message).help(format!("set spec.address to \"{fixed}\"")))
+    let message = format!(
+        "the address of CatalogSource {}, {address}, is not valid: {problem}",
+        catalog.id()
+    );
+    Some(
+        Finding::error(Code::InvalidAddress, message)
+            .help(format!("set spec.address to \"{fixed}\"")),
+    )
 }
 
 fn unreachable(state: &State, catalog: &Object) -> Option<Finding> {
@@ -77,10 +105,18 @@ fn unreachable(state: &State, catalog: &Object) -> Option<Finding> {
             "look at its pod: {}",
             super::kubectl(
                 catalog.namespace(),
-                &["describe", "pod", "-l", &format!("olm.catalogSource={}", catalog.name())]
+                &[
+                    "describe",
+                    "pod",
+                    "-l",
+                    &format!("olm.catalogSource={}", catalog.name())
+                ]
             )
         )
-    } else if ["localhost:", "127.", "[::1]"].iter().any(|start| address.starts_with(start)) {
+    } else if ["localhost:", "127.", "[::1]"]
+        .iter()
+        .any(|start| address.starts_with(start))
+    {
         "check the port, and that the server runs; in a pod, this address is OLM's own pod, not your machine".to_owned()
     } else {
         format!(
@@ -88,7 +124,13 @@ fn unreachable(state: &State, catalog: &Object) -> Option<Finding> {
             crate::catalog::suggest::word(&format!("grpc://{address}"))
         )
     };
-    Some(make(Code::CatalogUnreachable, format!("OLM cannot reach CatalogSource {id} at {target}{cause}")).help(help))
+    Some(
+        make(
+            Code::CatalogUnreachable,
+            format!("OLM cannot reach CatalogSource {id} at {target}{cause}"),
+        )
+        .help(help),
+    )
 }
 
 fn pod_trouble(state: &State, catalog: &Object) -> Option<String> {
@@ -98,9 +140,12 @@ fn pod_trouble(state: &State, catalog: &Object) -> Option<String> {
     let mut containers = pods.flat_map(|pod| pod.value["status"]["containerStatuses"].items());
     containers.find_map(|container| {
         let waiting = &container["state"]["waiting"];
-        let reason =
-            waiting["reason"].as_str().filter(|reason| !["ContainerCreating", "PodInitializing"].contains(reason))?;
-        let words = container["lastState"]["terminated"]["message"].as_str().unwrap_or(waiting["message"].text());
+        let reason = waiting["reason"]
+            .as_str()
+            .filter(|reason| !["ContainerCreating", "PodInitializing"].contains(reason))?;
+        let words = container["lastState"]["terminated"]["message"]
+            .as_str()
+            .unwrap_or(waiting["message"].text());
         Some(format!("is in {reason} ({})", words.trim()))
     })
 }

@@ -23,24 +23,52 @@ pub fn convert(object: &mut Value, losses: &mut Losses) {
         [] => vec![json!({"name": old["version"], "served": true, "storage": true})],
         listed => listed.to_vec(),
     };
-    let versions: Value = listed.iter().map(|listed| version(listed, &old, losses)).collect();
-    let scope = old["scope"].as_str().filter(|scope| !scope.is_empty()).unwrap_or("Namespaced");
-    let names = only(&old["names"], &["kind", "listKind", "plural", "singular", "shortNames", "categories"]);
-    object["spec"] = json!({"group": old["group"], "names": names, "scope": scope, "versions": versions});
+    let versions: Value = listed
+        .iter()
+        .map(|listed| version(listed, &old, losses))
+        .collect();
+    let scope = old["scope"]
+        .as_str()
+        .filter(|scope| !scope.is_empty())
+        .unwrap_or("Namespaced");
+    let names = only(
+        &old["names"],
+        &[
+            "kind",
+            "listKind",
+            "plural",
+            "singular",
+            "shortNames",
+            "categories",
+        ],
+    );
+    object["spec"] =
+        json!({"group": old["group"], "names": names, "scope": scope, "versions": versions});
     if old["conversion"]["strategy"] == "Webhook" {
-        let reviews = Some(&old["conversion"]["conversionReviewVersions"]).filter(|list| !list.items().is_empty());
+        let reviews = Some(&old["conversion"]["conversionReviewVersions"])
+            .filter(|list| !list.items().is_empty());
         let webhook = json!({"clientConfig": old["conversion"]["webhookClientConfig"], "conversionReviewVersions": reviews.unwrap_or(&json!(["v1beta1"]))});
-        object["spec"]["conversion"] = json!({"strategy": "Webhook", "webhook": without_empty(webhook)});
+        object["spec"]["conversion"] =
+            json!({"strategy": "Webhook", "webhook": without_empty(webhook)});
     }
-    mapping_at(object, &[]).retain(|key, _| ["apiVersion", "kind", "metadata", "spec"].contains(&key.as_str()));
+    mapping_at(object, &[])
+        .retain(|key, _| ["apiVersion", "kind", "metadata", "spec"].contains(&key.as_str()));
     if crd::is_protected(old["group"].text()) {
         let annotations = mapping_at(object, &["metadata", "annotations"]);
-        annotations.entry(crd::APPROVAL).or_insert("unapproved, converted from apiextensions.k8s.io/v1beta1".into());
+        annotations
+            .entry(crd::APPROVAL)
+            .or_insert("unapproved, converted from apiextensions.k8s.io/v1beta1".into());
     }
 }
 
 fn version(listed: &Value, spec: &Value, losses: &mut Losses) -> Value {
-    let own_or = |own: &str, shared: &str| if listed[own].is_null() { &spec[shared] } else { &listed[own] };
+    let own_or = |own: &str, shared: &str| {
+        if listed[own].is_null() {
+            &spec[shared]
+        } else {
+            &listed[own]
+        }
+    };
     let mut version = only(listed, &["name", "deprecated", "deprecationWarning"]);
     for flag in ["served", "storage"] {
         version[flag] = (listed[flag] == true).into();
@@ -56,18 +84,24 @@ fn version(listed: &Value, spec: &Value, losses: &mut Losses) -> Value {
     };
     version["schema"] = json!({"openAPIV3Schema": structural::root(schema, rules, losses)});
     version["subresources"] = subresources;
-    version["additionalPrinterColumns"] = own_or("additionalPrinterColumns", "additionalPrinterColumns")
-        .items()
-        .iter()
-        .filter_map(|old| column(old, losses))
-        .collect();
+    version["additionalPrinterColumns"] =
+        own_or("additionalPrinterColumns", "additionalPrinterColumns")
+            .items()
+            .iter()
+            .filter_map(|old| column(old, losses))
+            .collect();
     without_empty(version)
 }
 
 fn column(old: &Value, losses: &mut Losses) -> Option<Value> {
-    let path = old["JSONPath"].as_str().or(old["jsonPath"].as_str()).unwrap_or_default();
+    let path = old["JSONPath"]
+        .as_str()
+        .or(old["jsonPath"].as_str())
+        .unwrap_or_default();
     let mut column = only(old, &["name", "type", "format", "description", "priority"]);
-    if !path.starts_with('.') || !["integer", "number", "string", "boolean", "date"].contains(&old["type"].text()) {
+    if !path.starts_with('.')
+        || !["integer", "number", "string", "boolean", "date"].contains(&old["type"].text())
+    {
         losses.insert(format!("the invalid printer column {}", old["name"].text()));
         return None;
     }

@@ -18,15 +18,23 @@ const PRUNING: KubeVersion = KubeVersion(15);
 pub fn convert(object: &mut Value, target: KubeVersion, losses: &mut Losses) {
     mapping_at(object, &[]).shift_remove("status");
     for root in schema::roots(object) {
-        schema::visit(root, &mut |schema| drop_later_keywords(schema, target, losses));
+        schema::visit(root, &mut |schema| {
+            drop_later_keywords(schema, target, losses)
+        });
     }
     for version in mappings_in(object, "/spec/versions") {
-        for column in mappings_in(version, "/additionalPrinterColumns").filter_map(Value::as_object_mut) {
+        for column in
+            mappings_in(version, "/additionalPrinterColumns").filter_map(Value::as_object_mut)
+        {
             let path = column.shift_remove("jsonPath");
             column.extend(path.map(|path| ("JSONPath".to_owned(), path)));
         }
         for key in ["deprecated", "deprecationWarning", "selectableFields"] {
-            losses.extend(mapping_at(version, &[]).shift_remove(key).map(|_| format!("`{key}`")));
+            losses.extend(
+                mapping_at(version, &[])
+                    .shift_remove(key)
+                    .map(|_| format!("`{key}`")),
+            );
         }
     }
     // v1beta1 refuses versions that all say the same.
@@ -41,13 +49,18 @@ pub fn convert(object: &mut Value, target: KubeVersion, losses: &mut Losses) {
             .map(|first| first[own].clone())
             .filter(|first| versions.iter().all(|other| other[own] == *first))
         {
-            mappings_in(object, "/spec/versions").for_each(|version| drop(mapping_at(version, &[]).shift_remove(own)));
-            mapping_at(object, &["spec"]).extend((!first.is_null()).then(|| (shared.to_owned(), first)));
+            mappings_in(object, "/spec/versions")
+                .for_each(|version| drop(mapping_at(version, &[]).shift_remove(own)));
+            mapping_at(object, &["spec"])
+                .extend((!first.is_null()).then(|| (shared.to_owned(), first)));
         } else if target < KubeVersion(13) {
             losses.insert(format!("each version's own `{own}`"));
         }
     }
-    let (first, conversion) = (object["spec"]["versions"][0]["name"].clone(), object["spec"]["conversion"].clone());
+    let (first, conversion) = (
+        object["spec"]["versions"][0]["name"].clone(),
+        object["spec"]["conversion"].clone(),
+    );
     let spec = mapping_at(object, &["spec"]);
     spec.insert("version".into(), first);
     spec.retain(|key, _| key != "conversion" && key != "preserveUnknownFields");
@@ -59,7 +72,9 @@ pub fn convert(object: &mut Value, target: KubeVersion, losses: &mut Losses) {
     let webhook = &conversion["webhook"];
     if conversion["strategy"] == "Webhook"
         && target >= PRUNING
-        && webhook["conversionReviewVersions"].items().contains(&"v1beta1".into())
+        && webhook["conversionReviewVersions"]
+            .items()
+            .contains(&"v1beta1".into())
     {
         let old = json!({"strategy": "Webhook", "webhookClientConfig": webhook["clientConfig"], "conversionReviewVersions": webhook["conversionReviewVersions"]});
         spec.insert("conversion".into(), without_empty(old));
@@ -70,9 +85,15 @@ pub fn convert(object: &mut Value, target: KubeVersion, losses: &mut Losses) {
 
 fn drop_later_keywords(schema: &mut Schema, target: KubeVersion, losses: &mut Losses) {
     // A required field that had a default was never required of the user.
-    let fields = schema.get("properties").and_then(Value::as_object).into_iter().flatten();
-    let defaulted: Vec<Value> =
-        fields.filter(|(_, field)| !field["default"].is_null()).map(|(name, _)| name.as_str().into()).collect();
+    let fields = schema
+        .get("properties")
+        .and_then(Value::as_object)
+        .into_iter()
+        .flatten();
+    let defaulted: Vec<Value> = fields
+        .filter(|(_, field)| !field["default"].is_null())
+        .map(|(name, _)| name.as_str().into())
+        .collect();
     if let Some(required) = schema.get_mut("required").and_then(Value::as_array_mut) {
         required.retain(|name| !defaulted.contains(name));
     }

@@ -26,23 +26,38 @@ pub struct Converter {
 
 impl Converter {
     pub fn new(target: KubeVersion) -> Self {
-        Self { target, done: HashMap::new() }
+        Self {
+            target,
+            done: HashMap::new(),
+        }
     }
 
     pub fn bundle(&mut self, bundle: &mut Bundle, findings: &mut Vec<Finding>) {
-        let losses = bundle.manifests.iter_mut().filter_map(|manifest| self.manifest(manifest));
+        let losses = bundle
+            .manifests
+            .iter_mut()
+            .filter_map(|manifest| self.manifest(manifest));
         findings.extend(losses.map(|finding| finding.in_bundle(&bundle.name)));
     }
 
     /// Returns the finding about what was lost, if anything was.
     pub fn manifest(&mut self, manifest: &mut Manifest) -> Option<Finding> {
-        let (target, kind, stated) = (self.target, manifest.kind(), manifest.outline()["apiVersion"].text());
-        let wanted = kube::lifetimes(kind).find(|known| known.includes(target))?.api_version;
+        let (target, kind, stated) = (
+            self.target,
+            manifest.kind(),
+            manifest.outline()["apiVersion"].text(),
+        );
+        let wanted = kube::lifetimes(kind)
+            .find(|known| known.includes(target))?
+            .api_version;
         // A custom resource may share a built-in kind's name.
         let group = |api: &'_ str| api.split_once('/').map(|(group, _)| group.to_owned());
-        let is_foreign =
-            group(stated).is_some() && kube::lifetimes(kind).all(|known| group(known.api_version) != group(stated));
-        if is_foreign || kube::lifetimes(kind).any(|known| known.api_version == stated && known.includes(target)) {
+        let is_foreign = group(stated).is_some()
+            && kube::lifetimes(kind).all(|known| group(known.api_version) != group(stated));
+        if is_foreign
+            || kube::lifetimes(kind)
+                .any(|known| known.api_version == stated && known.includes(target))
+        {
             return None;
         }
         let convert = || {
@@ -50,11 +65,19 @@ impl Converter {
             convert(&mut object, wanted, target, &mut losses);
             (Json::from(&object), losses)
         };
-        let (json, losses) = self.done.entry(manifest.json.digest()).or_insert_with(convert);
-        let message = format!("as {wanted}, the {kind} {} loses {}", manifest.name(), suggest::list(&*losses));
+        let (json, losses) = self
+            .done
+            .entry(manifest.json.digest())
+            .or_insert_with(convert);
+        let message = format!(
+            "as {wanted}, the {kind} {} loses {}",
+            manifest.name(),
+            suggest::list(&*losses)
+        );
         manifest.json = json.clone();
-        let finding = Finding::warning(Code::ConversionLoss, message)
-            .help(format!("check that the operator copes, or write it as {wanted} yourself"));
+        let finding = Finding::warning(Code::ConversionLoss, message).help(format!(
+            "check that the operator copes, or write it as {wanted} yourself"
+        ));
         (!losses.is_empty()).then(|| finding.at(manifest.origin.at("/apiVersion")))
     }
 }
@@ -69,7 +92,9 @@ fn convert(object: &mut Value, wanted: &str, target: KubeVersion, losses: &mut L
             let spec = mapping_at(object, &["spec"]);
             // An empty selector matched no pod, and would now match all. An absent one matches none in both.
             let is_empty = |selector: &Value| {
-                selector["matchLabels"].as_object().is_none_or(|labels| labels.is_empty())
+                selector["matchLabels"]
+                    .as_object()
+                    .is_none_or(|labels| labels.is_empty())
                     && selector["matchExpressions"].items().is_empty()
             };
             spec.retain(|key, value| key != "selector" || !is_empty(value));
@@ -77,9 +102,14 @@ fn convert(object: &mut Value, wanted: &str, target: KubeVersion, losses: &mut L
         "policy/v1beta1" => {
             let spec = mapping_at(object, &["spec"]);
             losses.extend(
-                spec.shift_remove("unhealthyPodEvictionPolicy").map(|_| "unhealthyPodEvictionPolicy".to_owned()),
+                spec.shift_remove("unhealthyPodEvictionPolicy")
+                    .map(|_| "unhealthyPodEvictionPolicy".to_owned()),
             );
-            if spec.get("selector").and_then(Value::as_object).is_some_and(|selector| selector.is_empty()) {
+            if spec
+                .get("selector")
+                .and_then(Value::as_object)
+                .is_some_and(|selector| selector.is_empty())
+            {
                 losses.insert("its empty selector, which there matches no pod".to_owned());
             }
         }

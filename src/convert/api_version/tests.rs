@@ -4,9 +4,15 @@ use super::*;
 use crate::catalog::Origin;
 
 fn converted(object: &Value, minor: u64) -> (Value, String) {
-    let mut manifest = Manifest { json: object.into(), origin: Origin::default() };
+    let mut manifest = Manifest {
+        json: object.into(),
+        origin: Origin::default(),
+    };
     let loss = Converter::new(KubeVersion(minor)).manifest(&mut manifest);
-    (manifest.json.to_value(), loss.map(|finding| finding.message).unwrap_or_default())
+    (
+        manifest.json.to_value(),
+        loss.map(|finding| finding.message).unwrap_or_default(),
+    )
 }
 
 fn old_crd(schema: &Value) -> Value {
@@ -20,7 +26,9 @@ fn old_crd(schema: &Value) -> Value {
 #[test]
 fn unknown_fields_stay_preserved_at_every_level() {
     let (crd, loss) = converted(
-        &old_crd(&json!({"properties": {"spec": {"properties": {"any": {}, "list": {"type": "array"}}}}})),
+        &old_crd(
+            &json!({"properties": {"spec": {"properties": {"any": {}, "list": {"type": "array"}}}}}),
+        ),
         34,
     );
     let open = "x-kubernetes-preserve-unknown-fields";
@@ -40,16 +48,27 @@ fn unknown_fields_stay_preserved_at_every_level() {
 fn a_rule_that_cannot_be_kept_is_reported() {
     let schema = json!({"properties": {"spec": {"oneOf": [{"type": "string"}, {"type": "array"}]}, "tags": {"type": "array", "uniqueItems": true}}});
     let (_, loss) = converted(&old_crd(&schema), 22);
-    assert!(loss.ends_with("loses `oneOf` at .spec and `uniqueItems` at .tags"), "{loss}");
+    assert!(
+        loss.ends_with("loses `oneOf` at .spec and `uniqueItems` at .tags"),
+        "{loss}"
+    );
 }
 
 #[test]
 fn a_served_version_is_left_alone_and_the_way_back_hoists_what_is_shared() {
-    let old = old_crd(&json!({"properties": {"size": {"type": "integer", "default": 1}}, "required": ["size"]}));
+    let old = old_crd(
+        &json!({"properties": {"size": {"type": "integer", "default": 1}}, "required": ["size"]}),
+    );
     assert_eq!(converted(&old, 21).0, old);
     let (back, loss) = converted(&converted(&old, 34).0, 15);
-    assert_eq!(back["spec"]["additionalPrinterColumns"], old["spec"]["additionalPrinterColumns"]);
-    assert_eq!(back["spec"]["validation"]["openAPIV3Schema"]["required"], json!([]));
+    assert_eq!(
+        back["spec"]["additionalPrinterColumns"],
+        old["spec"]["additionalPrinterColumns"]
+    );
+    assert_eq!(
+        back["spec"]["validation"]["openAPIV3Schema"]["required"],
+        json!([])
+    );
     assert!(loss.ends_with("loses its defaults"), "{loss}");
 }
 

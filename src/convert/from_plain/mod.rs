@@ -68,27 +68,41 @@ impl Input {
     /// The places of the objects of these kinds, less repeats.
     fn of_kind(&self, kinds: &[&str]) -> Vec<usize> {
         (0..self.items.len())
-            .filter(|i| kinds.contains(&self.items[*i].kind()) && self.items[*i].fate.as_deref() != Some(REPEAT))
+            .filter(|i| {
+                kinds.contains(&self.items[*i].kind())
+                    && self.items[*i].fate.as_deref() != Some(REPEAT)
+            })
             .collect()
     }
 
     fn warn(&mut self, place: usize, code: Code, problem: &str, help: &str) {
         let item = &self.items[place];
-        let finding = Finding::warning(code, format!("the {} {} {problem}", item.kind(), item.name()));
-        self.findings.push(finding.help(help).at(item.origin.at("/kind")));
+        let finding = Finding::warning(
+            code,
+            format!("the {} {} {problem}", item.kind(), item.name()),
+        );
+        self.findings
+            .push(finding.help(help).at(item.origin.at("/kind")));
     }
 
     fn report_repeats(&mut self) {
         for i in 0..self.items.len() {
             let (earlier, item) = (&self.items[..i], &self.items[i]);
             let is_same = |other: &&Item| {
-                (other.kind(), other.name(), other.namespace()) == (item.kind(), item.name(), item.namespace())
+                (other.kind(), other.name(), other.namespace())
+                    == (item.kind(), item.name(), item.namespace())
             };
-            let Some(first) = earlier.iter().find(is_same) else { continue };
+            let Some(first) = earlier.iter().find(is_same) else {
+                continue;
+            };
             if first.object != item.object {
                 let finding = Finding::error(
                     Code::DuplicateObject,
-                    format!("the {} {} is given twice, differently", item.kind(), item.name()),
+                    format!(
+                        "the {} {} is given twice, differently",
+                        item.kind(),
+                        item.name()
+                    ),
                 );
                 self.findings.push(
                     finding
@@ -105,7 +119,15 @@ impl Input {
             return;
         }
         let finding = match self
-            .of_kind(&["DaemonSet", "StatefulSet", "ReplicaSet", "DeploymentConfig", "Job", "CronJob", "Pod"])
+            .of_kind(&[
+                "DaemonSet",
+                "StatefulSet",
+                "ReplicaSet",
+                "DeploymentConfig",
+                "Job",
+                "CronJob",
+                "Pod",
+            ])
             .first()
             .map(|i| &self.items[*i])
         {
@@ -117,7 +139,9 @@ impl Input {
                 let help = format!(
                     "run the operator as a Deployment and have it create the {kind}; or install these manifests without OLM"
                 );
-                Finding::error(Code::NoDeployments, message).help(help).at(workload.origin.at("/kind"))
+                Finding::error(Code::NoDeployments, message)
+                    .help(help)
+                    .at(workload.origin.at("/kind"))
             }
             None => Finding::error(
                 Code::NoDeployments,
@@ -158,16 +182,29 @@ pub fn bundle(manifests: &[Manifest], settings: Settings) -> Made {
         fate: None,
         is_kept: false,
     };
-    let mut input = Input { items: manifests.iter().map(item).collect(), findings: Vec::new() };
+    let mut input = Input {
+        items: manifests.iter().map(item).collect(),
+        findings: Vec::new(),
+    };
     input.report_repeats();
     input.require_a_deployment();
     if input.findings.iter().any(Finding::is_error) {
-        return Made { bundle: None, accounts: Vec::new(), findings: input.findings };
+        return Made {
+            bundle: None,
+            accounts: Vec::new(),
+            findings: input.findings,
+        };
     }
     let package = settings.package;
-    let csv = Manifest { json: (&csv::make(&mut input, settings)).into(), origin: Origin::default() };
+    let csv = Manifest {
+        json: (&csv::make(&mut input, settings)).into(),
+        origin: Origin::default(),
+    };
     input.settle_the_rest();
-    let Input { items, mut findings } = input;
+    let Input {
+        items,
+        mut findings,
+    } = input;
     let (mut accounts, mut manifests) = (Vec::new(), vec![csv.clone()]);
     for mut item in items {
         accounts.push(Account {
@@ -180,10 +217,18 @@ pub fn bundle(manifests: &[Manifest], settings: Settings) -> Made {
             mapping_at(&mut item.object, &["metadata"])
                 .retain(|key, _| ["name", "labels", "annotations"].contains(&key.as_str()));
             mapping_at(&mut item.object, &[]).shift_remove("status");
-            manifests.push(Manifest { json: (&item.object).into(), origin: item.origin });
+            manifests.push(Manifest {
+                json: (&item.object).into(),
+                origin: item.origin,
+            });
         }
     }
-    let bundle =
-        catalog::csv::bundle(package, &csv, manifests, Vec::new()).map_err(|finding| findings.push(*finding)).ok();
-    Made { bundle, accounts, findings }
+    let bundle = catalog::csv::bundle(package, &csv, manifests, Vec::new())
+        .map_err(|finding| findings.push(*finding))
+        .ok();
+    Made {
+        bundle,
+        accounts,
+        findings,
+    }
 }

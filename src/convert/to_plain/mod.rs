@@ -28,7 +28,9 @@ impl<'a> Placement<'a> {
         let needed = match watched[..] {
             [] => "AllNamespaces",
             [only] if only == namespace => "OwnNamespace",
-            [_] if !modes.contains(&"SingleNamespace") && modes.contains(&"MultiNamespace") => "MultiNamespace",
+            [_] if !modes.contains(&"SingleNamespace") && modes.contains(&"MultiNamespace") => {
+                "MultiNamespace"
+            }
             [_] => "SingleNamespace",
             _ => "MultiNamespace",
         };
@@ -49,17 +51,27 @@ pub fn objects(bundle: &Bundle, placement: &Placement) -> anyhow::Result<Vec<Val
         bail!("{} has no ClusterServiceVersion", bundle.name)
     };
     refuse_what_needs_olm(bundle, &csv)?;
-    let mut objects = vec![json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": placement.namespace}})];
-    for manifest in bundle.manifests.iter().filter(|manifest| !manifest.is_csv() && !is_example(bundle, manifest)) {
+    let mut objects = vec![
+        json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": placement.namespace}}),
+    ];
+    for manifest in bundle
+        .manifests
+        .iter()
+        .filter(|manifest| !manifest.is_csv() && !is_example(bundle, manifest))
+    {
         // OLM applies them in order, so the last of a name wins.
         objects.retain(|earlier| {
-            (earlier["kind"].text(), earlier["metadata"]["name"].text()) != (manifest.kind(), manifest.name())
+            (earlier["kind"].text(), earlier["metadata"]["name"].text())
+                != (manifest.kind(), manifest.name())
         });
         objects.push(placed(manifest.json.to_value(), placement.namespace));
     }
     rbac::add(&csv, placement, &mut objects);
     objects.extend(
-        csv["spec"]["install"]["spec"]["deployments"].items().iter().map(|item| deployment(item, &csv, placement)),
+        csv["spec"]["install"]["spec"]["deployments"]
+            .items()
+            .iter()
+            .map(|item| deployment(item, &csv, placement)),
     );
     webhooks::add(&csv, placement, &mut objects)?;
     objects.sort_by_key(|object| match object["kind"].text() {
@@ -77,8 +89,16 @@ pub fn objects(bundle: &Bundle, placement: &Placement) -> anyhow::Result<Vec<Val
 
 /// A resource of the bundle's own API. OLM never creates one, and it cannot be applied along with its CRD.
 pub fn is_example(bundle: &Bundle, manifest: &Manifest) -> bool {
-    let group = manifest.outline()["apiVersion"].text().split_once('/').unwrap_or_default().0;
-    let mut definitions = bundle.manifests.iter().filter(|other| other.is_crd()).map(|crd| &crd.outline()["spec"]);
+    let group = manifest.outline()["apiVersion"]
+        .text()
+        .split_once('/')
+        .unwrap_or_default()
+        .0;
+    let mut definitions = bundle
+        .manifests
+        .iter()
+        .filter(|other| other.is_crd())
+        .map(|crd| &crd.outline()["spec"]);
     definitions.any(|spec| spec["group"] == group && spec["names"]["kind"] == manifest.kind())
 }
 
@@ -90,16 +110,30 @@ fn refuse_what_needs_olm(bundle: &Bundle, csv: &Value) -> anyhow::Result<()> {
             api["group"].text()
         );
     }
-    if let Some(subscription) = bundle.manifests.iter().find(|manifest| manifest.kind() == "Subscription") {
-        bail!("{name} cannot work without OLM: it holds the Subscription {}", subscription.name());
+    if let Some(subscription) = bundle
+        .manifests
+        .iter()
+        .find(|manifest| manifest.kind() == "Subscription")
+    {
+        bail!(
+            "{name} cannot work without OLM: it holds the Subscription {}",
+            subscription.name()
+        );
     }
     ensure!(
         !spec["install"]["spec"]["deployments"].items().is_empty(),
         "{name} has no deployment, so its manifests would run nothing"
     );
-    for owned in spec["customresourcedefinitions"]["owned"].items().iter().map(|api| api["name"].text()) {
+    for owned in spec["customresourcedefinitions"]["owned"]
+        .items()
+        .iter()
+        .map(|api| api["name"].text())
+    {
         ensure!(
-            bundle.manifests.iter().any(|manifest| manifest.is_crd() && manifest.name() == owned),
+            bundle
+                .manifests
+                .iter()
+                .any(|manifest| manifest.is_crd() && manifest.name() == owned),
             "{name} owns the CRD {owned}, but does not hold it"
         );
     }
@@ -115,25 +149,37 @@ fn placed(mut object: Value, namespace: &str) -> Value {
         ["name", "labels", "annotations", "finalizers"].contains(&key.as_str()) && !value.is_null()
     });
     metadata.extend(is_namespaced.then(|| ("namespace".to_owned(), namespace.into())));
-    for subject in mappings_in(&mut object, "/subjects")
-        .filter(|subject| subject["kind"] == "ServiceAccount" && subject["namespace"].text().is_empty())
-    {
+    for subject in mappings_in(&mut object, "/subjects").filter(|subject| {
+        subject["kind"] == "ServiceAccount" && subject["namespace"].text().is_empty()
+    }) {
         subject["namespace"] = namespace.into();
     }
     object
 }
 
 fn deployment(item: &Value, csv: &Value, placement: &Placement) -> Value {
-    let metadata =
-        without_empty(json!({"name": item["name"], "namespace": placement.namespace, "labels": item["label"]}));
-    let mut deployment =
-        json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "spec": item["spec"]});
+    let metadata = without_empty(
+        json!({"name": item["name"], "namespace": placement.namespace, "labels": item["label"]}),
+    );
+    let mut deployment = json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "spec": item["spec"]});
     mapping_at(&mut deployment, &["spec"]).insert("revisionHistoryLimit".into(), 1.into());
-    let annotations = mapping_at(&mut deployment, &["spec", "template", "metadata", "annotations"]);
-    for (key, value) in csv["metadata"]["annotations"].as_object().into_iter().flatten() {
-        annotations.entry(key).or_insert_with(|| crate::catalog::property::spelling(value).into());
+    let annotations = mapping_at(
+        &mut deployment,
+        &["spec", "template", "metadata", "annotations"],
+    );
+    for (key, value) in csv["metadata"]["annotations"]
+        .as_object()
+        .into_iter()
+        .flatten()
+    {
+        annotations
+            .entry(key)
+            .or_insert_with(|| crate::catalog::property::spelling(value).into());
     }
-    annotations.insert("olm.targetNamespaces".into(), placement.watched.join(",").into());
+    annotations.insert(
+        "olm.targetNamespaces".into(),
+        placement.watched.join(",").into(),
+    );
     annotations.insert("olm.operatorNamespace".into(), placement.namespace.into());
     deployment
 }

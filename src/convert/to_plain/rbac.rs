@@ -12,13 +12,23 @@ pub fn add(csv: &Value, placement: &Placement, objects: &mut Vec<Value>) {
     let install = &csv["spec"]["install"]["spec"];
     for (list, is_cluster_wide) in [("permissions", false), ("clusterPermissions", true)] {
         for permission in install[list].items() {
-            let account =
-                permission["serviceAccountName"].as_str().filter(|name| !name.is_empty()).unwrap_or("default");
+            let account = permission["serviceAccountName"]
+                .as_str()
+                .filter(|name| !name.is_empty())
+                .unwrap_or("default");
             let mut push = |object: Value| {
                 let identity = |object: &Value| {
-                    [&object["kind"], &object["metadata"]["name"], &object["metadata"]["namespace"]].map(Value::clone)
+                    [
+                        &object["kind"],
+                        &object["metadata"]["name"],
+                        &object["metadata"]["namespace"],
+                    ]
+                    .map(Value::clone)
                 };
-                if !objects.iter().any(|other| identity(other) == identity(&object)) {
+                if !objects
+                    .iter()
+                    .any(|other| identity(other) == identity(&object))
+                {
                     objects.push(object);
                 }
             };
@@ -34,17 +44,32 @@ pub fn add(csv: &Value, placement: &Placement, objects: &mut Vec<Value>) {
                 ));
             }
             let entry = json!({"serviceAccountName": permission["serviceAccountName"].text(), "rules": rules});
-            let name = hashed_name(&format!("{}-{account}", csv["metadata"]["name"].text()), &entry);
+            let name = hashed_name(
+                &format!("{}-{account}", csv["metadata"]["name"].text()),
+                &entry,
+            );
             let (kind, namespaces) = if is_cluster_wide || placement.watched.is_empty() {
                 ("ClusterRole", vec![""])
             } else {
                 // As OLM does: an operator needs these in its own namespace too, for leader election.
-                ("Role", placement.watched.iter().copied().chain([placement.namespace]).collect())
+                (
+                    "Role",
+                    placement
+                        .watched
+                        .iter()
+                        .copied()
+                        .chain([placement.namespace])
+                        .collect(),
+                )
             };
             for namespace in namespaces {
-                let (api, metadata) =
-                    (format!("{GROUP}/v1"), without_empty(json!({"name": name, "namespace": namespace})));
-                push(json!({"apiVersion": api, "kind": kind, "metadata": metadata, "rules": rules}));
+                let (api, metadata) = (
+                    format!("{GROUP}/v1"),
+                    without_empty(json!({"name": name, "namespace": namespace})),
+                );
+                push(
+                    json!({"apiVersion": api, "kind": kind, "metadata": metadata, "rules": rules}),
+                );
                 push(json!({
                     "apiVersion": api, "kind": format!("{kind}Binding"), "metadata": metadata,
                     "subjects": [{"kind": "ServiceAccount", "name": account, "namespace": placement.namespace}],
@@ -58,10 +83,16 @@ pub fn add(csv: &Value, placement: &Placement, objects: &mut Vec<Value>) {
 /// With the fields of Go's type, in its order, which the hash depends on.
 fn rule(written: &Value) -> Value {
     without_empty(
-        ["verbs", "apiGroups", "resources", "resourceNames", "nonResourceURLs"]
-            .into_iter()
-            .map(|key| (key, written[key].clone()))
-            .collect(),
+        [
+            "verbs",
+            "apiGroups",
+            "resources",
+            "resourceNames",
+            "nonResourceURLs",
+        ]
+        .into_iter()
+        .map(|key| (key, written[key].clone()))
+        .collect(),
     )
 }
 
@@ -77,6 +108,10 @@ fn hashed_name(prefix: &str, entry: &Value) -> String {
         digits.extend(char::from_digit(remainder, 36));
     }
     let hash: String = digits.into_iter().rev().collect();
-    let kept = if prefix.len() + hash.len() > 63 { prefix.floor_char_boundary(62 - hash.len()) } else { prefix.len() };
+    let kept = if prefix.len() + hash.len() > 63 {
+        prefix.floor_char_boundary(62 - hash.len())
+    } else {
+        prefix.len()
+    };
     format!("{}-{hash}", &prefix[..kept])
 }

@@ -4,7 +4,9 @@
 use std::collections::HashSet;
 
 use k8s_openapi::{
-    api::{apps::v1::Deployment, core::v1 as core, networking::v1::NetworkPolicy, rbac::v1 as rbac},
+    api::{
+        apps::v1::Deployment, core::v1 as core, networking::v1::NetworkPolicy, rbac::v1 as rbac,
+    },
     apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
 };
 use serde::{Serialize, de::DeserializeOwned};
@@ -18,7 +20,10 @@ use crate::{
 pub fn as_olm_decodes(mut object: Value) -> Value {
     let decoded = match object["kind"].text() {
         "Deployment" => {
-            for containers in ["/spec/template/spec/containers", "/spec/template/spec/initContainers"] {
+            for containers in [
+                "/spec/template/spec/containers",
+                "/spec/template/spec/initContainers",
+            ] {
                 mappings_in(&mut object, containers).for_each(clean_container);
             }
             through::<Deployment>(&object)
@@ -49,13 +54,20 @@ fn clean_container(container: &mut Value) {
             .and_then(Value::as_object_mut)
             .into_iter()
             .flat_map(|amounts| amounts.values_mut());
-        amounts.filter(|amount| amount.is_number()).for_each(|amount| *amount = amount.to_string().into());
+        amounts
+            .filter(|amount| amount.is_number())
+            .for_each(|amount| *amount = amount.to_string().into());
     }
-    for (list, keys) in [("env", &["name"][..]), ("ports", &["containerPort", "protocol"])] {
+    for (list, keys) in [
+        ("env", &["name"][..]),
+        ("ports", &["containerPort", "protocol"]),
+    ] {
         if let Some(items) = container.get_mut(list).and_then(Value::as_array_mut) {
             // The last of a name wins.
             let key = |item: &Value| {
-                keys.iter().map(|key| item[key].to_string().replace("null", "\"TCP\"")).collect::<Vec<_>>()
+                keys.iter()
+                    .map(|key| item[key].to_string().replace("null", "\"TCP\""))
+                    .collect::<Vec<_>>()
             };
             let mut seen = HashSet::new();
             items.reverse();

@@ -39,7 +39,10 @@ pub struct Cache(Mutex<Latest>);
 
 impl Cache {
     pub fn new() -> Self {
-        Self(Mutex::new(Latest { generation: 0, pages: unsync::Cache::with_weighter(CACHE_BYTES, BySize) }))
+        Self(Mutex::new(Latest {
+            generation: 0,
+            pages: unsync::Cache::with_weighter(CACHE_BYTES, BySize),
+        }))
     }
 
     fn of(&self, generation: u64) -> Option<MutexGuard<'_, Latest>> {
@@ -53,14 +56,37 @@ impl Cache {
 
     pub fn get(&self, generation: u64, query: &Query) -> Option<Page> {
         let Kept { start, repeated } = self.of(generation)?.pages.get(query)?.clone();
-        let frames = if repeated.is_empty() { start } else { [&start, &start[repeated.clone()]].concat().into() };
-        Some(Page { frames, repeated, next: None })
+        let frames = if repeated.is_empty() {
+            start
+        } else {
+            [&start, &start[repeated.clone()]].concat().into()
+        };
+        Some(Page {
+            frames,
+            repeated,
+            next: None,
+        })
     }
 
-    pub fn keep(&self, generation: u64, query: &Query, Page { frames, repeated, .. }: &Page) {
-        if let (Query::Package(_) | Query::Head { .. }, Some(mut latest)) = (query, self.of(generation)) {
+    pub fn keep(
+        &self,
+        generation: u64,
+        query: &Query,
+        Page {
+            frames, repeated, ..
+        }: &Page,
+    ) {
+        if let (Query::Package(_) | Query::Head { .. }, Some(mut latest)) =
+            (query, self.of(generation))
+        {
             let start = Bytes::copy_from_slice(&frames[..frames.len() - repeated.len()]);
-            latest.pages.insert(query.clone(), Kept { start, repeated: repeated.clone() });
+            latest.pages.insert(
+                query.clone(),
+                Kept {
+                    start,
+                    repeated: repeated.clone(),
+                },
+            );
         }
     }
 }
@@ -72,7 +98,11 @@ mod tests {
     #[test]
     fn a_page_comes_back_whole_and_only_to_its_own_generation() {
         let (cache, query) = (Cache::new(), Query::Package("p".to_owned()));
-        let page = |text: &'static str| Page { frames: text.into(), repeated: 1..4, next: None };
+        let page = |text: &'static str| Page {
+            frames: text.into(),
+            repeated: 1..4,
+            next: None,
+        };
         cache.keep(1, &query, &page("<csv>csv"));
         assert_eq!(cache.get(1, &query).unwrap().frames, "<csv>csv");
         assert!(cache.get(2, &query).is_none());
@@ -84,7 +114,15 @@ mod tests {
     #[test]
     fn a_listing_is_not_kept() {
         let (cache, query) = (Cache::new(), Query::Bundles(String::new(), 0));
-        cache.keep(1, &query, &Page { frames: "bundles".into(), repeated: 0..0, next: None });
+        cache.keep(
+            1,
+            &query,
+            &Page {
+                frames: "bundles".into(),
+                repeated: 0..0,
+                next: None,
+            },
+        );
         assert!(cache.get(1, &query).is_none());
     }
 }

@@ -48,7 +48,9 @@ struct Call {
 impl Call {
     fn end(&self, code: Code) {
         tracing::debug!(rpc = self.rpc, ?code, took = ?self.start.elapsed(), "call");
-        self.server.metrics.record(self.rpc, code, self.start.elapsed());
+        self.server
+            .metrics
+            .record(self.rpc, code, self.start.elapsed());
         if self.rpc == "ListBundles" {
             self.server.nudge.listing_ended();
         }
@@ -60,15 +62,28 @@ pub async fn call(
     standard: Routes,
     request: Request<Incoming>,
 ) -> Result<Response<Body>, Infallible> {
-    let path = KNOWN.into_iter().find(|known| *known == request.uri().path());
-    let rpc = path.and_then(|path| path.rsplit('/').next()).unwrap_or("other");
-    let call = Call { server, rpc, start: Instant::now() };
+    let path = KNOWN
+        .into_iter()
+        .find(|known| *known == request.uri().path());
+    let rpc = path
+        .and_then(|path| path.rsplit('/').next())
+        .unwrap_or("other");
+    let call = Call {
+        server,
+        rpc,
+        start: Instant::now(),
+    };
     if !path.is_some_and(|path| path.starts_with("/api.")) {
         let Ok(response) = standard.oneshot(request).await;
-        call.end(Status::from_header_map(response.headers()).map_or(Code::Ok, |status| status.code()));
+        call.end(
+            Status::from_header_map(response.headers()).map_or(Code::Ok, |status| status.code()),
+        );
         return Ok(response);
     }
-    let status = match (query(rpc, request).await, call.server.snapshots.ready().await) {
+    let status = match (
+        query(rpc, request).await,
+        call.server.snapshots.ready().await,
+    ) {
         (Ok(query), Some(snapshot)) => return Ok(answer(call, snapshot, query).await),
         (Ok(_), None) => Status::unavailable("the catalog could not be loaded"),
         (Err(status), _) => status,
@@ -78,14 +93,22 @@ pub async fn call(
 }
 
 async fn answer(call: Call, snapshot: Arc<Snapshot>, query: Query) -> Response<Body> {
-    if let Some(Page { frames, next: None, .. }) = call.server.replies.at_hand(&snapshot, &query) {
+    if let Some(Page {
+        frames, next: None, ..
+    }) = call.server.replies.at_hand(&snapshot, &query)
+    {
         call.end(Code::Ok);
         return respond(stream::iter([Ok(frames), Err(Status::ok(""))]));
     }
     let (sender, mut receiver) = mpsc::channel(1);
     snapshot.streams.clone().spawn(async move {
-        let sending = snapshot.cut.run_until_cancelled(call.server.replies.send(&snapshot, query, &sender)).await;
-        let status = sending.unwrap_or_else(|| Err(Status::unavailable("the catalog has changed; ask again"))).err();
+        let sending = snapshot
+            .cut
+            .run_until_cancelled(call.server.replies.send(&snapshot, query, &sender))
+            .await;
+        let status = sending
+            .unwrap_or_else(|| Err(Status::unavailable("the catalog has changed; ask again")))
+            .err();
         let status = status.unwrap_or_else(|| Status::ok(""));
         call.end(status.code());
         // A client that never reads its status must not keep an old index open.
@@ -95,14 +118,22 @@ async fn answer(call: Call, snapshot: Arc<Snapshot>, query: Query) -> Response<B
     match receiver.recv().await {
         Some(Err(status)) => status.into_http(),
         first => {
-            let lost = stream::iter([Err(Status::internal("olmcat failed on this call; please report it"))]);
-            respond(stream::iter(first).chain(stream::poll_fn(move |context| receiver.poll_recv(context))).chain(lost))
+            let lost = stream::iter([Err(Status::internal(
+                "olmcat failed on this call; please report it",
+            ))]);
+            respond(
+                stream::iter(first)
+                    .chain(stream::poll_fn(move |context| receiver.poll_recv(context)))
+                    .chain(lost),
+            )
         }
     }
 }
 
 /// The first `Err` is the status, and ends the body.
-fn respond(parts: impl stream::Stream<Item = Result<Bytes, Status>> + Send + 'static) -> Response<Body> {
+fn respond(
+    parts: impl stream::Stream<Item = Result<Bytes, Status>> + Send + 'static,
+) -> Response<Body> {
     let frames = parts.map(|part| {
         Ok::<_, Infallible>(part.map_or_else(
             |status| {
@@ -114,6 +145,8 @@ fn respond(parts: impl stream::Stream<Item = Result<Bytes, Status>> + Send + 'st
         ))
     });
     let mut response = Response::new(Body::new(StreamBody::new(frames)));
-    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/grpc"));
+    response
+        .headers_mut()
+        .insert(CONTENT_TYPE, HeaderValue::from_static("application/grpc"));
     response
 }

@@ -21,7 +21,11 @@ const WINDOW_UPDATE: u8 = 8;
 const ACK: u8 = 1;
 
 pub fn without_late_frames(reader: impl AsyncRead) -> impl AsyncRead {
-    let filter = Filter { passing: PREFACE_BYTES, last_stream: 0, is_closed: false };
+    let filter = Filter {
+        passing: PREFACE_BYTES,
+        last_stream: 0,
+        is_closed: false,
+    };
     StreamReader::new(FramedRead::new(reader, filter))
 }
 
@@ -38,13 +42,17 @@ impl Decoder for Filter {
     type Error = io::Error;
 
     fn decode(&mut self, input: &mut BytesMut) -> io::Result<Option<BytesMut>> {
-        while let Some(&[a, b, c, kind, flags, d, e, f, g]) = input.get(self.passing..).and_then(<[u8]>::first_chunk) {
+        while let Some(&[a, b, c, kind, flags, d, e, f, g]) =
+            input.get(self.passing..).and_then(<[u8]>::first_chunk)
+        {
             let len = HEADER_BYTES + u32::from_be_bytes([0, a, b, c]) as usize;
             let stream = u32::from_be_bytes([d & 0x7f, e, f, g]);
             match kind {
                 HEADERS if !self.is_closed => self.last_stream = self.last_stream.max(stream),
                 PING if flags & ACK != 0 => self.is_closed = true,
-                WINDOW_UPDATE if self.is_closed && stream > self.last_stream && len == HEADER_BYTES + 4 => {
+                WINDOW_UPDATE
+                    if self.is_closed && stream > self.last_stream && len == HEADER_BYTES + 4 =>
+                {
                     if self.passing > 0 || input.len() < len {
                         break;
                     }

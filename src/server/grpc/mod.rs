@@ -20,7 +20,9 @@ use tonic::service::Routes;
 use tonic_health::pb::health_server::HealthServer;
 
 pub use self::replies::Replies;
-use self::{call::call, health::Health, late_frames::without_late_frames, request::MAX_REQUEST_BYTES};
+use self::{
+    call::call, health::Health, late_frames::without_late_frames, request::MAX_REQUEST_BYTES,
+};
 use super::{Server, accept::accept};
 use crate::api;
 
@@ -32,18 +34,34 @@ const SETTLING: Duration = Duration::from_secs(1);
 const LINGER: Duration = Duration::from_secs(10);
 const LINGER_AT_EXIT: Duration = Duration::from_millis(500);
 
-pub async fn serve(server: Arc<Server>, listener: std::net::TcpListener) -> anyhow::Result<Infallible> {
+pub async fn serve(
+    server: Arc<Server>,
+    listener: std::net::TcpListener,
+) -> anyhow::Result<Infallible> {
     let reflection = || {
         tonic_reflection::server::Builder::configure()
             .register_encoded_file_descriptor_set(api::DESCRIPTORS)
             .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
     };
-    let standard = Routes::new(HealthServer::new(Health(server.clone())).max_decoding_message_size(MAX_REQUEST_BYTES))
-        .add_service(reflection().build_v1()?.max_decoding_message_size(MAX_REQUEST_BYTES))
-        .add_service(reflection().build_v1alpha()?.max_decoding_message_size(MAX_REQUEST_BYTES))
-        .prepare();
+    let standard = Routes::new(
+        HealthServer::new(Health(server.clone())).max_decoding_message_size(MAX_REQUEST_BYTES),
+    )
+    .add_service(
+        reflection()
+            .build_v1()?
+            .max_decoding_message_size(MAX_REQUEST_BYTES),
+    )
+    .add_service(
+        reflection()
+            .build_v1alpha()?
+            .max_decoding_message_size(MAX_REQUEST_BYTES),
+    )
+    .prepare();
     let mut builder = http2::Builder::new(TokioExecutor::new());
-    builder.max_concurrent_streams(MAX_STREAMS).max_send_buf_size(32 << 10).auto_date_header(false);
+    builder
+        .max_concurrent_streams(MAX_STREAMS)
+        .max_send_buf_size(32 << 10)
+        .auto_date_header(false);
     accept(listener, &server.connections, |mut stream, activity| {
         let (server, mut nudge) = (server.clone(), server.nudge.subscribe());
         let (for_calls, standard) = (server.clone(), standard.clone());
@@ -73,8 +91,16 @@ pub async fn serve(server: Arc<Server>, listener: std::net::TcpListener) -> anyh
             let _ = connection.await;
             // Closing with unread input sends a reset, which would cost the client answers that it has not read yet.
             let _ = stream.shutdown().await;
-            let patience = if server.stopping.is_cancelled() { LINGER_AT_EXIT } else { LINGER };
-            let _ = timeout(patience, tokio::io::copy(&mut stream, &mut tokio::io::sink())).await;
+            let patience = if server.stopping.is_cancelled() {
+                LINGER_AT_EXIT
+            } else {
+                LINGER
+            };
+            let _ = timeout(
+                patience,
+                tokio::io::copy(&mut stream, &mut tokio::io::sink()),
+            )
+            .await;
         }
     })
     .await

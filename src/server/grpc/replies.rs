@@ -46,20 +46,40 @@ pub struct Replies {
 impl Replies {
     pub fn new() -> anyhow::Result<Self> {
         // After a panic, the call learns of it because no page comes.
-        let thread = rayon::ThreadPoolBuilder::new().num_threads(1).panic_handler(drop);
+        let thread = rayon::ThreadPoolBuilder::new()
+            .num_threads(1)
+            .panic_handler(drop);
         let thread = thread.build().context("cannot start a thread")?;
-        Ok(Self { cache: Cache::new(), thread, readers: Semaphore::new(2), budget: Semaphore::new(BUDGET) })
+        Ok(Self {
+            cache: Cache::new(),
+            thread,
+            readers: Semaphore::new(2),
+            budget: Semaphore::new(BUDGET),
+        })
     }
 
     /// A page that takes less time to read than to hand to another thread.
-    pub fn at_hand(&self, Snapshot { index, generation, .. }: &Snapshot, query: &Query) -> Option<Page> {
-        self.cache
-            .get(*generation, query)
-            .or_else(|| index.quick_answer(query, SMALL_PAGE).inspect(|page| self.cache.keep(*generation, query, page)))
+    pub fn at_hand(
+        &self,
+        Snapshot {
+            index, generation, ..
+        }: &Snapshot,
+        query: &Query,
+    ) -> Option<Page> {
+        self.cache.get(*generation, query).or_else(|| {
+            index
+                .quick_answer(query, SMALL_PAGE)
+                .inspect(|page| self.cache.keep(*generation, query, page))
+        })
     }
 
     /// Sends the answer's frames.
-    pub async fn send(&self, snapshot: &Arc<Snapshot>, query: Query, sender: &Sender) -> Result<(), Status> {
+    pub async fn send(
+        &self,
+        snapshot: &Arc<Snapshot>,
+        query: Query,
+        sender: &Sender,
+    ) -> Result<(), Status> {
         let (mut next, mut sent) = (Some(query), 0);
         while let Some(query) = next.take() {
             let room = timeout(STALL, sender.reserve())
@@ -79,10 +99,17 @@ impl Replies {
                 slot.send(Ok(Bytes::copy_from_slice(chunk)));
                 sent += chunk.len();
                 if sent < page.frames.len() {
-                    room = timeout(LEASE, sender.reserve()).await.ok().and_then(Result::ok);
+                    room = timeout(LEASE, sender.reserve())
+                        .await
+                        .ok()
+                        .and_then(Result::ok);
                 }
             }
-            (next, sent) = if sent < page.frames.len() { (Some(query), sent) } else { (page.next, 0) };
+            (next, sent) = if sent < page.frames.len() {
+                (Some(query), sent)
+            } else {
+                (page.next, 0)
+            };
         }
         Ok(())
     }
@@ -99,11 +126,17 @@ impl Replies {
         let mut share = None;
         loop {
             let reader = self.readers.acquire().await;
-            let (index, own, (give, answer)) = (snapshot.index.clone(), query.clone(), oneshot::channel());
-            self.thread.spawn(move || drop(give.send(index.answer(&own))));
+            let (index, own, (give, answer)) =
+                (snapshot.index.clone(), query.clone(), oneshot::channel());
+            self.thread
+                .spawn(move || drop(give.send(index.answer(&own))));
             let page = match answer.await {
                 Ok(page) => page.map_err(status)?,
-                Err(_) => return Err(Status::internal("olmcat failed on this call; please report it")),
+                Err(_) => {
+                    return Err(Status::internal(
+                        "olmcat failed on this call; please report it",
+                    ));
+                }
             };
             let size = page.frames.len().min(BUDGET) as u32;
             if page.frames.len() <= SMALL_PAGE {

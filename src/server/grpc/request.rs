@@ -20,13 +20,16 @@ const REQUEST_DEADLINE: Duration = Duration::from_secs(30);
 
 async fn message<T: Message + Default + 'static>(request: Request<Incoming>) -> Result<T, Status> {
     let decoder = ProstCodec::<(), T>::default().decoder();
-    let mut messages = Streaming::new_request(decoder, request.into_body(), None, Some(MAX_REQUEST_BYTES));
+    let mut messages =
+        Streaming::new_request(decoder, request.into_body(), None, Some(MAX_REQUEST_BYTES));
     let whole = async {
         let first = messages.message().await?;
         // Answering before the request has ended would reset the stream.
         match (first, messages.message().await?) {
             (Some(message), None) => Ok(message),
-            _ => Err(Status::invalid_argument("this call takes exactly one message")),
+            _ => Err(Status::invalid_argument(
+                "this call takes exactly one message",
+            )),
         }
     };
     tokio::time::timeout(REQUEST_DEADLINE, whole)
@@ -35,30 +38,64 @@ async fn message<T: Message + Default + 'static>(request: Request<Incoming>) -> 
 }
 
 pub async fn query(rpc: &str, request: Request<Incoming>) -> Result<Query, Status> {
-    if request.headers().get("grpc-encoding").is_some_and(|encoding| encoding != "identity") {
-        return Err(Status::unimplemented("compressed requests are not supported"));
+    if request
+        .headers()
+        .get("grpc-encoding")
+        .is_some_and(|encoding| encoding != "identity")
+    {
+        return Err(Status::unimplemented(
+            "compressed requests are not supported",
+        ));
     }
     Ok(match rpc {
         "ListPackages" => message::<()>(request).await.map(|()| Query::Packages)?,
-        "ListBundles" => message::<()>(request).await.map(|()| Query::Bundles(String::new(), 0))?,
+        "ListBundles" => message::<()>(request)
+            .await
+            .map(|()| Query::Bundles(String::new(), 0))?,
         "GetPackage" => Query::Package(message::<api::GetPackageRequest>(request).await?.name),
         "GetBundle" => {
-            let api::GetBundleRequest { pkg_name, channel_name, csv_name } = message(request).await?;
-            Query::Bundle { package: pkg_name, channel: channel_name, name: csv_name }
+            let api::GetBundleRequest {
+                pkg_name,
+                channel_name,
+                csv_name,
+            } = message(request).await?;
+            Query::Bundle {
+                package: pkg_name,
+                channel: channel_name,
+                name: csv_name,
+            }
         }
         "GetBundleForChannel" => {
-            let api::GetBundleInChannelRequest { pkg_name, channel_name } = message(request).await?;
-            Query::Head { package: pkg_name, channel: channel_name }
+            let api::GetBundleInChannelRequest {
+                pkg_name,
+                channel_name,
+            } = message(request).await?;
+            Query::Head {
+                package: pkg_name,
+                channel: channel_name,
+            }
         }
         "GetBundleThatReplaces" => {
-            let api::GetReplacementRequest { csv_name, pkg_name, channel_name } = message(request).await?;
-            Query::Successor { package: pkg_name, channel: channel_name, older: csv_name }
+            let api::GetReplacementRequest {
+                csv_name,
+                pkg_name,
+                channel_name,
+            } = message(request).await?;
+            Query::Successor {
+                package: pkg_name,
+                channel: channel_name,
+                older: csv_name,
+            }
         }
-        "GetChannelEntriesThatReplace" => {
-            Query::Successors(message::<api::GetAllReplacementsRequest>(request).await?.csv_name)
-        }
+        "GetChannelEntriesThatReplace" => Query::Successors(
+            message::<api::GetAllReplacementsRequest>(request)
+                .await?
+                .csv_name,
+        ),
         "GetChannelEntriesThatProvide" => Query::Providers(api_asked_for(request).await?),
-        "GetLatestChannelEntriesThatProvide" => Query::LatestProviders(api_asked_for(request).await?),
+        "GetLatestChannelEntriesThatProvide" => {
+            Query::LatestProviders(api_asked_for(request).await?)
+        }
         "GetDefaultBundleThatProvides" => Query::DefaultProvider(api_asked_for(request).await?),
         _ => custom_query(request).await?,
     })
@@ -66,13 +103,28 @@ pub async fn query(rpc: &str, request: Request<Incoming>) -> Result<Query, Statu
 
 /// The three provider requests have the fields of a GroupVersionKind.
 async fn api_asked_for(request: Request<Incoming>) -> Result<Gvk, Status> {
-    let api::GroupVersionKind { group, version, kind, .. } = message(request).await?;
-    Ok(Gvk { group, version, kind })
+    let api::GroupVersionKind {
+        group,
+        version,
+        kind,
+        ..
+    } = message(request).await?;
+    Ok(Gvk {
+        group,
+        version,
+        kind,
+    })
 }
 
 async fn custom_query(request: Request<Incoming>) -> Result<Query, Status> {
-    let is_acknowledged = request.headers().get("x-acknowledge-experimental").is_some_and(|value| value == "true");
-    let api::ExperimentalListPackageCustomSchemasRequest { schema, package_name: package } = message(request).await?;
+    let is_acknowledged = request
+        .headers()
+        .get("x-acknowledge-experimental")
+        .is_some_and(|value| value == "true");
+    let api::ExperimentalListPackageCustomSchemasRequest {
+        schema,
+        package_name: package,
+    } = message(request).await?;
     if !is_acknowledged {
         return Err(Status::ok(""));
     }

@@ -41,10 +41,21 @@ struct Page<'a> {
 }
 
 fn find(snapshot: &Snapshot, package: &str, name: &str) -> anyhow::Result<(Package, Bundle)> {
-    let package = snapshot.index.package(package, |bundle| bundle.name == name)?;
+    let package = snapshot
+        .index
+        .package(package, |bundle| bundle.name == name)?;
     let hint = || suggest::hint(name, package.bundles.iter().map(|bundle| &*bundle.name));
-    let bundle = package.all_bundles().find(|bundle| bundle.name == name).cloned();
-    let bundle = bundle.ok_or_else(|| Miss(format!("package {} has no bundle {name:?}{}", package.name, hint())))?;
+    let bundle = package
+        .all_bundles()
+        .find(|bundle| bundle.name == name)
+        .cloned();
+    let bundle = bundle.ok_or_else(|| {
+        Miss(format!(
+            "package {} has no bundle {name:?}{}",
+            package.name,
+            hint()
+        ))
+    })?;
     Ok((package, bundle))
 }
 
@@ -54,17 +65,31 @@ pub async fn page(
     Query(choice): Query<Choice>,
     request: HeaderMap,
 ) -> Response {
-    let host = request.get(header::HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
-    let address = format!("{}:{}", host.as_ref().map_or("localhost", Authority::host), site.grpc_port);
+    let host = request
+        .get(header::HOST)
+        .and_then(|host| Authority::try_from(host.as_bytes()).ok());
+    let address = format!(
+        "{}:{}",
+        host.as_ref().map_or("localhost", Authority::host),
+        site.grpc_port
+    );
     site.respond(move |snapshot, frame| {
         let (package, bundle) = find(snapshot, &package, &name)?;
         let csv = package.csv_of(&bundle);
         let csv = csv.as_ref().map_or(&Value::Null, |csv| csv.outline());
-        let channels: Vec<&Channel> =
-            package.channels.iter().filter(|channel| channel.entries.iter().any(|entry| entry.name == name)).collect();
+        let channels: Vec<&Channel> = package
+            .channels
+            .iter()
+            .filter(|channel| channel.entries.iter().any(|entry| entry.name == name))
+            .collect();
         let wanted = choice.channel.as_ref().unwrap_or(&package.default_channel);
-        let subscription = match channels.iter().find(|channel| channel.name == *wanted).or(channels.first()) {
-            Some(channel) => subscription(&package, channel, &bundle, csv, &address).map_err(|error| error.to_string()),
+        let subscription = match channels
+            .iter()
+            .find(|channel| channel.name == *wanted)
+            .or(channels.first())
+        {
+            Some(channel) => subscription(&package, channel, &bundle, csv, &address)
+                .map_err(|error| error.to_string()),
             None => Err("it is in no channel that is served".to_owned()),
         };
         let constraints = bundle.constraints().map(|found| found.value.clone());
@@ -97,9 +122,15 @@ fn subscription(
     csv: &Value,
     address: &str,
 ) -> anyhow::Result<String> {
-    anyhow::ensure!(!csv.is_null(), "the catalog does not say which install modes it supports");
+    anyhow::ensure!(
+        !csv.is_null(),
+        "the catalog does not say which install modes it supports"
+    );
     let namespace = csv::default_namespace(&package.name, csv);
-    let is_head = channel.graph().head().is_some_and(|head| head.name == bundle.name);
+    let is_head = channel
+        .graph()
+        .head()
+        .is_some_and(|head| head.name == bundle.name);
     let subscription = Subscription {
         catalog: Catalog::Address(address),
         package: &package.name,
@@ -111,9 +142,18 @@ fn subscription(
 }
 
 fn rules(csv: &Value) -> Vec<[String; 4]> {
-    let words = |list: &Value| list.items().iter().map(ValueExt::text).collect::<Vec<_>>().join(", ");
+    let words = |list: &Value| {
+        list.items()
+            .iter()
+            .map(ValueExt::text)
+            .collect::<Vec<_>>()
+            .join(", ")
+    };
     let mut rules = Vec::new();
-    for (list, scope) in [("clusterPermissions", "cluster"), ("permissions", "namespace")] {
+    for (list, scope) in [
+        ("clusterPermissions", "cluster"),
+        ("permissions", "namespace"),
+    ] {
         for permission in csv["spec"]["install"]["spec"][list].items() {
             rules.extend(permission["rules"].items().iter().map(|rule| {
                 let groups = Some(words(&rule["apiGroups"]))
@@ -129,17 +169,28 @@ fn rules(csv: &Value) -> Vec<[String; 4]> {
                     names.unwrap_or_default(),
                 ]
                 .concat();
-                [permission["serviceAccountName"].text().to_owned(), scope.to_owned(), resources, words(&rule["verbs"])]
+                [
+                    permission["serviceAccountName"].text().to_owned(),
+                    scope.to_owned(),
+                    resources,
+                    words(&rule["verbs"]),
+                ]
             }));
         }
     }
     rules
 }
 
-pub async fn manifest(State(site): Shared, Path((package, name, place)): Path<(String, String, usize)>) -> Response {
+pub async fn manifest(
+    State(site): Shared,
+    Path((package, name, place)): Path<(String, String, usize)>,
+) -> Response {
     site.respond(move |snapshot, _| {
         let (_, bundle) = find(snapshot, &package, &name)?;
-        let manifest = bundle.manifests.get(place).ok_or_else(|| Miss(format!("{name} has no such manifest")))?;
+        let manifest = bundle
+            .manifests
+            .get(place)
+            .ok_or_else(|| Miss(format!("{name} has no such manifest")))?;
         Ok(to_yaml(&manifest.json.to_value()))
     })
     .await

@@ -3,17 +3,24 @@
 use pulldown_cmark::{Event, HeadingLevel, Options, Parser, Tag, TagEnd, html};
 
 pub fn is_safe_link(url: &str) -> bool {
-    ["https://", "http://", "mailto:"]
-        .iter()
-        .any(|scheme| url.get(..scheme.len()).is_some_and(|start| start.eq_ignore_ascii_case(scheme)))
+    ["https://", "http://", "mailto:"].iter().any(|scheme| {
+        url.get(..scheme.len())
+            .is_some_and(|start| start.eq_ignore_ascii_case(scheme))
+    })
 }
 
 pub fn to_html(text: &str) -> String {
     // The page's own headings take the first two levels.
-    let demote = |level: HeadingLevel| if level <= HeadingLevel::H2 { HeadingLevel::H3 } else { HeadingLevel::H4 };
+    let demote = |level: HeadingLevel| {
+        if level <= HeadingLevel::H2 {
+            HeadingLevel::H3
+        } else {
+            HeadingLevel::H4
+        }
+    };
     let mut open_links = Vec::new();
-    let events =
-        Parser::new_ext(text, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH).filter_map(|event| match event {
+    let events = Parser::new_ext(text, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH)
+        .filter_map(|event| match event {
             Event::Html(markup) | Event::InlineHtml(markup) => Some(Event::Text(markup)),
             Event::Start(Tag::HtmlBlock) => Some(Event::Start(Tag::Paragraph)),
             Event::End(TagEnd::HtmlBlock) => Some(Event::End(TagEnd::Paragraph)),
@@ -32,9 +39,9 @@ pub fn to_html(text: &str) -> String {
             })),
             Event::End(TagEnd::Heading(level)) => Some(Event::End(TagEnd::Heading(demote(level)))),
             // Alignment would need inline styles.
-            Event::Start(Tag::Table(columns)) => {
-                Some(Event::Start(Tag::Table(vec![pulldown_cmark::Alignment::None; columns.len()])))
-            }
+            Event::Start(Tag::Table(columns)) => Some(Event::Start(Tag::Table(
+                vec![pulldown_cmark::Alignment::None; columns.len()],
+            ))),
             other => Some(other),
         });
     let mut out = String::new();

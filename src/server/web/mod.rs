@@ -48,7 +48,11 @@ type Shared = State<Arc<Site>>;
 
 pub async fn serve(
     server: Arc<Server>,
-    Settings { listener, name, is_watching }: Settings,
+    Settings {
+        listener,
+        name,
+        is_watching,
+    }: Settings,
     grpc_port: u16,
 ) -> anyhow::Result<Infallible> {
     let site = Site {
@@ -59,21 +63,39 @@ pub async fn serve(
         renderers: Semaphore::new(2),
         exporters: Semaphore::new(16).into(),
     };
-    let asset = |kind: &'static str, text: &'static str| get(async move || ([(header::CONTENT_TYPE, kind)], text));
+    let asset = |kind: &'static str, text: &'static str| {
+        get(async move || ([(header::CONTENT_TYPE, kind)], text))
+    };
     let routes = Router::new()
         .route("/", get(pages::packages))
         .route("/findings", get(pages::findings))
         .route("/packages/{package}", get(package::page))
         .route("/packages/{package}/icon", get(package::icon))
         .route("/packages/{package}/bundles/{bundle}", get(bundle::page))
-        .route("/packages/{package}/bundles/{bundle}/manifests/{place}", get(bundle::manifest))
-        .route("/assets/style.css", asset("text/css", include_str!("assets/style.css")))
-        .route("/assets/page.js", asset("text/javascript", include_str!("assets/page.js")))
-        .route("/favicon.ico", asset("image/svg+xml", include_str!("assets/icon.svg")))
+        .route(
+            "/packages/{package}/bundles/{bundle}/manifests/{place}",
+            get(bundle::manifest),
+        )
+        .route(
+            "/assets/style.css",
+            asset("text/css", include_str!("assets/style.css")),
+        )
+        .route(
+            "/assets/page.js",
+            asset("text/javascript", include_str!("assets/page.js")),
+        )
+        .route(
+            "/favicon.ico",
+            asset("image/svg+xml", include_str!("assets/icon.svg")),
+        )
         .route(
             "/revision",
             get(async |State(site): Shared| {
-                site.server.snapshots.current().map(|now| pages::revision(&now)).unwrap_or_default()
+                site.server
+                    .snapshots
+                    .current()
+                    .map(|now| pages::revision(&now))
+                    .unwrap_or_default()
             }),
         )
         .route("/catalogs/{name}/api/v1/all", get(catalog_api::all))
@@ -98,7 +120,11 @@ pub async fn serve(
         let connection = builder.serve_connection(TokioIo::new(stream), service);
         async move {
             let mut connection = pin!(connection);
-            if stopping.run_until_cancelled(&mut connection).await.is_none() {
+            if stopping
+                .run_until_cancelled(&mut connection)
+                .await
+                .is_none()
+            {
                 connection.as_mut().graceful_shutdown();
                 let _ = connection.await;
             }
@@ -115,7 +141,10 @@ async fn secure(mut response: Response) -> Response {
         (header::CACHE_CONTROL, "no-cache"),
     ];
     for (name, value) in defaults {
-        response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
+        response
+            .headers_mut()
+            .entry(name)
+            .or_insert(HeaderValue::from_static(value));
     }
     response
 }
@@ -129,8 +158,19 @@ async fn ready(State(site): Shared) -> (StatusCode, &'static str) {
 }
 
 async fn metrics(State(site): Shared) -> Response {
-    match site.server.metrics.render(site.server.snapshots.current().as_deref()) {
-        Ok(text) => ([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text).into_response(),
+    match site
+        .server
+        .metrics
+        .render(site.server.snapshots.current().as_deref())
+    {
+        Ok(text) => (
+            [(
+                header::CONTENT_TYPE,
+                "text/plain; version=0.0.4; charset=utf-8",
+            )],
+            text,
+        )
+            .into_response(),
         Err(_) => StatusCode::INTERNAL_SERVER_ERROR.into_response(),
     }
 }

@@ -54,7 +54,11 @@ pub fn initial(name: &str) -> String {
 
 impl Site {
     fn frame(&self, snapshot: &Snapshot) -> Frame {
-        let revision = if self.is_watching { revision(snapshot) } else { String::new() };
+        let revision = if self.is_watching {
+            revision(snapshot)
+        } else {
+            String::new()
+        };
         Frame {
             catalog: self.name.clone(),
             totals: snapshot.index.totals,
@@ -72,7 +76,11 @@ impl Site {
         let Some(snapshot) = self.server.snapshots.ready().await else {
             return StatusCode::SERVICE_UNAVAILABLE.into_response();
         };
-        let (_place, own, frame) = (self.renderers.acquire().await, Arc::clone(&snapshot), self.frame(&snapshot));
+        let (_place, own, frame) = (
+            self.renderers.acquire().await,
+            Arc::clone(&snapshot),
+            self.frame(&snapshot),
+        );
         let error = match tokio::task::spawn_blocking(move || make(&own, frame)).await {
             Ok(Ok(response)) => return response.into_response(),
             Ok(Err(error)) => error,
@@ -83,7 +91,11 @@ impl Site {
         } else {
             (StatusCode::INTERNAL_SERVER_ERROR, "Something failed")
         };
-        let page = Failure { frame: self.frame(&snapshot), title, message: format!("{error:#}") };
+        let page = Failure {
+            frame: self.frame(&snapshot),
+            title,
+            message: format!("{error:#}"),
+        };
         (status, Html(page.render().unwrap_or_default())).into_response()
     }
 }
@@ -97,7 +109,8 @@ struct Failure {
 }
 
 pub async fn not_found(State(site): Shared) -> Response {
-    site.respond::<()>(|_, _| Err(Miss("there is no such page".to_owned()).into())).await
+    site.respond::<()>(|_, _| Err(Miss("there is no such page".to_owned()).into()))
+        .await
 }
 
 #[derive(Deserialize, Default)]
@@ -118,13 +131,26 @@ struct Packages {
 
 pub async fn packages(State(site): Shared, Query(search): Query<Search>) -> Response {
     site.respond(move |snapshot, frame| {
-        let (packages, others): (Vec<Overview>, Vec<Overview>) =
-            snapshot.index.overviews()?.into_iter().partition(|package| package.matches(&search.q));
+        let (packages, others): (Vec<Overview>, Vec<Overview>) = snapshot
+            .index
+            .overviews()?
+            .into_iter()
+            .partition(|package| package.matches(&search.q));
         let nearest = suggest::nearest(&search.q, others.iter().map(|other| &*other.name))
             .into_iter()
             .map(str::to_owned)
             .collect();
-        Ok(Html(Packages { frame: Frame { query: search.q, ..frame }, packages, nearest }.render()?))
+        Ok(Html(
+            Packages {
+                frame: Frame {
+                    query: search.q,
+                    ..frame
+                },
+                packages,
+                nearest,
+            }
+            .render()?,
+        ))
     })
     .await
 }
@@ -141,17 +167,34 @@ struct Findings<'a> {
 /// The text before, in and after the mark.
 fn split(excerpt: &Excerpt) -> [&str; 3] {
     let Excerpt { text, mark, .. } = excerpt;
-    [text.get(..mark.start), text.get(mark.clone()), text.get(mark.end..)].map(Option::unwrap_or_default)
+    [
+        text.get(..mark.start),
+        text.get(mark.clone()),
+        text.get(mark.end..),
+    ]
+    .map(Option::unwrap_or_default)
 }
 
-pub async fn findings(State(site): Shared, Query(Search { package, .. }): Query<Search>) -> Response {
+pub async fn findings(
+    State(site): Shared,
+    Query(Search { package, .. }): Query<Search>,
+) -> Response {
     site.respond(move |snapshot, frame| {
         let mut all = snapshot.index.findings()?;
-        let is_shown =
-            |finding: &Finding| finding.severity != Severity::Note && (package.is_none() || finding.package == package);
+        let is_shown = |finding: &Finding| {
+            finding.severity != Severity::Note && (package.is_none() || finding.package == package)
+        };
         all.retain(is_shown);
         all.sort_by_key(|finding| finding.severity);
-        Ok(Html(Findings { frame, held: fold(&snapshot.held), findings: fold(&all), package }.render()?))
+        Ok(Html(
+            Findings {
+                frame,
+                held: fold(&snapshot.held),
+                findings: fold(&all),
+                package,
+            }
+            .render()?,
+        ))
     })
     .await
 }

@@ -26,8 +26,14 @@ pub struct Outcome {
 }
 
 pub fn files(folder: &Path) -> Vec<PathBuf> {
-    let walk = ignore::WalkBuilder::new(folder).standard_filters(false).sort_by_file_name(Ord::cmp).build();
-    walk.flatten().map(ignore::DirEntry::into_path).filter(|path| path.is_file()).collect()
+    let walk = ignore::WalkBuilder::new(folder)
+        .standard_filters(false)
+        .sort_by_file_name(Ord::cmp)
+        .build();
+    walk.flatten()
+        .map(ignore::DirEntry::into_path)
+        .filter(|path| path.is_file())
+        .collect()
 }
 
 pub async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
@@ -68,27 +74,40 @@ impl Desk {
     pub fn copy(&self, from: &str, to: &str) {
         for file in files(&self.path(from)) {
             self.write(
-                Path::new(to).join(file.strip_prefix(self.path(from)).unwrap()).to_str().unwrap(),
+                Path::new(to)
+                    .join(file.strip_prefix(self.path(from)).unwrap())
+                    .to_str()
+                    .unwrap(),
                 fs::read(&file).unwrap(),
             );
         }
     }
 
     pub fn remove(&self, name: &str) {
-        fs::remove_dir_all(self.path(name)).or_else(|_| fs::remove_file(self.path(name))).unwrap();
+        fs::remove_dir_all(self.path(name))
+            .or_else(|_| fs::remove_file(self.path(name)))
+            .unwrap();
     }
 
     /// Writes lighthouse `version`, which replaces `older`, to `folder`.
     pub fn lighthouse(&self, folder: &str, version: &str, older: &str) {
         self.copy(&format!("{PROJECT}/catalogs/lighthouse/1.1.0"), ".next");
         self.edit(".next/manifests/csv.yaml", "1.1.0", version);
-        self.edit(".next/manifests/csv.yaml", "replaces: lighthouse.v1.0.0", &format!("replaces: lighthouse.v{older}"));
+        self.edit(
+            ".next/manifests/csv.yaml",
+            "replaces: lighthouse.v1.0.0",
+            &format!("replaces: lighthouse.v{older}"),
+        );
         fs::rename(self.path(".next"), self.path(folder)).unwrap();
     }
 
     /// Gives a bundle a CRD whose description has this many bytes.
     pub fn inflate(&self, bundle: &str, bytes: usize) {
-        self.edit(&format!("c/lighthouse/{bundle}/manifests/crd.yaml"), "Where it stands.", &"x".repeat(bytes));
+        self.edit(
+            &format!("c/lighthouse/{bundle}/manifests/crd.yaml"),
+            "Where it stands.",
+            &"x".repeat(bytes),
+        );
     }
 
     /// `line` is split at spaces.
@@ -112,19 +131,33 @@ impl Desk {
 
     /// Runs `script` in a shell, where `$0` is olmcat.
     pub fn shell(&self, script: &str) -> Outcome {
-        Outcome::of(self.command_of("/bin/sh".as_ref(), "-c").args([script, OLMCAT]).env("PATH", "/usr/bin:/bin"))
+        Outcome::of(
+            self.command_of("/bin/sh".as_ref(), "-c")
+                .args([script, OLMCAT])
+                .env("PATH", "/usr/bin:/bin"),
+        )
     }
 
     #[track_caller]
     pub fn ok(&self, line: &str) -> String {
         let outcome = self.run(line);
-        assert_eq!(outcome.code, Some(0), "{line}: {}{}", outcome.stdout, outcome.stderr);
+        assert_eq!(
+            outcome.code,
+            Some(0),
+            "{line}: {}{}",
+            outcome.stdout,
+            outcome.stderr
+        );
         outcome.stdout
     }
 
     #[track_caller]
     pub fn fails(&self, line: &str, words: &str) {
-        let Outcome { code, stdout, stderr } = self.run(line);
+        let Outcome {
+            code,
+            stdout,
+            stderr,
+        } = self.run(line);
         assert!(
             code == Some(1) && (stderr.contains(words) || stdout.contains(words)),
             "{line} gave {code:?}: {stdout}{stderr}"
@@ -143,7 +176,13 @@ impl Desk {
 
     /// The served bundles, as `package:count`.
     pub fn served(&self, source: &str) -> String {
-        let describe = |package: &Value| format!("{}:{}", package["name"].as_str().unwrap(), package["bundles"]);
+        let describe = |package: &Value| {
+            format!(
+                "{}:{}",
+                package["name"].as_str().unwrap(),
+                package["bundles"]
+            )
+        };
         self.json(&format!("list {source}"))["packages"]
             .as_array()
             .unwrap()
@@ -163,17 +202,32 @@ impl Desk {
 pub const WHOLE: &str = "buoy:2 lighthouse:5 tugboat:2";
 
 pub fn codes(report: &Value) -> Vec<String> {
-    let describe =
-        |finding: &Value| format!("{} {}", finding["severity"].as_str().unwrap(), finding["code"].as_str().unwrap());
-    report["findings"].as_array().unwrap().iter().map(describe).collect()
+    let describe = |finding: &Value| {
+        format!(
+            "{} {}",
+            finding["severity"].as_str().unwrap(),
+            finding["code"].as_str().unwrap()
+        )
+    };
+    report["findings"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(describe)
+        .collect()
 }
 
 impl Outcome {
     pub fn of(command: &mut Command) -> Self {
         let output = command.output().unwrap();
-        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        let [stdout, stderr] =
+            [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
         assert!(!stderr.contains("panicked"), "{stderr}");
-        Self { code: output.status.code(), stdout, stderr }
+        Self {
+            code: output.status.code(),
+            stdout,
+            stderr,
+        }
     }
 
     #[track_caller]

@@ -31,28 +31,50 @@ impl Server {
     /// Does not wait for it.
     pub fn spawn(command: &mut Command) -> Self {
         let mut child = command.stderr(Stdio::piped()).spawn().unwrap();
-        let (log, lines) = (Arc::<Mutex<String>>::default(), BufReader::new(child.stderr.take().unwrap()).lines());
+        let (log, lines) = (
+            Arc::<Mutex<String>>::default(),
+            BufReader::new(child.stderr.take().unwrap()).lines(),
+        );
         let sink = log.clone();
         std::thread::spawn(move || {
-            lines.map_while(Result::ok).for_each(|line| sink.lock().unwrap().push_str(&(line + "\n")))
+            lines
+                .map_while(Result::ok)
+                .for_each(|line| sink.lock().unwrap().push_str(&(line + "\n")))
         });
-        Self { child, address: String::new(), log }
+        Self {
+            child,
+            address: String::new(),
+            log,
+        }
     }
 
     pub async fn start(command: &mut Command) -> Self {
         let mut server = Self::spawn(command);
         let line = server.logged("Serving ").await;
-        server.address = format!("127.0.0.1:{}", line.rsplit(':').next().unwrap().trim_end_matches(['"', '}']));
+        server.address = format!(
+            "127.0.0.1:{}",
+            line.rsplit(':')
+                .next()
+                .unwrap()
+                .trim_end_matches(['"', '}'])
+        );
         server
     }
 
     /// Waits for a line with these words, and returns what follows them.
     pub async fn logged(&mut self, words: &str) -> String {
         let find = |log: &Mutex<String>| {
-            log.lock().unwrap().lines().find_map(|line| Some(line.split_once(words)?.1.to_owned()))
+            log.lock()
+                .unwrap()
+                .lines()
+                .find_map(|line| Some(line.split_once(words)?.1.to_owned()))
         };
         eventually(&format!("the server said {words:?}"), async || {
-            assert!(self.child.try_wait().unwrap().is_none(), "the server ended: {}", self.log());
+            assert!(
+                self.child.try_wait().unwrap().is_none(),
+                "the server ended: {}",
+                self.log()
+            );
             find(&self.log).is_some()
         })
         .await;
@@ -64,7 +86,9 @@ impl Server {
     }
 
     pub fn endpoint(&self) -> Endpoint {
-        Endpoint::from_shared(format!("http://{}", self.address)).unwrap().timeout(DEADLINE)
+        Endpoint::from_shared(format!("http://{}", self.address))
+            .unwrap()
+            .timeout(DEADLINE)
     }
 
     pub async fn channel(&self) -> Channel {
@@ -90,8 +114,16 @@ impl Server {
 
     /// Of the first channel by name. Empty if there is no such package.
     pub async fn head(&self, package: &str) -> String {
-        let answer = self.client().await.get_package(api::GetPackageRequest { name: package.into() }).await;
-        answer.map(|package| package.into_inner().channels.remove(0).csv_name).unwrap_or_default()
+        let answer = self
+            .client()
+            .await
+            .get_package(api::GetPackageRequest {
+                name: package.into(),
+            })
+            .await;
+        answer
+            .map(|package| package.into_inner().channels.remove(0).csv_name)
+            .unwrap_or_default()
     }
 
     pub fn signal(&self, signal: Signal) {
@@ -107,5 +139,12 @@ impl Drop for Server {
 }
 
 pub async fn listing(client: &mut Client) -> Vec<api::Bundle> {
-    client.list_bundles(api::ListBundlesRequest {}).await.unwrap().into_inner().try_collect().await.unwrap()
+    client
+        .list_bundles(api::ListBundlesRequest {})
+        .await
+        .unwrap()
+        .into_inner()
+        .try_collect()
+        .await
+        .unwrap()
 }
