@@ -1,4 +1,4 @@
-//! What the targets in `.ci/fuzz/` call. It exists only in their builds.
+//! The functions that the targets in `.ci/fuzz/` call. This module exists only in their builds.
 
 use crate::{
     catalog::{Range, Version},
@@ -9,7 +9,10 @@ use crate::{
     source::{self, Root},
 };
 
-/// What is read must be JSON, the same with blocks reused, and must survive being written as YAML and read again.
+/// Reads any bytes as documents.
+///
+/// The result must be JSON, must be the same when blocks are reused, and must survive being written
+/// as YAML and read again.
 pub fn document(bytes: &[u8]) {
     let Ok(text) = document::decode(bytes) else {
         return;
@@ -21,6 +24,7 @@ pub fn document(bytes: &[u8]) {
         let whole = part
             .to_json(document::Scalars::Typed)
             .map_err(|error| error.to_string());
+        // The first round fills the memory of blocks, and the second one uses it.
         for _ in 0..2 {
             let reused = reuse
                 .parse(part)
@@ -33,7 +37,7 @@ pub fn document(bytes: &[u8]) {
             continue;
         };
         let yaml = to_yaml(&value);
-        let again = document::parse(&yaml)
+        let again = document::parse_embedded(&yaml)
             .next()
             .expect("a document")
             .expect("the YAML that was written parses");
@@ -41,7 +45,7 @@ pub fn document(bytes: &[u8]) {
     }
 }
 
-/// `1.0` may come back as `1`.
+/// Compares two values but not their numbers, because `1.0` may come back as `1`.
 fn same(a: &serde_json::Value, b: &serde_json::Value) -> bool {
     use serde_json::Value::{Array, Number, Object};
     match (a, b) {
@@ -56,48 +60,43 @@ fn same(a: &serde_json::Value, b: &serde_json::Value) -> bool {
     }
 }
 
+/// Parses any text as a range of versions, and uses the result.
 pub fn range(text: &str) {
     if let Ok(range) = text.parse::<Range>() {
         range.contains(&Version::new(1, 2, 3));
     }
 }
 
-/// The whole way from text to rows and back to blobs, with no panic caught.
+/// Takes any bytes the whole way from a file-based catalog to the index's rows, and back to blobs.
+///
+/// The loader would catch a panic in one package, so it is not used here.
 pub fn fbc(bytes: &[u8]) {
     let root = Root::in_memory("input".to_owned(), bytes.to_vec());
-    let Ok(sources) = source::discover(&[root], &source::Options::default(), &|_| Ok(Vec::new()))
-    else {
+    let options = source::Options::default();
+    let Ok(sources) = source::discover(&[root], &options, &|_| Ok(Default::default())) else {
         return;
     };
-    for unit in sources.units {
-        let (package, mut findings) = unit.read();
-        findings.extend(check::package(
-            &package,
-            &check::Options {
-                kube_version: None,
-                olm_v1: true,
-                notes: true,
-            },
-        ));
-        unit.locate(&mut findings);
-        assert!(
-            package
-                .channels
-                .iter()
-                .all(|channel| channel.graph().head().is_some())
-        );
+    let all_rules = check::Options {
+        kube_version: None,
+        olm_v1: true,
+        notes: true,
+    };
+    for source in sources.package_sources {
+        let (package, mut findings) = source.read();
+        findings.extend(check::package(&package, &all_rules));
+        source.locate(&mut findings);
+        for channel in &package.channels {
+            assert!(channel.graph().head().is_some());
+        }
         Prepared::new(&package, &findings, check::needs(&package))
             .expect("any package can be stored");
-        package.bundles.iter().for_each(|bundle| {
-            drop(convert::fbc::bundle(
-                &package,
-                bundle,
-                Some(convert::fbc::Encoding::BundleObject),
-            ))
-        });
+        for bundle in &package.bundles {
+            convert::fbc::bundle(&package, bundle, Some(convert::fbc::Encoding::BundleObject));
+        }
     }
 }
 
+/// Parses any text as an image's name, which must print as something that parses to the same.
 pub fn reference(text: &str) {
     check::image_fault(text);
     if let Ok(location) = text.parse::<Location>() {
@@ -105,18 +104,15 @@ pub fn reference(text: &str) {
     }
 }
 
+/// Unpacks any bytes as an image layer, which must write nothing outside its folder.
 pub fn layer(bytes: &[u8]) {
     let outer = tempfile::tempdir().expect("a temporary folder");
     let mut files = Files::new(tempfile::tempdir().expect("a temporary folder"));
-    let _ = files
-        .apply(bytes)
-        .and_then(|()| files.copy_out("configs", &outer.path().join("out")));
-    assert!(
-        outer
-            .path()
-            .read_dir()
-            .expect("it is still there")
-            .flatten()
-            .all(|entry| entry.file_name() == "out")
-    );
+    if files.apply(bytes).is_ok() {
+        let _ = files.copy_out("configs", &outer.path().join("out"));
+    }
+    let entries = outer.path().read_dir().expect("it is still there");
+    for entry in entries.flatten() {
+        assert_eq!(entry.file_name(), "out");
+    }
 }

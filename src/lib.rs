@@ -9,18 +9,26 @@ mod check;
 mod cli;
 mod cluster;
 mod convert;
+mod diff;
+mod disk;
 mod document;
+mod finding;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 mod index;
+mod install;
+mod json;
+mod kube;
 mod load;
 mod oci;
+mod publish;
 mod runtime;
 mod server;
 mod source;
 mod system;
 #[cfg(test)]
 mod testing;
+mod wording;
 
 pub use cli::run;
 

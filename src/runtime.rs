@@ -1,13 +1,17 @@
 //! Async work is confined to the few commands that talk to a network, and one thread is enough for it.
 
-use anyhow::Context;
+use std::io;
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot start the async runtime")]
+pub struct NoRuntime(#[source] io::Error);
 
 /// Runs `work` to its end on this thread, which must not be running async work already.
-pub fn block_on<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
+pub fn block_on<T, E: From<NoRuntime>>(work: impl Future<Output = Result<T, E>>) -> Result<T, E> {
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
-        .build();
-    let runtime = runtime.context("cannot start the async runtime")?;
+        .build()
+        .map_err(NoRuntime)?;
     let outcome = runtime.block_on(work);
     // A name lookup or a load that is still under way must not hold up the exit.
     runtime.shutdown_background();

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use proptest::test_runner::{Config, RngSeed};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{
     index::Index,
@@ -33,7 +33,12 @@ pub fn index(packages: usize, bytes: usize) -> Arc<Index> {
             json!({"schema": "olm.bundle", "package": name, "name": "v1", "image": "a/b", "properties": properties}),
         ]
     });
-    let text: String = blobs.map(|blob| blob.to_string()).collect();
+    index_of(blobs)
+}
+
+/// An index of the file-based catalog that these blobs make.
+pub fn index_of(blobs: impl IntoIterator<Item = Value>) -> Arc<Index> {
+    let text: String = blobs.into_iter().map(|blob| blob.to_string()).collect();
     let request = Request {
         roots: vec![Root::in_memory("test".to_owned(), text.into())],
         ..Request::default()

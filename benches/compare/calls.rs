@@ -1,4 +1,6 @@
-//! The calls that are timed. Each cycles through everything that the catalog can be asked.
+//! Makes the calls that are timed, and checks that two servers answer them alike.
+//!
+//! Each kind of call cycles through everything that the catalog can be asked.
 
 use std::{
     cell::Cell,
@@ -7,15 +9,23 @@ use std::{
 };
 
 use anyhow::ensure;
-use futures_util::TryStreamExt;
+use futures_util::{TryStreamExt, future::try_join_all};
+use serde::Deserialize;
+use tonic::Streaming;
 use tonic_health::pb::{HealthCheckRequest, health_client::HealthClient};
 
 use crate::{
     api,
-    process::{Client, Server},
-    report::median,
+    server::{Client, Server},
 };
 
+/// The cost of a call is the median of this many rounds.
+pub const ROUNDS: usize = 7;
+const ROUND: Duration = Duration::from_millis(700);
+/// Stepping through a list by a large prime keeps neighbours from being asked for in turn.
+const STRIDE: usize = 7919;
+
+/// The kinds of call that are timed.
 #[derive(Clone, Copy, Debug)]
 pub enum Call {
     Health,
@@ -26,233 +36,257 @@ pub enum Call {
     GetChannelEntriesThatProvide,
 }
 
-pub struct Questions {
-    pub listing: Vec<api::Bundle>,
-    packages: Vec<String>,
-    channels: Vec<(String, String)>,
-    apis: Vec<(String, String, String)>,
-    /// Each round goes on where the last one ended.
+/// A server, with all that it can be asked.
+pub struct Target {
+    pub server: Server,
+    questions: Questions,
+    /// Counts the calls so far, so that each round goes on where the last one ended.
     asked: Cell<usize>,
 }
 
-pub async fn list(client: &mut Client) -> anyhow::Result<Vec<api::Bundle>> {
-    Ok(client
-        .list_bundles(api::ListBundlesRequest {})
-        .await?
-        .into_inner()
-        .try_collect()
-        .await?)
-}
-
-/// Reads a listing without keeping it.
-pub async fn drain(client: &mut Client) -> anyhow::Result<usize> {
-    Ok(client
-        .list_bundles(api::ListBundlesRequest {})
-        .await?
-        .into_inner()
-        .try_fold(0, async |count, _| Ok(count + 1))
-        .await?)
-}
-
-/// JSON text by its value, and lists that have no order as sets.
-fn comparable(mut bundle: api::Bundle) -> String {
-    let canonical = |text: &mut String| {
-        let mut value: serde_json::Value = serde_json::from_str(text).unwrap_or_default();
-        value.sort_all_objects();
-        *text = value.to_string();
-    };
-    bundle
-        .properties
-        .iter_mut()
-        .map(|found| &mut found.value)
-        .chain(bundle.dependencies.iter_mut().map(|found| &mut found.value))
-        .for_each(canonical);
-    // A made CSV differs in which empty fields it spells out.
-    let csv: serde_json::Value = serde_json::from_str(&bundle.csv_json).unwrap_or_default();
-    bundle.csv_json = ["/metadata/name", "/spec/version", "/spec/description"]
-        .map(|pointer| {
-            csv.pointer(pointer)
-                .and_then(|text| text.as_str())
-                .unwrap_or_default()
-        })
-        .concat();
-    bundle.object.iter_mut().for_each(String::clear);
-    bundle.skips.sort();
-    format!("{bundle:?}")
-}
-
-impl Questions {
-    pub async fn of(server: &Server) -> anyhow::Result<Self> {
-        let listing = list(&mut server.client().await?).await?;
-        let channels: BTreeSet<_> = listing
-            .iter()
-            .map(|bundle| (bundle.package_name.clone(), bundle.channel_name.clone()))
-            .collect();
-        let packages: BTreeSet<_> = channels
-            .iter()
-            .map(|(package, _)| package.clone())
-            .collect();
-        let apis: BTreeSet<_> = listing
-            .iter()
-            .flat_map(|bundle| &bundle.provided_apis)
-            .map(|api| (api.group.clone(), api.version.clone(), api.kind.clone()))
-            .collect();
+impl Target {
+    /// Lists the server's bundles to learn what it holds.
+    pub async fn new(server: Server) -> anyhow::Result<Self> {
         Ok(Self {
-            listing,
-            packages: Vec::from_iter(packages),
-            channels: Vec::from_iter(channels),
-            apis: Vec::from_iter(apis),
+            questions: Questions::of(&mut server.client().await?).await?,
+            server,
             asked: Cell::new(0),
         })
     }
 
-    /// The answer to the `i`th question of a kind, if `wants_answer`.
-    async fn ask(
-        &self,
-        client: &mut Client,
-        call: Call,
-        i: usize,
-        wants_answer: bool,
-    ) -> anyhow::Result<BTreeSet<String>> {
-        let one = |answer: &dyn Fn() -> String| wants_answer.then(answer).into_iter().collect();
-        Ok(match call {
-            Call::Health => BTreeSet::new(),
-            Call::GetPackage => {
-                let package = client
-                    .get_package(api::GetPackageRequest {
-                        name: self.packages[i % self.packages.len()].clone(),
-                    })
-                    .await?
-                    .into_inner();
-                one(&|| format!("{package:?}"))
-            }
-            Call::GetBundleForChannel => {
-                let (pkg_name, channel_name) = self.channels[i % self.channels.len()].clone();
-                #[allow(deprecated, reason = "the package server calls it")]
-                let head = client
-                    .get_bundle_for_channel(api::GetBundleInChannelRequest {
-                        pkg_name,
-                        channel_name,
-                    })
-                    .await?
-                    .into_inner();
-                one(&|| comparable(head.clone()))
-            }
-            Call::GetBundle => {
-                // A large prime, so that neighbours are not asked for in turn.
-                let api::Bundle {
-                    package_name,
-                    channel_name,
-                    csv_name,
-                    ..
-                } = self.listing[i * 7919 % self.listing.len()].clone();
-                let bundle = client
-                    .get_bundle(api::GetBundleRequest {
-                        pkg_name: package_name,
-                        channel_name,
-                        csv_name,
-                    })
-                    .await?
-                    .into_inner();
-                one(&|| comparable(bundle.clone()))
-            }
-            Call::ListBundles if wants_answer => {
-                list(client).await?.into_iter().map(comparable).collect()
-            }
-            Call::ListBundles => drain(client).await.map(|_| BTreeSet::new())?,
-            Call::GetChannelEntriesThatProvide => {
-                let Some((group, version, kind)) =
-                    self.apis.get(i * 7919 % self.apis.len().max(1)).cloned()
-                else {
-                    return Ok(BTreeSet::new());
-                };
-                let entries = client
-                    .get_channel_entries_that_provide(api::GetAllProvidersRequest {
-                        group,
-                        version,
-                        kind,
-                        plural: String::new(),
-                    })
-                    .await?;
-                let entries: Vec<api::ChannelEntry> = entries.into_inner().try_collect().await?;
-                entries
-                    .iter()
-                    .filter(|_| wants_answer)
-                    .map(|entry| format!("{entry:?}"))
-                    .collect()
-            }
-        })
+    /// The number of messages in a whole listing.
+    pub fn entries(&self) -> usize {
+        self.questions.bundles.len()
     }
 
-    pub async fn check_agreement(&self, ours: &Server, theirs: &Server) -> anyhow::Result<()> {
-        let (mut ours, mut theirs) = (ours.client().await?, theirs.client().await?);
-        let counts = [
+    /// Fails if the other server answers this one's questions differently.
+    pub async fn check_agreement(&self, other: &Server) -> anyhow::Result<()> {
+        let questions = &self.questions;
+        let mut own_client = self.server.client().await?;
+        let mut other_client = other.client().await?;
+        for (call, count) in [
             (Call::ListBundles, 1),
-            (Call::GetPackage, self.packages.len()),
-            (Call::GetBundleForChannel, self.channels.len()),
+            (Call::GetPackage, questions.packages.len()),
+            (Call::GetBundleForChannel, questions.channels.len()),
             (Call::GetBundle, 200),
             (Call::GetChannelEntriesThatProvide, 10),
-        ];
-        for (call, i) in counts
-            .into_iter()
-            .flat_map(|(call, count)| (0..count).map(move |i| (call, i)))
-        {
-            let (a, b) = (
-                self.ask(&mut ours, call, i, true).await?,
-                self.ask(&mut theirs, call, i, true).await?,
-            );
-            ensure!(
-                a == b,
-                "the servers disagree on {call:?}: {:.600}",
-                a.symmetric_difference(&b).next().map_or("", String::as_str)
-            );
+        ] {
+            for number in 0..count {
+                let own = questions.ask(&mut own_client, call, number).await?;
+                let others = questions.ask(&mut other_client, call, number).await?;
+                let own = own.comparable().await?;
+                let others = others.comparable().await?;
+                if let Some(message) = own.symmetric_difference(&others).next() {
+                    anyhow::bail!("only one server has this answer to {call:?}: {message:.600}");
+                }
+            }
         }
         Ok(())
     }
 
-    /// The server's CPU seconds for one call, with `clients` calls under way on one connection.
-    async fn cpu_per_call(
-        &self,
-        server: &Server,
-        call: Call,
-        clients: usize,
-    ) -> anyhow::Result<f64> {
-        let (client, health) = (
-            server.client().await?,
-            HealthClient::new(server.channel().await?),
-        );
-        let (start, before, count) = (Instant::now(), server.cpu()?, &self.asked);
-        let first = count.get();
-        let work = async |_| {
-            let (mut client, mut health) = (client.clone(), health.clone());
-            while start.elapsed() < Duration::from_millis(700) {
-                let i = count.replace(count.get() + 1);
-                match call {
-                    Call::Health => health
-                        .check(HealthCheckRequest::default())
-                        .await
-                        .map(drop)?,
-                    _ => self.ask(&mut client, call, i, false).await.map(drop)?,
+    /// Makes calls for one round, `at_once` of them at a time on one connection. It returns the
+    /// CPU seconds that the server took for each.
+    pub async fn cpu_per_call(&self, call: Call, at_once: usize) -> anyhow::Result<f64> {
+        let client = self.server.client().await?;
+        let health = HealthClient::new(self.server.channel().await?);
+        let asked_before = self.asked.get();
+        let cpu_before = self.server.cpu()?;
+        let start = Instant::now();
+        let keep_calling = async |_| {
+            let mut client = client.clone();
+            let mut health = health.clone();
+            while start.elapsed() < ROUND {
+                let number = self.asked.replace(self.asked.get() + 1);
+                if let Call::Health = call {
+                    health.check(HealthCheckRequest::default()).await?;
+                } else {
+                    let answer = self.questions.ask(&mut client, call, number).await?;
+                    answer.discard().await?;
                 }
             }
             anyhow::Ok(())
         };
-        futures_util::future::try_join_all((0..clients).map(work)).await?;
-        Ok((server.cpu()? - before) / (count.get() - first) as f64)
+        try_join_all((0..at_once).map(keep_calling)).await?;
+        let calls = self.asked.get() - asked_before;
+        Ok((self.server.cpu()? - cpu_before) / calls as f64)
     }
 }
 
-/// For each server, the median CPU seconds of a call. They take turns, since a shared machine's speed drifts.
-pub async fn cpu_per_call(
-    servers: &[(&Server, &Questions)],
-    call: Call,
-    clients: usize,
-) -> anyhow::Result<Vec<f64>> {
-    let mut rounds = vec![Vec::new(); servers.len()];
-    for _ in 0..7 {
-        for ((server, questions), own) in servers.iter().zip(&mut rounds) {
-            own.push(questions.cpu_per_call(server, call, clients).await?);
+/// Calls ListBundles, and returns when the answer has begun.
+pub async fn start_listing(client: &mut Client) -> anyhow::Result<Streaming<api::Bundle>> {
+    let answer = client.list_bundles(api::ListBundlesRequest {}).await?;
+    Ok(answer.into_inner())
+}
+
+/// Reads a stream to its end without keeping it, and returns the number of its messages.
+pub async fn count<T>(stream: Streaming<T>) -> anyhow::Result<usize> {
+    Ok(stream.try_fold(0, async |count, _| Ok(count + 1)).await?)
+}
+
+/// The requests that a catalog has an answer to.
+struct Questions {
+    packages: Vec<api::GetPackageRequest>,
+    channels: Vec<api::GetBundleInChannelRequest>,
+    bundles: Vec<api::GetBundleRequest>,
+    apis: Vec<api::GetAllProvidersRequest>,
+}
+
+impl Questions {
+    async fn of(client: &mut Client) -> anyhow::Result<Self> {
+        let mut packages = BTreeSet::new();
+        let mut channels = BTreeSet::new();
+        let mut apis = BTreeSet::new();
+        let mut bundles = Vec::new();
+        let mut listing = start_listing(client).await?;
+        while let Some(bundle) = listing.message().await? {
+            packages.insert(bundle.package_name.clone());
+            channels.insert((bundle.package_name.clone(), bundle.channel_name.clone()));
+            for api in bundle.provided_apis {
+                apis.insert((api.group, api.version, api.kind));
+            }
+            bundles.push(api::GetBundleRequest {
+                pkg_name: bundle.package_name,
+                channel_name: bundle.channel_name,
+                csv_name: bundle.csv_name,
+            });
+        }
+        ensure!(!bundles.is_empty(), "the catalog has no bundles");
+
+        let package = |name| api::GetPackageRequest { name };
+        let head = |(pkg_name, channel_name)| api::GetBundleInChannelRequest {
+            pkg_name,
+            channel_name,
+        };
+        let providers = |(group, version, kind)| api::GetAllProvidersRequest {
+            group,
+            version,
+            kind,
+            plural: String::new(),
+        };
+        Ok(Self {
+            packages: packages.into_iter().map(package).collect(),
+            channels: channels.into_iter().map(head).collect(),
+            bundles,
+            apis: apis.into_iter().map(providers).collect(),
+        })
+    }
+
+    /// Asks the question of that kind and number. The numbers wrap round.
+    async fn ask(&self, client: &mut Client, call: Call, number: usize) -> anyhow::Result<Answer> {
+        fn pick<T: Clone>(requests: &[T], number: usize) -> T {
+            requests[number % requests.len()].clone()
+        }
+        Ok(match call {
+            // Health is no call of the registry.
+            Call::Health => Answer::Nothing,
+            Call::GetPackage => {
+                let request = pick(&self.packages, number);
+                Answer::Package(client.get_package(request).await?.into_inner())
+            }
+            Call::GetBundleForChannel => {
+                let request = pick(&self.channels, number);
+                #[allow(deprecated, reason = "OLM's package server calls it")]
+                let head = client.get_bundle_for_channel(request).await?;
+                Answer::Bundle(head.into_inner())
+            }
+            Call::GetBundle => {
+                let request = pick(&self.bundles, number * STRIDE);
+                Answer::Bundle(client.get_bundle(request).await?.into_inner())
+            }
+            Call::ListBundles => Answer::Bundles(start_listing(client).await?),
+            Call::GetChannelEntriesThatProvide if self.apis.is_empty() => Answer::Nothing,
+            Call::GetChannelEntriesThatProvide => {
+                let request = pick(&self.apis, number * STRIDE);
+                let entries = client.get_channel_entries_that_provide(request).await?;
+                Answer::Entries(entries.into_inner())
+            }
+        })
+    }
+}
+
+/// A stream in it has begun, but has not been read yet.
+enum Answer {
+    Nothing,
+    Package(api::Package),
+    Bundle(api::Bundle),
+    Bundles(Streaming<api::Bundle>),
+    Entries(Streaming<api::ChannelEntry>),
+}
+
+impl Answer {
+    async fn discard(self) -> anyhow::Result<()> {
+        match self {
+            Self::Bundles(stream) => count(stream).await.map(drop),
+            Self::Entries(stream) => count(stream).await.map(drop),
+            Self::Nothing | Self::Package(_) | Self::Bundle(_) => Ok(()),
         }
     }
-    Ok(rounds.into_iter().map(median).collect())
+
+    /// Its messages as text, in a form that is the same for any server that answers correctly.
+    async fn comparable(self) -> anyhow::Result<BTreeSet<String>> {
+        let mut messages = BTreeSet::new();
+        match self {
+            Self::Nothing => {}
+            Self::Package(package) => messages.extend([format!("{package:?}")]),
+            Self::Bundle(bundle) => messages.extend([comparable_bundle(bundle)?]),
+            Self::Bundles(mut stream) => {
+                while let Some(bundle) = stream.message().await? {
+                    messages.insert(comparable_bundle(bundle)?);
+                }
+            }
+            Self::Entries(mut stream) => {
+                while let Some(entry) = stream.message().await? {
+                    messages.insert(format!("{entry:?}"));
+                }
+            }
+        }
+        Ok(messages)
+    }
+}
+
+/// The fields of a CSV that are compared. Servers that make a CSV from a bundle's metadata differ
+/// in which empty fields they spell out, so the whole text cannot be.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Csv {
+    metadata: CsvMetadata,
+    spec: CsvSpec,
+}
+
+#[derive(Default, Deserialize)]
+struct CsvMetadata {
+    name: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+struct CsvSpec {
+    version: Option<String>,
+    description: Option<String>,
+}
+
+/// Takes out what may differ between servers: the layout of JSON, and the order of `skips`. Of the
+/// manifests, only their number is kept.
+fn comparable_bundle(mut bundle: api::Bundle) -> anyhow::Result<String> {
+    for property in &mut bundle.properties {
+        normalize_json(&mut property.value);
+    }
+    for dependency in &mut bundle.dependencies {
+        normalize_json(&mut dependency.value);
+    }
+    if !bundle.csv_json.is_empty() {
+        let Csv { metadata, spec } = serde_json::from_str(&bundle.csv_json)?;
+        let fields = [metadata.name, spec.version, spec.description];
+        bundle.csv_json = fields.into_iter().flatten().collect();
+    }
+    bundle.object.iter_mut().for_each(String::clear);
+    bundle.skips.sort();
+    Ok(format!("{bundle:?}"))
+}
+
+/// Text that is not JSON is left as it is.
+fn normalize_json(text: &mut String) {
+    if let Ok(mut value) = serde_json::from_str::<serde_json::Value>(text) {
+        value.sort_all_objects();
+        *text = value.to_string();
+    }
 }

@@ -1,11 +1,15 @@
-//! Measures olmcat, and opm beside it if `OPM` names its binary. `docs/performance.md` has the method.
+//! Measures olmcat. An older olmcat is measured beside it if `OLMCAT_BASELINE` names one, and opm
+//! if `OPM` does. `docs/performance.md` has the method.
 
 mod calls;
+mod each;
 mod generate;
 mod indexing;
 mod process;
+mod program;
 mod report;
 mod scale;
+mod server;
 mod serving;
 
 #[allow(dead_code, reason = "generated for the whole API")]
@@ -18,7 +22,7 @@ use std::path::PathBuf;
 use anyhow::ensure;
 use clap::Parser;
 
-use self::{generate::Shape, process::Programs};
+use self::{each::Role, generate::Shape, program::Programs, report::Report};
 
 #[derive(Parser)]
 struct Args {
@@ -31,10 +35,10 @@ struct Args {
     /// Package manifests to index; `INITIALIZER` names opm's tool for them
     #[arg(long, value_name = "DIR")]
     package_manifests: Option<PathBuf>,
-    /// The size of the generated catalog
+    /// The number of packages in the generated catalog
     #[arg(long, default_value_t = 135)]
     packages: usize,
-    /// In each generated package
+    /// The number of versions in each of those packages
     #[arg(long, default_value_t = 21)]
     versions: usize,
     /// Also compare generated catalogs with ones ten times as large
@@ -43,7 +47,7 @@ struct Args {
     /// Only write the generated catalog here
     #[arg(long, value_name = "DIR")]
     generate: Option<PathBuf>,
-    /// Cargo passes this.
+    /// `cargo bench` passes this to every benchmark, and it changes nothing
     #[arg(long, hide = true)]
     bench: bool,
 }
@@ -59,25 +63,36 @@ async fn main() -> anyhow::Result<()> {
         return shape.write(folder);
     }
     let programs = Programs::find()?;
-    let interfaces = std::fs::read_to_string("/proc/net/route")?.lines().count();
     ensure!(
-        programs.opm.is_none() || interfaces <= 1,
+        programs.all.get(Role::Opm).is_none() || has_only_loopback()?,
         "opm listens on every interface: run this under `unshare --net`, with loopback up"
     );
-    report::header();
+    let mut report = Report::new(programs.all.get(Role::Baseline).is_some());
+    report.start_table("Work");
     if let Some(folder) = &args.bundles {
-        indexing::bundles(&programs, folder).await?;
+        indexing::bundles(&programs, folder, &mut report).await?;
     }
     if let Some(folder) = &args.package_manifests {
-        indexing::package_manifests(&programs, folder)?;
+        indexing::package_manifests(&programs, folder, &mut report).await?;
     }
-    let generated = programs.scratch("generated");
-    if args.fbc.is_none() {
-        shape.write(&generated)?;
-    }
-    serving::compare(&programs, args.fbc.as_ref().unwrap_or(&generated)).await?;
+    let catalog = match args.fbc {
+        Some(folder) => folder,
+        None => {
+            let generated = programs.scratch("generated");
+            shape.write(&generated)?;
+            generated
+        }
+    };
+    serving::compare(&programs, &catalog, &mut report).await?;
     if args.scale {
-        scale::compare(&programs, shape).await?;
+        scale::compare(&programs, shape, &mut report).await?;
     }
+    report.finish();
     Ok(())
+}
+
+/// With no interface but loopback, the routing table holds at most its heading.
+fn has_only_loopback() -> anyhow::Result<bool> {
+    let routes = fs_err::read_to_string("/proc/net/route")?;
+    Ok(routes.lines().count() <= 1)
 }

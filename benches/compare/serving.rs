@@ -1,254 +1,268 @@
-//! Starting on a file-based catalog, and serving it.
+//! Measures starting on a file-based catalog, and serving it.
 
 use std::{
-    ffi::OsStr, fs, path::Path, process::Command, sync::mpsc::RecvTimeoutError, time::Duration,
+    path::Path,
+    sync::mpsc::{self, RecvTimeoutError},
+    time::Duration,
 };
 
 use anyhow::{Context, ensure};
+use futures_util::future::try_join_all;
 
 use crate::{
-    calls::{self, Call, Questions},
-    process::{self, Programs, Server},
+    calls::{self, Call, Target},
+    each::{Each, Role},
+    process,
+    program::{Program, Programs},
     report::{
+        Report,
         Unit::{Bytes, Count, Seconds},
-        median, row,
     },
+    server::Server,
 };
 
-/// The median time to the first answer, and the highest peak of memory by then.
-pub async fn start(programs: &Programs, args: &[&OsStr]) -> anyhow::Result<(f64, f64)> {
-    let (mut times, mut peak) = (Vec::new(), 0.0_f64);
-    for _ in 0..5 {
-        let server = programs.olmcat(args).await?;
-        times.push(server.first_answer);
-        peak = peak.max(server.peak_memory()?);
-    }
-    Ok((median(times), peak))
-}
+/// Loading a catalog is measured this many times.
+const LOADS: usize = 5;
+/// A launch from an index takes milliseconds, so its median needs more samples.
+pub const QUICK_LAUNCHES: usize = 15;
+/// This many clients list the catalog at once.
+const CROWD: usize = 200;
 
-async fn start_opm(
+/// Adds the rows about `catalog` to the report's current table.
+pub async fn compare(
     programs: &Programs,
-    args: &[&OsStr],
-) -> anyhow::Result<(Option<f64>, Option<f64>)> {
-    let (mut times, mut peaks) = (Vec::new(), Vec::new());
-    for _ in 0..3 {
-        let Some(server) = programs.opm(args).await? else {
-            return Ok((None, None));
-        };
-        times.push(server.first_answer);
-        peaks.push(server.peak_memory()?);
+    catalog: &Path,
+    report: &mut Report,
+) -> anyhow::Result<()> {
+    let start = async |program| start_target(program, catalog).await;
+    let running = programs.all.try_map(start).await?;
+    let (_, olmcat) = running.olmcat();
+    for (role, (_, other)) in running.iter().filter(|(role, _)| *role != Role::Olmcat) {
+        let agreement = olmcat.check_agreement(&other.server).await;
+        agreement.with_context(|| format!("cannot compare olmcat with {role:?}"))?;
     }
-    Ok((Some(median(times)), Some(median(peaks))))
+
+    launches(programs, catalog, report).await?;
+    single_calls(&running, report).await?;
+    idle(&running, report).await?;
+    crowds(&running, report).await?;
+    drop(running);
+    as_one_file(programs, catalog, report).await
 }
 
-pub async fn compare(programs: &Programs, catalog: &Path) -> anyhow::Result<()> {
-    let (index, cache) = (programs.scratch("fbc.db"), programs.scratch("opm-cache"));
-    let (source, cached) = (
-        [catalog.as_os_str()],
-        [
-            catalog.as_os_str(),
-            "--cache-dir".as_ref(),
-            cache.as_os_str(),
-        ],
-    );
-    programs.index(catalog, &index)?;
-    if let Some(opm) = &programs.opm {
-        let made = process::run(Command::new(opm).arg("serve").args(cached).args([
-            "--cache-only",
-            "--pprof-addr=",
-            "--termination-log=/dev/null",
-        ]))?;
-        ensure!(made.succeeded, "opm refuses {}", catalog.display());
-    }
-    let (ours, theirs) = (
-        programs.olmcat(&source).await?,
-        programs.opm(&source).await?,
-    );
-    std::iter::once(&ours)
-        .chain(&theirs)
-        .try_for_each(Server::forget_peak)?;
-    let questions = Questions::of(&ours).await?;
-    if let Some(theirs) = &theirs {
-        questions.check_agreement(&ours, theirs).await?;
-    }
+/// The program of each server, and the server itself.
+type Running<'a> = Each<(&'a Program, Target)>;
 
-    let (cold, opm_cold) = (
-        start(programs, &source).await?,
-        start_opm(programs, &source).await?,
-    );
-    row(
-        "Launch to first answer, no cache",
-        Seconds,
-        cold.0,
-        opm_cold.0,
-    );
-    row("Peak memory by then", Bytes, cold.1, opm_cold.1);
-    let opm_ready = start_opm(programs, &cached).await?;
-    row(
+/// Starts a server whose peak of memory counts from the end of loading.
+async fn start_target<'a>(
+    program: &'a Program,
+    source: &Path,
+) -> anyhow::Result<(&'a Program, Target)> {
+    let server = program.serve(source, &[]).await?;
+    server.forget_peak()?;
+    Ok((program, Target::new(server).await?))
+}
+
+async fn launches(programs: &Programs, catalog: &Path, report: &mut Report) -> anyhow::Result<()> {
+    let launch = async |program: &Program| program.serve(catalog, &[]).await?.into_launch();
+    let cold = programs.all.take_turns(LOADS, launch).await?;
+    let seconds = cold.median_of(|launch| launch.seconds);
+    report.row("Launch to first answer, no cache", Seconds, &seconds);
+    let memory = cold.median_of(|launch| launch.peak_memory);
+    report.row("Peak memory by then", Bytes, &memory);
+
+    let index_of = |program: &Program| program.scratch("fbc-index");
+    for (_, program) in programs.all.iter() {
+        program.index(catalog, &index_of(program))?;
+    }
+    let launch = async |program: &Program| {
+        let server = program.serve_indexed(catalog, &index_of(program)).await?;
+        Ok(server.first_answer)
+    };
+    let ready = programs.all.take_turns(QUICK_LAUNCHES, launch).await?;
+    report.row(
         "Launch to first answer, from a ready index",
         Seconds,
-        start(programs, &[index.as_os_str()]).await?.0,
-        opm_ready.0,
+        &ready.median(),
     );
-    row(
+
+    let print_version = async |program: &&Program| process::run_ok(program.command().arg("-V"));
+    let bare = programs
+        .olmcats()
+        .take_turns(QUICK_LAUNCHES, print_version)
+        .await?;
+    report.row(
         "Floor: launch and exit",
         Seconds,
-        median(
-            (0..5)
-                .flat_map(|_| process::run(Command::new(&programs.olmcat).arg("-V")))
-                .map(|cost| cost.wall)
-                .collect(),
-        ),
-        None,
-    );
-    row(
-        &format!("Index size, for {:.0} MB", process::size(catalog) / 1e6),
-        Bytes,
-        process::size(&index),
-        theirs.as_ref().map(|_| process::size(&cache)),
+        &bare.median_of(|cost| cost.wall),
     );
 
-    let calls = [
-        Call::Health,
-        Call::GetPackage,
-        Call::GetBundleForChannel,
-        Call::GetBundle,
-        Call::ListBundles,
-        Call::GetChannelEntriesThatProvide,
-    ];
-    let at_once = [(Call::GetPackage, 16), (Call::GetBundleForChannel, 16)];
-    for (call, clients) in calls.map(|call| (call, 1)).into_iter().chain(at_once) {
-        let servers: Vec<_> = std::iter::once(&ours)
-            .chain(&theirs)
-            .map(|server| (server, &questions))
-            .collect();
-        let costs = calls::cpu_per_call(&servers, call, clients).await?;
-        let manner = if clients == 1 {
-            String::new()
-        } else {
-            format!(", {clients} at once")
-        };
-        row(
-            &format!("{call:?}, server CPU per call{manner}"),
-            Seconds,
-            costs[0],
-            costs.get(1).copied(),
-        );
+    let work = format!("Index size, for {:.0} MB", process::size(catalog) / 1e6);
+    let sizes = programs
+        .all
+        .map(|program| process::size(&index_of(program)));
+    report.row(&work, Bytes, &sizes);
+    Ok(())
+}
+
+async fn single_calls(running: &Running<'_>, report: &mut Report) -> anyhow::Result<()> {
+    for (call, at_once) in [
+        (Call::Health, 1),
+        (Call::GetPackage, 1),
+        (Call::GetBundleForChannel, 1),
+        (Call::GetBundle, 1),
+        (Call::ListBundles, 1),
+        (Call::GetChannelEntriesThatProvide, 1),
+        (Call::GetPackage, 16),
+        (Call::GetBundleForChannel, 16),
+    ] {
+        let costs = running.take_turns(calls::ROUNDS, async |(_, target)| {
+            target.cpu_per_call(call, at_once).await
+        });
+        let mut work = format!("{call:?}, server CPU per call");
+        if at_once > 1 {
+            work += &format!(", {at_once} at once");
+        }
+        report.row(&work, Seconds, &costs.await?.median());
     }
-    row(
+    let peaks = running.try_map(async |(_, target)| target.server.peak_memory());
+    report.row(
         "Peak memory while serving those calls",
         Bytes,
-        ours.peak_memory()?,
-        theirs.as_ref().map(Server::peak_memory).transpose()?,
-    );
-    idle(&ours, theirs.as_ref()).await?;
-    drop(theirs);
-    crowd(programs, &ours, questions.listing.len()).await?;
-    joined(programs, catalog, &questions).await
-}
-
-/// With a connection open, as OLM keeps one.
-async fn idle(ours: &Server, theirs: Option<&Server>) -> anyhow::Result<()> {
-    let _connection = ours.channel().await?;
-    // Spare threads end after ten seconds.
-    tokio::time::sleep(Duration::from_secs(11)).await;
-    let before = (
-        ours.wake_ups()?,
-        theirs.map(Server::wake_ups).transpose()?,
-        ours.memory()?,
-    );
-    tokio::time::sleep(Duration::from_secs(10)).await;
-    let other = theirs
-        .map(Server::wake_ups)
-        .transpose()?
-        .zip(before.1)
-        .map(|(after, before)| after - before);
-    row(
-        "Wake-ups in 10 idle seconds",
-        Count,
-        ours.wake_ups()? - before.0,
-        other,
-    );
-    row(
-        "Growth in that time",
-        Bytes,
-        ours.memory()? - before.2,
-        None,
+        &peaks.await?,
     );
     Ok(())
 }
 
-async fn crowd(programs: &Programs, server: &Server, entries: usize) -> anyhow::Result<()> {
-    let stream = async |_| anyhow::Ok(calls::drain(&mut server.client().await?).await? == entries);
-    // A process for each check, as in a pod. This thread is too busy to time them.
-    let (mut probe, (running, is_over)) = (
-        Command::new(&programs.olmcat),
-        std::sync::mpsc::channel::<()>(),
+/// The figures of an idle server, which should not change.
+struct Idle {
+    wake_ups: f64,
+    memory: f64,
+}
+
+impl Idle {
+    fn of(server: &Server) -> anyhow::Result<Self> {
+        Ok(Self {
+            wake_ups: server.wake_ups()?,
+            memory: server.memory()?,
+        })
+    }
+}
+
+/// Watches all servers over the same ten seconds. Each olmcat has a connection open, as with OLM.
+async fn idle(running: &Running<'_>, report: &mut Report) -> anyhow::Result<()> {
+    let olmcats = running.without_opm();
+    let _connections = olmcats
+        .try_map(async |(_, target)| target.server.channel().await)
+        .await?;
+    // Threads that have no work end after ten seconds, and must be gone before counting starts.
+    tokio::time::sleep(Duration::from_secs(11)).await;
+    let before = running
+        .try_map(async |(_, target)| Ok((target, Idle::of(&target.server)?)))
+        .await?;
+    tokio::time::sleep(Duration::from_secs(10)).await;
+    let changes = before.try_map(async |(target, before)| {
+        let after = Idle::of(&target.server)?;
+        Ok(Idle {
+            wake_ups: after.wake_ups - before.wake_ups,
+            memory: after.memory - before.memory,
+        })
+    });
+    let changes = changes.await?;
+    let wake_ups = changes.map(|change| change.wake_ups);
+    report.row("Wake-ups in 10 idle seconds", Count, &wake_ups);
+    let growth = changes.without_opm().map(|change| change.memory);
+    report.row("Growth in that time", Bytes, &growth);
+    Ok(())
+}
+
+/// How a server fared while [`CROWD`] clients listed its catalog.
+struct Crowded {
+    peak_memory: f64,
+    slowest_check: f64,
+}
+
+async fn crowds(running: &Running<'_>, report: &mut Report) -> anyhow::Result<()> {
+    let olmcats = running.without_opm();
+    let samples = olmcats.take_turns(3, async |(program, target)| crowd(program, target).await);
+    let samples = samples.await?;
+    let (_, olmcat) = running.olmcat();
+    let entries = olmcat.entries();
+    let work = format!("Peak memory with {CROWD} clients listing {entries} entries at once");
+    report.row(
+        &work,
+        Bytes,
+        &samples.median_of(|sample| sample.peak_memory),
     );
-    probe.arg("probe").arg(server.address());
+    let slowest = samples.median_of(|sample| sample.slowest_check);
+    report.row("Slowest health check meanwhile", Seconds, &slowest);
+    Ok(())
+}
+
+async fn crowd(program: &Program, target: &Target) -> anyhow::Result<Crowded> {
+    let server = &target.server;
+    server.forget_peak()?;
+
+    // Each check is a process, as it is in a pod. This thread will be too busy to time them.
+    let mut probe = program.command();
+    probe.arg("probe").arg(server.address.to_string());
+    let (is_listing, has_ended) = mpsc::channel::<()>();
     let checks = std::thread::spawn(move || {
         let mut slowest = 0.0_f64;
-        while is_over.recv_timeout(Duration::from_millis(50)) == Err(RecvTimeoutError::Timeout) {
-            let cost = process::run(&mut probe)?;
-            ensure!(cost.succeeded, "a health check failed");
-            slowest = slowest.max(cost.wall);
+        while has_ended.recv_timeout(Duration::from_millis(50)) == Err(RecvTimeoutError::Timeout) {
+            slowest = slowest.max(process::run_ok(&mut probe)?.wall);
         }
-        Ok(slowest)
+        anyhow::Ok(slowest)
     });
-    let whole = futures_util::future::try_join_all((0..200).map(stream)).await?;
-    drop(running);
-    let slowest = checks.join().ok().context("the health checks panicked")??;
-    ensure!(
-        whole.iter().all(|is_whole| *is_whole),
-        "a listing was incomplete"
-    );
-    row(
-        &format!("Peak memory with 200 clients listing {entries} entries at once"),
-        Bytes,
-        server.peak_memory()?,
-        None,
-    );
-    row("Slowest health check meanwhile", Seconds, slowest, None);
-    Ok(())
+
+    let list = async |_| {
+        let listing = calls::start_listing(&mut server.client().await?).await?;
+        let entries = calls::count(listing).await?;
+        ensure!(entries == target.entries(), "a listing was incomplete");
+        Ok(())
+    };
+    try_join_all((0..CROWD).map(list)).await?;
+    drop(is_listing);
+    Ok(Crowded {
+        slowest_check: checks.join().ok().context("the health checks panicked")??,
+        peak_memory: server.peak_memory()?,
+    })
 }
 
-async fn joined(programs: &Programs, catalog: &Path, questions: &Questions) -> anyhow::Result<()> {
+/// Measures the same catalog in a single file, which is how `opm render` writes one.
+async fn as_one_file(
+    programs: &Programs,
+    catalog: &Path,
+    report: &mut Report,
+) -> anyhow::Result<()> {
     let file = programs.scratch("joined.json");
-    let rendered = Command::new(&programs.olmcat)
-        .arg("render")
-        .arg(catalog)
-        .stdout(fs::File::create(&file)?)
-        .status()?;
-    rendered
-        .success()
-        .then_some(())
-        .context("the catalog cannot be rendered")?;
-    let server = programs.olmcat(&[file.as_os_str()]).await?;
-    row(
-        "As one file: launch to first answer",
-        Seconds,
-        server.first_answer,
-        None,
-    );
-    row(
-        "As one file: peak memory by then",
-        Bytes,
-        server.peak_memory()?,
-        None,
-    );
-    server.forget_peak()?;
+    let mut render = programs.all.olmcat().command();
+    render.arg("render").arg(catalog);
+    render.stdout(fs_err::File::create(&file)?.into_file());
+    ensure!(render.status()?.success(), "the catalog cannot be rendered");
+
+    let olmcats = programs.olmcats();
+    let launch = async |program: &&Program| program.serve(&file, &[]).await?.into_launch();
+    let launches = olmcats.take_turns(LOADS, launch).await?;
+    let seconds = launches.median_of(|launch| launch.seconds);
+    report.row("As one file: launch to first answer", Seconds, &seconds);
+    let memory = launches.median_of(|launch| launch.peak_memory);
+    report.row("As one file: peak memory by then", Bytes, &memory);
+
+    let running = olmcats
+        .try_map(async |program| start_target(program, &file).await)
+        .await?;
     for call in [
         Call::GetBundleForChannel,
         Call::GetBundle,
         Call::ListBundles,
     ] {
-        calls::cpu_per_call(&[(&server, questions)], call, 1).await?;
+        let load = running.take_turns(calls::ROUNDS, async |(_, target)| {
+            target.cpu_per_call(call, 1).await
+        });
+        load.await?;
     }
-    row(
-        "As one file: peak memory under load",
-        Bytes,
-        server.peak_memory()?,
-        None,
-    );
+    let peaks = running.try_map(async |(_, target)| target.server.peak_memory());
+    report.row("As one file: peak memory under load", Bytes, &peaks.await?);
     Ok(())
 }

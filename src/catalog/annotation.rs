@@ -3,6 +3,8 @@
 use indexmap::IndexMap;
 
 const MEDIA_TYPE: &str = "operators.operatorframework.io.bundle.mediatype.v1";
+const MANIFESTS: &str = "operators.operatorframework.io.bundle.manifests.v1";
+const METADATA: &str = "operators.operatorframework.io.bundle.metadata.v1";
 pub const PACKAGE: &str = "operators.operatorframework.io.bundle.package.v1";
 pub const CHANNELS: &str = "operators.operatorframework.io.bundle.channels.v1";
 pub const DEFAULT_CHANNEL: &str = "operators.operatorframework.io.bundle.channel.default.v1";
@@ -16,23 +18,31 @@ pub fn of_bundle(
     package: &str,
     channels: &[&str],
     default_channel: &str,
-) -> IndexMap<&'static str, String> {
+) -> IndexMap<String, String> {
     let all = [
         (MEDIA_TYPE, "registry+v1"),
-        (
-            "operators.operatorframework.io.bundle.manifests.v1",
-            "manifests/",
-        ),
-        (
-            "operators.operatorframework.io.bundle.metadata.v1",
-            "metadata/",
-        ),
+        (MANIFESTS, "manifests/"),
+        (METADATA, "metadata/"),
         (PACKAGE, package),
         (CHANNELS, &channels.join(",")),
         (DEFAULT_CHANNEL, default_channel),
     ];
     all.into_iter()
         .filter(|(_, value)| !value.is_empty())
-        .map(|(key, value)| (key, value.to_owned()))
+        .map(|(key, value)| (key.to_owned(), value.to_owned()))
         .collect()
+}
+
+/// The annotations that a bundle `states`, with each of `usual` that it lacks.
+pub fn completed(
+    mut states: IndexMap<String, String>,
+    usual: IndexMap<String, String>,
+) -> IndexMap<String, String> {
+    for (key, value) in usual {
+        // These two say where olmcat has put the files, whatever the bundle's own folders were called.
+        if [MANIFESTS, METADATA].contains(&key.as_str()) || !states.contains_key(&key) {
+            states.insert(key, value);
+        }
+    }
+    states
 }

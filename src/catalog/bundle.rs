@@ -2,10 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use indexmap::IndexMap;
 
-use super::{Extra, Gvk, Json, Origin, Property, Rank, ValueExt, Version, kinds, property};
+use super::{Extra, Property, Rank, Version, property};
+use crate::{
+    finding::Origin,
+    json::Json,
+    kube::{Gvk, Manifest, csv::RelatedImage},
+};
 
 /// OLM refuses a larger message, and with it the whole catalog.
 pub const MESSAGE_LIMIT: usize = 4 << 20;
@@ -14,40 +18,49 @@ const ETCD_LIMIT: usize = 3 << 19;
 /// The plan's own fields, and the RBAC that OLM derives from the CSV.
 const INSTALL_PLAN_OVERHEAD: usize = 32 << 10;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Bundle {
     /// The name of its ClusterServiceVersion (CSV).
     pub name: String,
     pub version: Version,
+    /// Tells apart two builds of one version. Most bundles have none.
     pub release: String,
     /// The bundle image. If there is one, OLM installs from it and ignores `manifests`.
     pub image: String,
-    /// All but the two that have fields of their own: `manifests` and `csv_metadata`.
+    /// All its properties but those that `manifests` and `csv_metadata` hold.
     pub properties: Vec<Property>,
     pub related_images: Vec<RelatedImage>,
+    /// The message that users are shown, if it is deprecated.
     pub deprecation: Option<String>,
     pub extra: Extra,
-    /// The CSV, or the `olm.bundle` blob.
+    /// The place of its CSV, or of its `olm.bundle` blob.
     pub origin: Origin,
-    #[serde(skip)]
+    /// The annotations in its `metadata/` folder, if it was read from one.
+    pub annotations: IndexMap<String, String>,
+    /// The rest of that folder, which is kept for pushing the bundle as an image.
+    pub metadata_files: Vec<MetadataFile>,
+    /// The labels of the image that it was read from, if no cluster can pull that image.
+    pub labels: IndexMap<String, String>,
     pub manifests: Vec<Manifest>,
     /// The `olm.csv.metadata` property, which stands in for a CSV.
-    #[serde(skip)]
     pub csv_metadata: Option<Json>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(default)]
-pub struct RelatedImage {
+#[derive(Clone, Debug)]
+pub struct MetadataFile {
     pub name: String,
-    pub image: String,
+    pub bytes: Vec<u8>,
 }
 
-/// One Kubernetes object.
-#[derive(Clone, Debug)]
-pub struct Manifest {
-    pub json: Json,
-    pub origin: Origin,
+/// How much the catalog holds of what a bundle installs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Payload {
+    /// Every object that OLM installs.
+    Objects,
+    /// A CSV for display, or its metadata. The objects are in the bundle image.
+    Metadata,
+    /// Only the name of the bundle image.
+    None,
 }
 
 impl Bundle {
@@ -62,6 +75,9 @@ impl Bundle {
             deprecation: None,
             extra: Extra::new(),
             origin,
+            annotations: IndexMap::new(),
+            metadata_files: Vec::new(),
+            labels: IndexMap::new(),
             manifests: Vec::new(),
             csv_metadata: None,
         }
@@ -75,16 +91,32 @@ impl Bundle {
         self.manifests.iter().find(|manifest| manifest.is_csv())
     }
 
-    pub fn provided_apis(&self) -> impl Iterator<Item = Gvk> {
-        self.properties
-            .iter()
-            .filter_map(|property| property.gvk(property::GVK))
+    pub fn payload(&self) -> Payload {
+        // Beside an image, a catalog often keeps just the CSV, for OLM's package server to show.
+        let has_more_than_csv = self.csv().is_some() && self.manifests.len() > 1;
+        if self.image.is_empty() || has_more_than_csv {
+            Payload::Objects
+        } else if self.csv().is_some() || self.csv_metadata.is_some() {
+            Payload::Metadata
+        } else {
+            Payload::None
+        }
     }
 
-    pub fn required_apis(&self) -> impl Iterator<Item = Gvk> {
-        self.properties
-            .iter()
-            .filter_map(|property| property.gvk(property::GVK_REQUIRED))
+    pub fn crds(&self) -> impl Iterator<Item = &Manifest> {
+        self.manifests.iter().filter(|manifest| manifest.is_crd())
+    }
+
+    pub fn provided_apis(&self) -> impl Iterator<Item = &Gvk> {
+        self.properties.iter().filter_map(Property::provided_api)
+    }
+
+    pub fn required_apis(&self) -> impl Iterator<Item = &Gvk> {
+        self.properties.iter().filter_map(Property::required_api)
+    }
+
+    pub fn has_property(&self, kind: &str) -> bool {
+        self.properties.iter().any(|found| found.kind == kind)
     }
 
     pub fn constraints(&self) -> impl Iterator<Item = &Property> {
@@ -96,98 +128,84 @@ impl Bundle {
     /// Where one of its properties is stated, or else the bundle's own place.
     pub fn origin_of(&self, property: &Property) -> Origin {
         if property.origin.file.is_empty() {
-            &self.origin
+            self.origin.clone()
         } else {
-            &property.origin
+            property.origin.clone()
         }
-        .clone()
     }
 
     /// Whether OLM would install the same from both.
     pub fn installs_the_same(&self, other: &Self) -> bool {
-        fn properties(bundle: &Bundle) -> BTreeSet<(&str, &str)> {
-            bundle
-                .properties
-                .iter()
-                .map(|property| (&*property.kind, &*property.value))
-                .collect()
-        }
-        let has_twin = |manifest: &Manifest| {
-            let alike = || {
-                other
-                    .manifests
-                    .iter()
-                    .filter(|twin| (twin.kind(), twin.name()) == (manifest.kind(), manifest.name()))
-            };
-            other
-                .manifests
-                .iter()
-                .any(|twin| twin.json == manifest.json)
-                || alike().any(|twin| twin.json.to_value() == manifest.json.to_value())
-        };
-        let has_same_manifests =
-            || self.manifests.len() == other.manifests.len() && self.manifests.iter().all(has_twin);
-        (&self.version, &self.image) == (&other.version, &other.image)
-            && properties(self) == properties(other)
-            && (!self.image.is_empty() || has_same_manifests())
+        self.version == other.version
+            && self.image == other.image
+            && self.property_set() == other.property_set()
+            && self.inline_manifests().len() == other.inline_manifests().len()
+            && self.inline_manifests().iter().all(|own| other.holds(own))
     }
 
-    /// The bytes of manifests that OLM receives inline: none if it pulls an image instead.
+    fn property_set(&self) -> BTreeSet<(&str, &str)> {
+        let properties = self.properties.iter();
+        properties
+            .map(|property| (&*property.kind, property.value.text()))
+            .collect()
+    }
+
+    /// Whether it has an equal manifest, in whatever order the keys are written.
+    fn holds(&self, wanted: &Manifest) -> bool {
+        let has_same_text = |own: &Manifest| own.json == wanted.json;
+        let has_same_value = |own: &Manifest| {
+            own.kind() == wanted.kind()
+                && own.name() == wanted.name()
+                && own.json.to_value() == wanted.json.to_value()
+        };
+        // Comparing texts is much quicker than parsing them, and nearly always enough.
+        self.manifests.iter().any(has_same_text) || self.manifests.iter().any(has_same_value)
+    }
+
+    /// The manifests that OLM receives from the catalog. There are none if it pulls an image.
+    fn inline_manifests(&self) -> &[Manifest] {
+        if self.image.is_empty() {
+            &self.manifests
+        } else {
+            &[]
+        }
+    }
+
+    /// The bytes of manifests that OLM receives from the catalog.
     pub fn inline_size(&self) -> usize {
-        let manifests = self.manifests.iter().filter(|_| self.image.is_empty());
+        let manifests = self.inline_manifests().iter();
         manifests.map(|manifest| manifest.json.text().len()).sum()
     }
 
     /// The bytes that its manifests take in an InstallPlan, which holds each one as a JSON string.
     pub fn install_plan_size(&self) -> usize {
-        let escapes = |text: &str| {
-            // Quotes are too dense for memchr; a sum over a short run is vectorised.
-            let in_run = |run: &[u8]| {
-                run.iter()
-                    .map(|byte| u8::from(matches!(byte, b'"' | b'\\')))
-                    .sum::<u8>()
-            };
-            let quotes: usize = text
-                .as_bytes()
-                .chunks(192)
-                .map(|run| usize::from(in_run(run)))
-                .sum();
-            // Go writes these three as `\u003c`, and the plan then escapes that backslash.
-            quotes + 6 * memchr::memchr3_iter(b'<', b'>', b'&', text.as_bytes()).count()
-        };
-        let manifests = self.manifests.iter().filter(|_| self.image.is_empty());
-        INSTALL_PLAN_OVERHEAD
-            + self.inline_size()
-            + manifests
-                .map(|manifest| escapes(manifest.json.text()))
-                .sum::<usize>()
+        let mut size = INSTALL_PLAN_OVERHEAD + self.inline_size();
+        for manifest in self.inline_manifests() {
+            size += bytes_of_escapes(manifest.json.text().as_bytes());
+        }
+        size
     }
 
     /// Whether etcd can store the InstallPlan that OLM makes for it.
     pub fn fits_install_plan(&self) -> bool {
+        // Escaping makes a text at most seven times as long, so a small bundle needs no counting.
         self.inline_size() < ETCD_LIMIT / 8 || self.install_plan_size() <= ETCD_LIMIT
     }
 }
 
-impl Manifest {
-    /// See [`Json::outline`].
-    pub fn outline(&self) -> &Value {
-        self.json.outline()
+/// How much longer a manifest becomes when Go writes it as JSON, and then as a JSON string.
+fn bytes_of_escapes(json: &[u8]) -> usize {
+    // Quotes are too frequent for a search to pay. Counting a short run in one byte lets the
+    // compiler use vector instructions.
+    const RUN: usize = 192;
+    let mut quotes = 0;
+    for run in json.chunks(RUN) {
+        let marks = run
+            .iter()
+            .map(|byte| u8::from(matches!(byte, b'"' | b'\\')));
+        quotes += usize::from(marks.sum::<u8>());
     }
-
-    pub fn kind(&self) -> &str {
-        self.outline()["kind"].text()
-    }
-
-    pub fn name(&self) -> &str {
-        self.outline()["metadata"]["name"].text()
-    }
-
-    pub fn is_csv(&self) -> bool {
-        self.kind() == kinds::CSV
-    }
-
-    pub fn is_crd(&self) -> bool {
-        self.kind() == kinds::CRD
-    }
+    // Go writes each of these three in the form `\u003c`, and the plan escapes that backslash.
+    let html_signs = memchr::memchr3_iter(b'<', b'>', b'&', json).count();
+    quotes + 6 * html_signs
 }

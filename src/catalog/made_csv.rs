@@ -2,9 +2,10 @@
 
 use std::{borrow::Cow, collections::HashMap};
 
-use serde_json::{Map, Value, json, value::RawValue};
+use serde_json::{Map, Value, json};
 
-use super::{Bundle, Json, Package};
+use super::{Bundle, Package};
+use crate::json::{self, Json};
 
 /// `olm.csv.metadata` fields, and their names in a CSV's `spec`.
 const SPEC_FIELDS: [(&str, &str); 12] = [
@@ -75,12 +76,11 @@ pub struct Parts<'a> {
 
 impl Parts<'_> {
     pub fn to_json(&self) -> String {
-        let metadata: HashMap<Cow<str>, &RawValue> =
-            serde_json::from_str(self.metadata_json).unwrap_or_default();
+        let metadata: HashMap<Cow<str>, &str> = json::fields(self.metadata_json).collect();
         let field = |key: &str| {
             metadata
                 .get(key)
-                .map(|raw| raw.get())
+                .copied()
                 .filter(|raw| !matches!(*raw, "null" | "\"\"" | "[]" | "{}"))
         };
         let quoted = |text: &str| Value::from(text).to_string();

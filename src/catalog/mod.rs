@@ -1,41 +1,37 @@
-//! The one model: packages, channels, bundles, their upgrade graph, and findings about them.
+//! The one model of a catalog: packages, channels, bundles and their upgrade graph.
 //!
 //! Nothing here knows files, SQL, protobuf or the terminal.
 
 pub mod annotation;
 mod bundle;
-mod code;
-pub mod crd;
-pub mod csv;
-pub mod diff;
-mod dns;
-mod finding;
-mod fold;
+#[cfg_attr(
+    not(test),
+    expect(dead_code, reason = "no command takes more than one catalog yet")
+)]
+pub mod catalogs;
+pub mod constraint;
+pub mod from_csv;
 pub mod graph;
-mod json;
-pub mod kinds;
-pub mod kube;
+pub mod listing;
 mod lookup;
 pub mod made_csv;
-mod origin;
 mod overview;
 mod package;
 pub mod property;
+mod query;
 mod range;
+mod requirement;
 pub mod schema;
-pub mod suggest;
 mod version;
 
-pub use bundle::{Bundle, MESSAGE_LIMIT, Manifest, RelatedImage};
-pub use code::Code;
-pub use dns::{is_dns_label, is_dns_subdomain};
-pub use finding::{Excerpt, Finding, Need, Severity};
-pub use fold::{Folded, fold};
-pub use json::{Json, ValueExt};
-pub use lookup::Miss;
-pub use origin::{Origin, Span, pointer_segment};
-pub use overview::Overview;
-pub use package::{Channel, CustomBlob, Edge, Entry, Extra, Format, Icon, Package};
-pub use property::{Gvk, Property, Requirement};
-pub use range::Range;
-pub use version::{Rank, Version, typed_version};
+pub use self::{
+    bundle::{Bundle, MESSAGE_LIMIT, MetadataFile, Payload},
+    lookup::Miss,
+    overview::Overview,
+    package::{Channel, CustomBlob, Edge, Entry, Extra, Format, Package},
+    property::{Meaning, Property},
+    query::{Catalog, Provider, QueryError},
+    range::{Range, RangeError},
+    requirement::{Need, RequiredPackage, Requirement},
+    version::{Rank, Version, typed_version},
+};

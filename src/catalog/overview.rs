@@ -2,12 +2,17 @@
 
 use std::collections::BTreeSet;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use super::{Package, ValueExt};
+use super::{Bundle, Package};
+use crate::kube::{Csv, Gvk};
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
+/// The longest summary, in characters.
+const SUMMARY_CHARS: usize = 200;
+
+/// Its JSON form is what `list -o json` prints.
+#[derive(Clone, Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Overview {
     pub name: String,
     pub display_name: String,
@@ -20,59 +25,35 @@ pub struct Overview {
     pub version: String,
     pub channels: Vec<String>,
     pub bundles: usize,
-    /// `group/version/Kind`, of any bundle.
+    /// The APIs of all its bundles, each as `group/version/Kind`.
     pub provided_apis: Vec<String>,
     pub deprecated: bool,
     pub has_icon: bool,
 }
 
 impl Package {
-    /// `None` if it is not served.
+    /// A package that is not served has none.
     pub fn overview(&self) -> Option<Overview> {
-        const SUMMARY_CHARS: usize = 200;
         let head = self.default_head()?;
-        let csv = self.csv_of(head);
-        let csv = csv
-            .as_ref()
-            .map_or(&serde_json::Value::Null, |csv| csv.outline());
-        let spec = &csv["spec"];
-        let texts = [
-            csv["metadata"]["annotations"]["description"].text(),
+        let shown = self.csv_of(head);
+        let blank = Csv::default();
+        let csv = shown.as_ref().map_or(&blank, |csv| &csv.view().value);
+        let descriptions = [
+            csv.annotation("description").unwrap_or(""),
             &self.description,
-            spec["description"].text(),
+            &csv.spec.description,
         ];
-        let mut paragraphs = texts
-            .iter()
-            .flat_map(|text| text.split("\n\n"))
-            .map(str::trim);
-        let first = paragraphs
-            .find(|text| text.starts_with(char::is_alphanumeric))
-            .unwrap_or_default();
-        let mut summary = first.split_whitespace().collect::<Vec<_>>().join(" ");
-        if let Some((end, _)) = summary.char_indices().nth(SUMMARY_CHARS) {
-            summary = format!("{}…", &summary[..summary[..end].rfind(' ').unwrap_or(end)]);
-        }
-        let apis: BTreeSet<&str> = self
+        let apis: BTreeSet<&Gvk> = self
             .bundles
             .iter()
-            .flat_map(|bundle| &bundle.properties)
-            .filter(|found| found.kind == super::property::GVK)
-            .map(|found| found.value.as_str())
-            .collect();
-        let apis: BTreeSet<super::Gvk> = apis
-            .into_iter()
-            .filter_map(|value| serde_json::from_str(value).ok())
+            .flat_map(Bundle::provided_apis)
             .collect();
         Some(Overview {
             name: self.name.clone(),
-            display_name: spec["displayName"].text().to_owned(),
-            provider: spec["provider"]["name"].text().to_owned(),
-            summary,
-            keywords: spec["keywords"]
-                .items()
-                .iter()
-                .map(|word| word.text().to_owned())
-                .collect(),
+            display_name: csv.spec.display_name.clone(),
+            provider: csv.spec.provider.name.clone(),
+            summary: summary(&descriptions),
+            keywords: csv.spec.keywords.clone(),
             default_channel: self.default_channel.clone(),
             head: head.name.clone(),
             version: head.version.to_string(),
@@ -86,6 +67,22 @@ impl Package {
             deprecated: self.deprecation.is_some(),
             has_icon: self.icon.is_some(),
         })
+    }
+}
+
+/// The first paragraph that is prose and not a heading or a picture, cut short at a word.
+fn summary(descriptions: &[&str]) -> String {
+    let mut paragraphs = descriptions
+        .iter()
+        .flat_map(|text| text.split("\n\n"))
+        .map(str::trim);
+    let Some(first) = paragraphs.find(|text| text.starts_with(char::is_alphanumeric)) else {
+        return String::new();
+    };
+    let summary = first.split_whitespace().collect::<Vec<_>>().join(" ");
+    match summary.char_indices().nth(SUMMARY_CHARS) {
+        Some((end, _)) => format!("{}…", &summary[..summary[..end].rfind(' ').unwrap_or(end)]),
+        None => summary,
     }
 }
 

@@ -1,33 +1,35 @@
-//! A package: the unit of reading, checking, storing and reloading.
+//! A package with its channels. olmcat reads, checks, stores and reloads one package at a time.
 
-use std::{collections::HashMap, fmt};
+use std::{
+    collections::{HashMap, HashSet},
+    fmt,
+};
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::{Map, Value};
 
-use super::{Bundle, Origin};
+use super::Bundle;
+use crate::{finding::Origin, kube::csv::Icon};
 
 /// Fields of a file-based catalog that olmcat does not use, kept so that rendering loses nothing.
 pub type Extra = Map<String, Value>;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Package {
-    /// Empty for the holder of custom blobs that name no package.
+    /// Custom blobs that name no package are kept in a package whose name is empty.
     pub name: String,
     pub default_channel: String,
     pub description: String,
-    #[serde(skip)]
     pub icon: Option<Icon>,
     pub deprecation: Option<String>,
-    /// Once settled: by name, each with one head.
+    /// After [`super::graph::settle`] these are sorted by name, and each has one head.
     pub channels: Vec<Channel>,
-    /// Once settled: lowest first, each in some channel.
+    /// After settling, the lowest version comes first, and each is in some channel.
     pub bundles: Vec<Bundle>,
-    /// Channels that could not be served, as written, for explaining why.
+    /// The channels that cannot be served are kept as they were written, to explain why.
     pub unserved_channels: Vec<Channel>,
-    /// Readable bundles that no served channel holds, lowest first.
+    /// The readable bundles that no served channel holds, with the lowest version first.
     pub unserved_bundles: Vec<Bundle>,
-    #[serde(skip)]
     pub custom: Vec<CustomBlob>,
     pub extra: Extra,
     pub format: Format,
@@ -35,8 +37,7 @@ pub struct Package {
 }
 
 /// How a package was first written.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Format {
     #[default]
     Fbc,
@@ -46,22 +47,15 @@ pub enum Format {
     Server,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Icon {
-    pub base64data: String,
-    pub mediatype: String,
-}
-
 /// A blob of a file-based catalog whose schema is not one of OLM's.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct CustomBlob {
     pub schema: String,
     /// The whole blob.
     pub value: Value,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Channel {
     pub name: String,
     pub entries: Vec<Entry>,
@@ -71,17 +65,16 @@ pub struct Channel {
 }
 
 /// A bundle's place in one channel. An edge that is not stated is empty.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Entry {
     pub name: String,
     pub replaces: String,
     pub skips: Vec<String>,
-    /// As written: OLM ignores a range that does not parse.
+    /// It is kept as written, because OLM ignores a range that does not parse.
     pub skip_range: String,
     pub extra: Extra,
     pub origin: Origin,
-    /// `origin` is a CSV rather than an entry of an `olm.channel` blob.
-    #[serde(skip)]
+    /// Whether `origin` is a CSV rather than an entry of an `olm.channel` blob.
     pub from_csv: bool,
 }
 
@@ -130,7 +123,7 @@ impl Package {
         self.channels.iter().chain(&self.unserved_channels)
     }
 
-    /// For looking up many names.
+    /// Every bundle, served or not. It is quicker than [`Package::bundle`] for many names.
     pub fn bundles_by_name(&self) -> HashMap<&str, &Bundle> {
         self.all_bundles()
             .map(|bundle| (bundle.name.as_str(), bundle))
@@ -140,6 +133,18 @@ impl Package {
     /// What a Subscription that names no channel installs.
     pub fn default_head(&self) -> Option<&Bundle> {
         self.bundle(&self.channel(&self.default_channel)?.graph().head()?.name)
+    }
+}
+
+impl Channel {
+    /// Each entry once, with those nearest the head first: the head's `replaces` chain, and then
+    /// the entries off that chain, from the last that was written.
+    pub fn entries_from_head(&self) -> Vec<&Entry> {
+        let mut entries = self.graph().chain();
+        let on_chain: HashSet<&str> = entries.iter().map(|entry| entry.name.as_str()).collect();
+        let others = self.entries.iter().rev();
+        entries.extend(others.filter(|entry| !on_chain.contains(entry.name.as_str())));
+        entries
     }
 }
 

@@ -1,11 +1,14 @@
 //! Bundle properties: typed JSON values that say what a bundle is, provides and requires.
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Origin, ValueExt};
+use super::{RequiredPackage, Requirement, constraint::Constraint};
+use crate::{
+    finding::Origin,
+    json::{Decoded, Json},
+    kube::Gvk,
+};
 
 pub const PACKAGE: &str = "olm.package";
 pub const PACKAGE_REQUIRED: &str = "olm.package.required";
@@ -15,31 +18,45 @@ pub const CONSTRAINT: &str = "olm.constraint";
 pub const DEPRECATED: &str = "olm.deprecated";
 pub const BUNDLE_OBJECT: &str = "olm.bundle.object";
 pub const CSV_METADATA: &str = "olm.csv.metadata";
+pub const MAX_OPENSHIFT_VERSION: &str = "olm.maxOpenShiftVersion";
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Property {
+    /// What catalogs call its `type`, such as `olm.gvk`.
     pub kind: String,
-    /// Compact JSON with sorted keys, as it is served.
-    pub value: String,
-    #[serde(skip)]
+    /// Its keys are sorted, as opm serves them.
+    pub value: Json,
     pub origin: Origin,
 }
 
-/// An API: group, version and kind.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Gvk {
-    pub group: String,
-    pub version: String,
-    pub kind: String,
+/// The typed value of a property, for each kind that OLM's resolver reads.
+#[derive(Clone, Copy, Debug)]
+pub enum Meaning<'a> {
+    Package(&'a Decoded<PackageVersion>),
+    ProvidedApi(&'a Decoded<Gvk>),
+    RequiredApi(&'a Decoded<Gvk>),
+    RequiredPackage(&'a Decoded<RequiredPackage>),
+    Constraint(&'a Decoded<Constraint>),
+    Other,
 }
 
-/// What a bundle needs from some catalog before OLM installs it.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Requirement {
-    Api(Gvk),
-    Package { name: String, range: String },
+/// The value of an `olm.package` property.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct PackageVersion {
+    pub package_name: String,
+    pub version: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub release: String,
+}
+
+/// A property or a dependency as the list in a file or an annotation spells it.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Written {
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub value: Value,
 }
 
 impl Property {
@@ -47,7 +64,7 @@ impl Property {
         value.sort_all_objects();
         Self {
             kind: kind.to_owned(),
-            value: value.to_string(),
+            value: Json::from(&value),
             origin,
         }
     }
@@ -58,87 +75,84 @@ impl Property {
     }
 
     pub fn package(name: &str, version: &str, release: &str, origin: Origin) -> Self {
-        let mut value = json!({"packageName": name, "version": version});
-        if !release.is_empty() {
-            value["release"] = release.into();
-        }
-        Self::new(PACKAGE, value, origin)
+        let value = PackageVersion {
+            package_name: name.to_owned(),
+            version: version.to_owned(),
+            release: release.to_owned(),
+        };
+        Self::new(PACKAGE, json!(value), origin)
     }
 
-    /// A dependency, as bundle metadata and SQLite indexes write it, in the form of a property.
+    /// The property that stands for a dependency of bundle metadata or of an SQLite index.
     pub fn from_dependency(kind: &str, value: Value, origin: Origin) -> Self {
         match kind {
-            GVK => Self::api(GVK_REQUIRED, &Gvk::from(&value), origin),
+            GVK => {
+                let keys = [("group", "group"), ("version", "version"), ("kind", "kind")];
+                Self::new(GVK_REQUIRED, rekeyed(value, &keys), origin)
+            }
             PACKAGE => {
-                let value = json!({"packageName": value["packageName"].text(), "versionRange": spelling(&value["version"])});
-                Self::new(PACKAGE_REQUIRED, value, origin)
+                let keys = [("packageName", "packageName"), ("version", "versionRange")];
+                Self::new(PACKAGE_REQUIRED, rekeyed(value, &keys), origin)
             }
             other => Self::new(other, value, origin),
         }
     }
 
-    pub fn to_value(&self) -> Value {
-        serde_json::from_str(&self.value).unwrap_or_default()
+    /// The value is decoded the first time that this is called.
+    pub fn meaning(&self) -> Meaning<'_> {
+        match self.kind.as_str() {
+            PACKAGE => Meaning::Package(self.value.view()),
+            GVK => Meaning::ProvidedApi(self.value.view()),
+            GVK_REQUIRED => Meaning::RequiredApi(self.value.view()),
+            PACKAGE_REQUIRED => Meaning::RequiredPackage(self.value.view()),
+            CONSTRAINT => Meaning::Constraint(self.value.view()),
+            _ => Meaning::Other,
+        }
     }
 
-    /// The API, if this property is of the given kind.
-    pub fn gvk(&self, kind: &str) -> Option<Gvk> {
-        (self.kind == kind).then(|| serde_json::from_str(&self.value).unwrap_or_default())
+    pub fn provided_api(&self) -> Option<&Gvk> {
+        match self.meaning() {
+            Meaning::ProvidedApi(api) => Some(&api.value),
+            _ => None,
+        }
     }
 
+    pub fn required_api(&self) -> Option<&Gvk> {
+        match self.meaning() {
+            Meaning::RequiredApi(api) => Some(&api.value),
+            _ => None,
+        }
+    }
+
+    /// The package or API that it requires. A constraint does not count.
     pub fn requirement(&self) -> Option<Requirement> {
-        if self.kind == PACKAGE_REQUIRED {
-            let value = self.to_value();
-            let (name, range) = (
-                value["packageName"].text().to_owned(),
-                spelling(&value["versionRange"]),
-            );
-            return Some(Requirement::Package { name, range });
-        }
-        self.gvk(GVK_REQUIRED).map(Requirement::Api)
-    }
-}
-
-/// A value as a message would quote it: a string's own text, and JSON for the rest.
-pub fn spelling(value: &Value) -> String {
-    match value {
-        Value::Null => String::new(),
-        Value::String(text) => text.clone(),
-        other => other.to_string(),
-    }
-}
-
-impl Gvk {
-    pub fn new(group: &str, version: &str, kind: &str) -> Self {
-        Self {
-            group: group.to_owned(),
-            version: version.to_owned(),
-            kind: kind.to_owned(),
+        match self.meaning() {
+            Meaning::RequiredApi(api) => Some(Requirement::Api(api.value.clone())),
+            Meaning::RequiredPackage(package) => Some(Requirement::from(&package.value)),
+            _ => None,
         }
     }
-}
 
-impl From<&Value> for Gvk {
-    fn from(value: &Value) -> Self {
-        Self::new(
-            value["group"].text(),
-            value["version"].text(),
-            value["kind"].text(),
-        )
+    /// Whether OLM must find some other bundle to satisfy it.
+    pub fn is_dependency(&self) -> bool {
+        [PACKAGE_REQUIRED, GVK_REQUIRED, CONSTRAINT].contains(&self.kind.as_str())
     }
 }
 
-impl fmt::Display for Gvk {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}/{}", self.group, self.version, self.kind)
+/// A mapping with just the given keys, each under its new name, as opm rewrites a dependency.
+///
+/// The values are moved as they are, so that a rule can still report one of the wrong type.
+fn rekeyed(value: Value, old_and_new_keys: &[(&str, &str)]) -> Value {
+    if !value.is_object() && !value.is_null() {
+        return value;
     }
-}
-
-impl fmt::Display for Requirement {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Api(api) => write!(f, "the API {api}"),
-            Self::Package { name, range } => write!(f, "package {name} {range}"),
+    let field = |(old, new): &(&str, &str)| {
+        // As in Go, a key matches in any case, and the last such key counts.
+        let mut fields = value.as_object().into_iter().flatten();
+        match fields.rfind(|(key, _)| key.eq_ignore_ascii_case(old)) {
+            None | Some((_, Value::Null)) => ((*new).to_owned(), Value::from("")),
+            Some((_, stated)) => ((*new).to_owned(), stated.clone()),
         }
-    }
+    };
+    old_and_new_keys.iter().map(field).collect()
 }

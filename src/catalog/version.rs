@@ -4,20 +4,22 @@ use std::cmp::Ordering;
 
 pub use semver::Version;
 
-/// A version as people type it, with or without a `v`.
+/// Parses a version as people type it, with or without a leading `v`.
 pub fn typed_version(text: &str) -> Option<Version> {
     text.strip_prefix('v').unwrap_or(text).parse().ok()
 }
 
-/// Orders the bundles of a package: by SemVer precedence, then release, then build id.
+/// The place of a bundle among those of its package. Ranks compare by SemVer precedence, then by
+/// release, then by build metadata.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Rank {
     pub version: Version,
-    /// `None` is the lowest release.
+    /// A bundle that has none ranks below those that have one.
     release: Option<semver::Prerelease>,
 }
 
 impl Rank {
+    /// A `release` that is empty, or is not a valid SemVer pre-release, counts as none.
     pub fn new(version: &Version, release: &str) -> Self {
         let release = semver::Prerelease::new(release)
             .ok()
@@ -31,7 +33,8 @@ impl Rank {
 
 impl Ord for Rank {
     fn cmp(&self, other: &Self) -> Ordering {
-        (self.version.cmp_precedence(&other.version))
+        let precedence = self.version.cmp_precedence(&other.version);
+        precedence
             .then_with(|| self.release.cmp(&other.release))
             .then_with(|| self.version.build.cmp(&other.version.build))
     }

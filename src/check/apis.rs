@@ -1,77 +1,63 @@
 //! API versions that a cluster lacks, and the oldest cluster that a CSV accepts.
 
-use super::Subject;
-use crate::catalog::{
-    Code, Finding, Manifest, ValueExt,
-    kube::{self, KubeVersion},
-    property::spelling,
-    typed_version,
+use super::BundleCheck;
+use crate::{
+    catalog::typed_version,
+    finding::{Code, Finding},
+    kube::{KubeVersion, Manifest, release},
 };
 
-pub fn check(subject: &mut Subject) {
-    let minimum = min_kube_version(subject);
-    for manifest in &subject.bundle.manifests {
-        if let Some(finding) = api_version(subject, manifest, minimum) {
-            subject
-                .findings
-                .push(finding.at(manifest.origin.at("/apiVersion")));
+const MIN_KUBE_VERSION: &str = "/spec/minKubeVersion";
+
+pub fn check(check: &mut BundleCheck) {
+    let minimum = min_kube_version(check);
+    for manifest in &check.bundle.manifests {
+        if let Some(finding) = api_version(check, manifest, minimum) {
+            check.report_in(manifest, "/apiVersion", finding);
         }
     }
 }
 
-fn min_kube_version(subject: &mut Subject) -> Option<KubeVersion> {
-    let (name, text) = (
-        &subject.bundle.name,
-        spelling(&subject.csv["spec"]["minKubeVersion"]),
-    );
-    if text.is_empty() {
-        return None;
-    }
-    let Some(version) = typed_version(&text) else {
-        let finding = Finding::error(
-            Code::MinKubeVersion,
-            format!(
-                "OLM cannot read the minKubeVersion of {name}, {text}, so the CSV stays Pending"
-            ),
+/// Checks the CSV's `minKubeVersion`, and returns it if OLM can read it.
+fn min_kube_version(check: &mut BundleCheck) -> Option<KubeVersion> {
+    let name = &check.bundle.name;
+    let text = check.csv()?.spec.min_kube_version.as_deref();
+    let text = text.filter(|text| !text.is_empty())?;
+    let Some(version) = typed_version(text) else {
+        let message = format!(
+            "OLM cannot read the minKubeVersion of {name}, {text}, so the CSV stays Pending"
         );
-        subject.report_in_csv(
-            finding,
-            "write three numbers, such as 1.27.0",
-            "/spec/minKubeVersion",
-        );
+        let finding = Finding::error(Code::MinKubeVersion, message)
+            .help("write three numbers, such as 1.27.0");
+        check.report_in_csv(MIN_KUBE_VERSION, finding);
         return None;
     };
-    if let Some(target) = subject
-        .options
-        .kube_version
-        .filter(|target| (version.major, version.minor) > (1, target.0))
+    if let Some(target) = check.options.kube_version
+        && (version.major, version.minor) > (1, target.0)
     {
-        let finding = Finding::error(
-            Code::MinKubeVersion,
-            format!(
-                "{name} asks for Kubernetes {text} or later, so on {target} the CSV stays Pending"
-            ),
+        let message = format!(
+            "{name} asks for Kubernetes {text} or later, so on {target} the CSV stays Pending"
         );
-        subject.report_in_csv(
-            finding,
-            "install an older version, or upgrade the cluster",
-            "/spec/minKubeVersion",
-        );
+        let finding = Finding::error(Code::MinKubeVersion, message)
+            .help("install an older version, or upgrade the cluster");
+        check.report_in_csv(MIN_KUBE_VERSION, finding);
     }
     Some(KubeVersion(version.minor))
 }
 
+/// `minimum` is the oldest release that the CSV accepts.
 fn api_version(
-    subject: &Subject,
+    check: &BundleCheck,
     manifest: &Manifest,
     minimum: Option<KubeVersion>,
 ) -> Option<Finding> {
-    let (kind, stated) = (manifest.kind(), manifest.outline()["apiVersion"].text());
-    let newest = kube::lifetimes(kind)
+    let kind = manifest.kind();
+    let stated = manifest.api_version();
+    let newest = release::lifetimes(kind)
         .next()
         .filter(|_| !stated.is_empty())?;
-    let holder = format!("{} holds a {kind} of {stated}", subject.bundle.name);
-    let Some(own) = kube::lifetimes(kind).find(|known| known.api_version == stated) else {
+    let holder = format!("{} holds a {kind} of {stated}", check.bundle.name);
+    let Some(own) = release::lifetimes(kind).find(|known| known.api_version == stated) else {
         // OLM creates RBAC objects through typed clients, whatever version they state.
         let make = if kind.contains("Role") {
             Finding::warning
@@ -86,7 +72,7 @@ fn api_version(
             .help(format!("use {}", newest.api_version)),
         );
     };
-    let finding = match (subject.options.kube_version, own.removed) {
+    let finding = match (check.options.kube_version, own.removed) {
         (Some(target), _) if own.includes(target) => return None,
         (Some(target), _) if target < own.since => Finding::error(
             Code::ApiNotServed,
@@ -117,9 +103,9 @@ fn api_version(
         ),
         (_, None) => return None,
     };
-    let target = subject.options.kube_version;
+    let target = check.options.kube_version;
     let fitting =
-        kube::lifetimes(kind).find(|known| target.is_none_or(|target| known.includes(target)));
+        release::lifetimes(kind).find(|known| target.is_none_or(|target| known.includes(target)));
     let flag = target.map_or("X.Y".to_owned(), |target| target.to_string());
     Some(finding.help(match fitting {
         Some(fitting) => format!(

@@ -1,167 +1,234 @@
 //! The CSV's own fields and annotations.
 
-use serde_json::Value;
+use serde::de::IgnoredAny;
 
-use super::Subject;
-use crate::catalog::{Code, Finding, ValueExt, csv, pointer_segment};
+use super::BundleCheck;
+use crate::{
+    catalog::{from_csv, property::Written},
+    finding::{Code, Finding},
+    json::{self, pointer_segment},
+    kube::{Csv, csv},
+};
 
+/// The annotations that OLM reads or writes.
 const ANNOTATIONS: [&str; 6] = [
-    "olm.skipRange",
+    csv::SKIP_RANGE,
     "olm.operatorGroup",
     "olm.operatorNamespace",
     "olm.targetNamespaces",
     "olm.providedAPIs",
-    "olm.properties",
-];
-const SPEC_KEYS: [&str; 8] = [
-    "replaces",
-    "skips",
-    "minKubeVersion",
-    "relatedImages",
-    "installModes",
-    "customresourcedefinitions",
-    "apiservicedefinitions",
-    "webhookdefinitions",
+    csv::PROPERTIES,
 ];
 
-pub fn check(subject: &mut Subject) {
-    let name = &subject.bundle.name;
-    match subject.csv["apiVersion"].text() {
+pub fn check(check: &mut BundleCheck, csv: &Csv) {
+    wrong_types(check);
+    api_version(check, csv);
+    install_modes(check, csv);
+    misspelt_annotations(check, csv);
+    misspelt_spec_keys(check, csv);
+    miscased_spec_keys(check);
+    misplaced_skip_range(check, csv);
+    json_annotations(check, csv);
+    annotated_properties(check, csv);
+}
+
+/// OLM decodes a CSV into Go types. One value of the wrong type fails the install, and makes the
+/// package server drop the channel.
+fn wrong_types(check: &mut BundleCheck) {
+    for fault in check.decoded_csv.into_iter().flat_map(|csv| &csv.faults) {
+        let finding = from_csv::wrong_type(&check.bundle.name, fault);
+        check.report_in_csv(&fault.pointer, finding);
+    }
+}
+
+fn api_version(check: &mut BundleCheck, csv: &Csv) {
+    let name = &check.bundle.name;
+    match csv.api_version.as_str() {
         csv::API_VERSION => {}
+        _ if check.csv_has_wrong_type_in("/apiVersion") => {}
         "" => {
-            let finding = Finding::error(
-                Code::InvalidCsv,
-                format!("the CSV of {name} has no apiVersion, so OLM cannot plan its install"),
-            );
-            subject.report_in_csv(
-                finding,
-                format!("add `apiVersion: {}`", csv::API_VERSION),
+            let message =
+                format!("the CSV of {name} has no apiVersion, so OLM cannot plan its install");
+            let help = format!("add `apiVersion: {}`", csv::API_VERSION);
+            check.report_in_csv(
                 "/kind",
+                Finding::error(Code::InvalidCsv, message).help(help),
             );
         }
         other => {
-            let finding = Finding::warning(
-                Code::InvalidCsv,
-                format!(
-                    "the CSV of {name} has the apiVersion {other}, which only lenient tools accept"
-                ),
+            let message = format!(
+                "the CSV of {name} has the apiVersion {other}, which only lenient tools accept"
             );
-            subject.report_in_csv(
-                finding,
-                format!("write {}", csv::API_VERSION),
-                "/apiVersion",
-            );
+            let help = format!("write {}", csv::API_VERSION);
+            let finding = Finding::warning(Code::InvalidCsv, message).help(help);
+            check.report_in_csv("/apiVersion", finding);
         }
     }
-    let modes = subject.csv["spec"]["installModes"].items();
-    // Metadata may be partial, and a mode of the wrong type has a finding of its own.
-    let is_stated = (subject.bundle.csv().is_some() || !modes.is_empty())
-        && modes.iter().all(|mode| !mode["supported"].is_string());
-    if is_stated && csv::install_modes(subject.csv).is_empty() {
-        let finding = Finding::error(
-            Code::UnsupportedInstallMode,
-            format!("{name} supports no install mode, so it fails in every OperatorGroup"),
-        );
-        subject.report_in_csv(
-            finding,
-            "add to spec.installModes, for example `- {type: AllNamespaces, supported: true}`",
-            "/spec/installModes",
-        );
-    }
-    misspelt_keys(subject);
-    json_annotations(subject);
 }
 
-fn keys(value: &Value) -> impl Iterator<Item = &String> {
-    value
-        .as_object()
+fn install_modes(check: &mut BundleCheck, csv: &Csv) {
+    const PLACE: &str = "/spec/installModes";
+    // The metadata that stands in for a CSV may leave the modes out.
+    let are_known = check.bundle.csv().is_some() || !csv.spec.install_modes.is_empty();
+    if are_known && csv.install_modes().is_empty() && !check.csv_has_wrong_type_in(PLACE) {
+        let message = format!(
+            "{} supports no install mode, so it fails in every OperatorGroup",
+            check.bundle.name
+        );
+        let help =
+            "add to spec.installModes, for example `- {type: AllNamespaces, supported: true}`";
+        let finding = Finding::error(Code::UnsupportedInstallMode, message).help(help);
+        check.report_in_csv(PLACE, finding);
+    }
+}
+
+/// Whether one slip of the fingers, or the case of its letters, sets `written` apart from `meant`.
+fn is_near(written: &str, meant: &str) -> bool {
+    written != meant
+        && written.len().abs_diff(meant.len()) <= 1
+        && strsim::osa_distance(&written.to_lowercase(), &meant.to_lowercase()) <= 1
+}
+
+/// The keys of the mapping at `place` that OLM has no field for.
+fn unknown_keys<'a>(check: &BundleCheck<'a>, place: &str) -> Vec<&'a str> {
+    let pointers = check
+        .decoded_csv
         .into_iter()
-        .flat_map(|fields| fields.keys())
+        .flat_map(|csv| &csv.unknown_keys);
+    pointers
+        .filter_map(|pointer| pointer.rsplit_once('/'))
+        .filter(|(parent, _)| parent.eq_ignore_ascii_case(place))
+        .map(|(_, key)| key)
+        .collect()
 }
 
-fn misspelt_keys(subject: &mut Subject) {
-    let (name, csv) = (&subject.bundle.name, subject.csv);
-    let is_near = |written: &str, meant: &str| {
-        written != meant
-            && written.len().abs_diff(meant.len()) <= 1
-            && strsim::osa_distance(&written.to_lowercase(), &meant.to_lowercase()) <= 1
-    };
-    let mut found = Vec::new();
-    let annotations = &csv["metadata"]["annotations"];
-    for written in keys(annotations) {
-        let meant = ANNOTATIONS
-            .into_iter()
-            .find(|meant| is_near(written, meant) || meant.strip_prefix("olm.") == Some(written));
-        found.extend(
-            meant
-                .filter(|meant| annotations[meant].is_null())
-                .map(|meant| ("/metadata/annotations", written, format!("`{meant}`"))),
-        );
-    }
-    for written in keys(&csv["spec"]) {
-        // Go matches a field in any case.
-        let meant = SPEC_KEYS.into_iter().find(|meant| {
-            is_near(written, meant)
-                && !written.eq_ignore_ascii_case(meant)
-                && csv["spec"][meant].is_null()
-        });
-        found.extend(meant.map(|meant| ("/spec", written, format!("`{meant}`"))));
-    }
-    for place in [
-        "/spec",
-        "/spec/annotations",
-        "/metadata",
-        "/metadata/labels",
-    ]
-    .into_iter()
-    .filter(|_| annotations[ANNOTATIONS[0]].is_null())
-    {
-        let misplaced = csv.pointer(place).into_iter().flat_map(keys).find(|key| {
-            key.trim_start_matches("olm.")
-                .eq_ignore_ascii_case("skipRange")
-        });
-        found.extend(misplaced.map(|written| {
-            (
-                place,
-                written,
-                "the annotation `olm.skipRange`, under metadata.annotations".to_owned(),
-            )
-        }));
-    }
-    for (place, written, meant) in found {
-        let finding = Finding::warning(
-            Code::MisspeltKey,
-            format!("OLM ignores `{written}` in {name}; did you mean {meant}?"),
-        );
-        subject.report_in_csv(
-            finding,
-            format!("write {meant}"),
-            format!("{place}/{}", pointer_segment(written)),
-        );
-    }
+fn report_misspelt(check: &mut BundleCheck, place: &str, written: &str, meant: &str) {
+    let name = &check.bundle.name;
+    let message = format!("OLM ignores `{written}` in {name}; did you mean {meant}?");
+    let finding = Finding::warning(Code::MisspeltKey, message).help(format!("write {meant}"));
+    check.report_in_csv(format!("{place}/{}", pointer_segment(written)), finding);
 }
 
-fn json_annotations(subject: &mut Subject) {
-    let name = &subject.bundle.name;
-    for (key, effect) in [
-        ("alm-examples", "consoles show no examples"),
-        ("olm.examples", "consoles show no examples"),
-        ("olm.properties", "its properties are ignored"),
-    ] {
-        let text = subject.csv["metadata"]["annotations"][key].text().trim();
-        if let Some(error) = serde_json::from_str::<Vec<serde::de::IgnoredAny>>(text)
-            .err()
-            .filter(|_| !text.is_empty())
+fn misspelt_annotations(check: &mut BundleCheck, csv: &Csv) {
+    for (written, _) in csv.metadata.annotations.iter().flatten() {
+        let is_meant =
+            |meant: &&str| is_near(written, meant) || meant.strip_prefix("olm.") == Some(written);
+        if let Some(meant) = ANNOTATIONS.into_iter().find(is_meant)
+            && csv.annotation(meant).is_none()
         {
-            let finding = Finding::warning(
-                Code::InvalidAnnotation,
-                format!("the {key} annotation of {name} is not a JSON list, so {effect}"),
-            );
-            subject.report_in_csv(
-                finding,
-                format!("correct it: {error}"),
-                format!("/metadata/annotations/{key}"),
+            report_misspelt(
+                check,
+                "/metadata/annotations",
+                written,
+                &format!("`{meant}`"),
             );
         }
+    }
+}
+
+fn misspelt_spec_keys(check: &mut BundleCheck, csv: &Csv) {
+    let spec = &csv.spec;
+    let keys_and_absence = [
+        ("replaces", spec.replaces.is_empty()),
+        ("skips", spec.skips.is_empty()),
+        ("minKubeVersion", spec.min_kube_version.is_none()),
+        ("relatedImages", spec.related_images.is_empty()),
+        ("installModes", spec.install_modes.is_empty()),
+        ("customresourcedefinitions", spec.crds.is_empty()),
+        ("apiservicedefinitions", spec.api_services.is_empty()),
+        ("webhookdefinitions", spec.webhooks.is_empty()),
+    ];
+    for written in unknown_keys(check, "/spec") {
+        for (meant, is_absent) in keys_and_absence {
+            if is_absent && is_near(written, meant) {
+                report_misspelt(check, "/spec", written, &format!("`{meant}`"));
+            }
+        }
+    }
+}
+
+fn miscased_spec_keys(check: &mut BundleCheck) {
+    let Some(decoded) = check.decoded_csv else {
+        return;
+    };
+    for pointer in &decoded.miscased_keys {
+        if let Some(meant) = from_csv::exact_key(pointer) {
+            let written = pointer.trim_start_matches("/spec/");
+            let name = &check.bundle.name;
+            let message =
+                format!("a catalog ignores `{written}` in {name}; did you mean `{meant}`?");
+            let finding =
+                Finding::warning(Code::MisspeltKey, message).help(format!("write `{meant}`"));
+            check.report_in_csv(pointer, finding);
+        }
+    }
+}
+
+/// A skipRange is an annotation, and people put it in each of the places that look alike.
+fn misplaced_skip_range(check: &mut BundleCheck, csv: &Csv) {
+    if csv.annotation(csv::SKIP_RANGE).is_some() {
+        return;
+    }
+    let labels = csv.metadata.labels.iter().flatten();
+    let places = [
+        ("/spec", unknown_keys(check, "/spec")),
+        (
+            "/spec/annotations",
+            csv.spec.annotations.keys().map(String::as_str).collect(),
+        ),
+        ("/metadata", unknown_keys(check, "/metadata")),
+        (
+            "/metadata/labels",
+            labels.map(|(key, _)| key.as_str()).collect(),
+        ),
+    ];
+    let is_skip_range = |key: &&str| {
+        key.trim_start_matches("olm.")
+            .eq_ignore_ascii_case("skipRange")
+    };
+    for (place, keys) in places {
+        if let Some(written) = keys.into_iter().find(is_skip_range) {
+            let meant = "the annotation `olm.skipRange`, under metadata.annotations";
+            report_misspelt(check, place, written, meant);
+        }
+    }
+}
+
+fn json_annotations(check: &mut BundleCheck, csv: &Csv) {
+    for (key, effect) in [
+        (csv::EXAMPLES, "consoles show no examples"),
+        (csv::OLD_EXAMPLES, "consoles show no examples"),
+        (csv::PROPERTIES, "its properties are ignored"),
+    ] {
+        let Some(text) = csv
+            .annotation(key)
+            .map(str::trim)
+            .filter(|text| !text.is_empty())
+        else {
+            continue;
+        };
+        if let Err(error) = serde_json::from_str::<Vec<IgnoredAny>>(text) {
+            let name = &check.bundle.name;
+            let message = format!("the {key} annotation of {name} is not a JSON list, so {effect}");
+            let finding = Finding::warning(Code::InvalidAnnotation, message)
+                .help(format!("correct it: {error}"));
+            check.report_in_csv(format!("/metadata/annotations/{key}"), finding);
+        }
+    }
+}
+
+fn annotated_properties(check: &mut BundleCheck, csv: &Csv) {
+    let annotation = csv.annotation(csv::PROPERTIES);
+    let Some(Ok(list)) = annotation.map(json::parse::<Vec<Written>>) else {
+        return;
+    };
+    // An annotation that is no list at all is reported with the other JSON annotations.
+    for fault in list.faults.iter().filter(|fault| !fault.pointer.is_empty()) {
+        let name = &check.bundle.name;
+        let message = format!(
+            "a property in the olm.properties annotation of {name} is ignored: item {fault}"
+        );
+        let finding = Finding::warning(Code::InvalidAnnotation, message).help(fault.help());
+        check.report_in_csv("/metadata/annotations/olm.properties", finding);
     }
 }

@@ -2,133 +2,206 @@
 
 use std::collections::HashSet;
 
-use serde_json::Value;
-
-use super::Subject;
-use crate::catalog::{Code, Finding, Gvk, Need, Package, Range, Requirement, ValueExt, property};
+use super::BundleCheck;
+use crate::{
+    catalog::{
+        Bundle, Meaning, Need, Package, Property, Range, RequiredPackage,
+        constraint::{Constraint, Test},
+        property,
+    },
+    finding::{Code, Finding, Origin},
+    json::{Decoded, Fault, located},
+    kube::Gvk,
+};
 
 const MAX_CONSTRAINT_BYTES: usize = 128 << 10;
+const STATE_THE_API: &str = "state the API's group, version and kind";
 
-pub fn check(subject: &mut Subject) {
-    let name = &subject.bundle.name;
-    for found in &subject.bundle.properties {
-        let (problem, help) = match found.kind.as_str() {
-            property::PACKAGE_REQUIRED => (
-                package_fault(&found.to_value()),
-                "write a range such as `>=1.0.0 <2.0.0`: with this one, OLM resolves nothing",
-            ),
-            property::GVK_REQUIRED => (
-                api_fault(&found.to_value()),
-                "state the API's group, version and kind",
-            ),
-            property::CONSTRAINT if found.value.len() > MAX_CONSTRAINT_BYTES => (
-                Some("a constraint is larger than OLM's 128 KiB".to_owned()),
-                "shorten it",
-            ),
-            property::CONSTRAINT => (
-                constraint_fault(&found.to_value()),
-                "correct it: with this one, OLM resolves nothing",
-            ),
-            property::GVK
-                if found
-                    .gvk(property::GVK)
-                    .is_some_and(|api| api.version.is_empty() || api.kind.is_empty()) =>
-            {
-                let finding = Finding::error(
-                    Code::InvalidMetadata,
-                    format!(
-                        "{name} provides an API whose version or kind is missing, or is not text"
-                    ),
-                );
-                subject.report(
-                    finding,
-                    "state the API's group, version and kind",
-                    found.origin.clone(),
-                );
-                continue;
-            }
-            _ => continue,
-        };
-        if let Some(problem) = problem {
-            let finding = Finding::error(
-                Code::InvalidDependency,
-                format!("a dependency of {name} is not valid: {problem}"),
-            );
-            subject.report(finding, help, subject.bundle.origin_of(found));
+/// What is wrong with a dependency, apart from its types.
+struct Problem {
+    /// The values that this was judged by. If one has the wrong type, only that is reported.
+    reads: Vec<String>,
+    cause: String,
+}
+
+pub fn check(check: &mut BundleCheck) {
+    let bundle = check.bundle;
+    for property in &bundle.properties {
+        for finding in findings(bundle, property) {
+            check.report(finding);
         }
     }
 }
 
-fn package_fault(value: &Value) -> Option<String> {
-    let (name, range) = (
-        value["packageName"].text(),
-        property::spelling(&value["versionRange"]),
-    );
+fn findings(bundle: &Bundle, property: &Property) -> Vec<Finding> {
+    match property.meaning() {
+        Meaning::ProvidedApi(api) => provided_api(bundle, property, api),
+        Meaning::RequiredApi(api) => {
+            let problems = api_problem(&api.value, "");
+            judge(bundle, property, api, problems, STATE_THE_API)
+        }
+        Meaning::RequiredPackage(package) => {
+            let problems = package_problem(&package.value, "");
+            let help =
+                "write a range such as `>=1.0.0 <2.0.0`: with this one, OLM resolves nothing";
+            judge(bundle, property, package, problems, help)
+        }
+        Meaning::Constraint(_) if property.value.text().len() > MAX_CONSTRAINT_BYTES => {
+            let finding = invalid(bundle, "a constraint is larger than OLM's 128 KiB");
+            vec![finding.help("shorten it").at(bundle.origin_of(property))]
+        }
+        Meaning::Constraint(constraint) => {
+            let problems = constraint_problems(&constraint.value, "");
+            let help = "correct it: with this one, OLM resolves nothing";
+            judge(bundle, property, constraint, problems, help)
+        }
+        Meaning::Package(_) | Meaning::Other => Vec::new(),
+    }
+}
+
+fn provided_api(bundle: &Bundle, property: &Property, api: &Decoded<Gvk>) -> Vec<Finding> {
+    let origin = bundle.origin_of(property);
+    let name = &bundle.name;
+    let mut findings = Vec::new();
+    for fault in &api.faults {
+        let message = format!("an API that {name} provides is not valid: {fault}");
+        let finding = Finding::fatal_to_opm(Code::InvalidMetadata, message).help(fault.help());
+        findings.push(finding.at(origin.at(&fault.pointer)));
+    }
+    if !api.value.is_complete() && !api.has_wrong_type_in("") {
+        let message = format!("{name} provides an API whose version or kind is missing");
+        let finding = Finding::error(Code::InvalidMetadata, message).help(STATE_THE_API);
+        findings.push(finding.at(origin));
+    }
+    findings
+}
+
+fn invalid(bundle: &Bundle, cause: &str) -> Finding {
+    let message = format!("a dependency of {} is not valid: {cause}", bundle.name);
+    Finding::error(Code::InvalidDependency, message)
+}
+
+/// Reports each value of a wrong type, and each of the `problems` that does not follow from one.
+fn judge<T>(
+    bundle: &Bundle,
+    property: &Property,
+    decoded: &Decoded<T>,
+    problems: impl IntoIterator<Item = Problem>,
+    help: &str,
+) -> Vec<Finding> {
+    let origin = bundle.origin_of(property);
+    let mut findings = Vec::new();
+    for fault in &decoded.faults {
+        let fault = as_written(fault, &origin);
+        findings.push(Finding {
+            // opm decodes the other dependencies, and passes a constraint on as it is.
+            stops_opm: property.kind != property::CONSTRAINT,
+            ..invalid(bundle, &fault.to_string())
+                .help(fault.help())
+                .at(origin.at(&fault.pointer))
+        });
+    }
+    for Problem { reads, cause } in problems {
+        if !reads.iter().any(|place| decoded.has_wrong_type(place)) {
+            findings.push(invalid(bundle, &cause).help(help).at(origin.clone()));
+        }
+    }
+    findings
+}
+
+/// A bundle's list of dependencies calls a package's range `version`, unlike the property.
+fn as_written(fault: &Fault, origin: &Origin) -> Fault {
+    let mut fault = fault.clone();
+    if fault.pointer == "/versionRange" && origin.pointer.starts_with("/dependencies/") {
+        fault.pointer = "/version".to_owned();
+    }
+    fault
+}
+
+impl Problem {
+    /// `place` is the pointer of a mapping, and `keys` are those that were read in it.
+    fn new(place: &str, keys: &[&str], cause: impl Into<String>) -> Self {
+        Self {
+            reads: keys.iter().map(|key| format!("{place}/{key}")).collect(),
+            cause: cause.into(),
+        }
+    }
+}
+
+fn package_problem(required: &RequiredPackage, place: &str) -> Option<Problem> {
+    let name = &required.package_name;
     if name.is_empty() {
-        return Some("it names no package".to_owned());
+        return Some(Problem::new(place, &["packageName"], "it names no package"));
     }
-    range
-        .parse::<Range>()
-        .err()
-        .map(|cause| format!("the range for {name}, `{range}`, does not parse: {cause}"))
+    let range = &required.version_range;
+    let error = range.parse::<Range>().err()?;
+    let cause = format!("the range for {name}, `{range}`, does not parse: {error}");
+    Some(Problem::new(place, &["versionRange"], cause))
 }
 
-fn api_fault(value: &Value) -> Option<String> {
-    let api = Gvk::from(value);
-    (api.version.is_empty() || api.kind.is_empty())
-        .then(|| format!("the API `{api}` is incomplete"))
+fn api_problem(api: &Gvk, place: &str) -> Option<Problem> {
+    let cause = || format!("the API `{api}` is incomplete");
+    (!api.is_complete()).then(|| Problem::new(place, &["group", "version", "kind"], cause()))
 }
 
-fn constraint_fault(value: &Value) -> Option<String> {
-    let stated: Vec<&str> = ["cel", "package", "gvk", "all", "any", "not"]
-        .into_iter()
-        .filter(|key| !value[*key].is_null())
-        .collect();
-    match stated[..] {
-        ["cel"] => value["cel"]["rule"]
-            .text()
-            .is_empty()
-            .then(|| "a `cel` constraint has no rule".to_owned()),
-        ["package"] => package_fault(&value["package"]),
-        ["gvk"] => api_fault(&value["gvk"]),
-        [compound] => value[compound]["constraints"]
-            .items()
-            .iter()
-            .find_map(constraint_fault),
-        _ => Some(
-            "a constraint must hold exactly one of cel, package, gvk, all, any and not".to_owned(),
-        ),
+fn constraint_problems(constraint: &Constraint, place: &str) -> Vec<Problem> {
+    const TESTS: [&str; 6] = ["cel", "package", "gvk", "all", "any", "not"];
+    let of_parts = |key: &str, parts: &[Constraint]| {
+        located(format!("{place}/{key}/constraints"), parts)
+            .flat_map(|(place, part)| constraint_problems(part, &place))
+            .collect()
+    };
+    match constraint.test() {
+        Some(Test::Cel("")) => {
+            vec![Problem::new(
+                place,
+                &["cel/rule"],
+                "a `cel` constraint has no rule",
+            )]
+        }
+        Some(Test::Cel(_)) => Vec::new(),
+        Some(Test::Package(package)) => {
+            Vec::from_iter(package_problem(package, &format!("{place}/package")))
+        }
+        Some(Test::Api(api)) => Vec::from_iter(api_problem(api, &format!("{place}/gvk"))),
+        Some(Test::All(parts)) => of_parts("all", parts),
+        Some(Test::Any(parts)) => of_parts("any", parts),
+        Some(Test::Not(parts)) => of_parts("not", parts),
+        None => {
+            let cause = "a constraint must hold exactly one of cel, package, gvk, all, any and not";
+            vec![Problem::new(place, &TESTS, cause)]
+        }
     }
 }
 
-/// Each distinct requirement, as the latest bundle with it states it.
+/// Each distinct valid requirement of a package, as the latest bundle that has it states it.
 pub fn needs(package: &Package) -> Vec<Need> {
-    let (mut needs, mut seen) = (Vec::new(), HashSet::new());
+    let mut needs = Vec::new();
+    let mut seen = HashSet::new();
     for bundle in package.bundles.iter().rev() {
-        for found in bundle
+        for property in bundle
             .properties
             .iter()
-            .filter(|found| found.kind.ends_with(".required") && seen.insert(&found.value))
+            .filter(|found| found.is_dependency())
         {
-            let Some(requirement) = found.requirement() else {
+            if !seen.insert(property.value.text()) || !findings(bundle, property).is_empty() {
+                continue;
+            }
+            let Some(requirement) = property.requirement() else {
                 continue;
             };
-            let is_valid = match &requirement {
-                Requirement::Api(_) => api_fault(&found.to_value()).is_none(),
-                Requirement::Package { .. } => package_fault(&found.to_value()).is_none(),
-            };
-            let finding = Finding::warning(
-                Code::UnmetDependency,
-                format!("{} requires {requirement}, which this catalog does not hold", bundle.name),
-            )
-            .help(
-                "add it, or make sure that another catalog in the cluster has it: OLM installs nothing until one does",
-            );
-            let finding = finding.at(bundle.origin_of(found)).in_bundle(&bundle.name);
-            needs.extend(is_valid.then_some(Need {
+            let name = &bundle.name;
+            let message =
+                format!("{name} requires {requirement}, which this catalog does not hold");
+            let help = "add it, or make sure that another catalog in the cluster has it: OLM installs nothing until one does";
+            let finding = Finding::warning(Code::UnmetDependency, message)
+                .help(help)
+                .at(bundle.origin_of(property))
+                .in_bundle(name);
+            needs.push(Need {
                 requirement,
                 finding,
-            }));
+            });
         }
     }
     needs

@@ -2,9 +2,14 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::catalog::{Bundle, Code, Edge, Entry, Finding, Package, Range, Version, suggest};
+use super::Options;
+use crate::{
+    catalog::{Bundle, Edge, Entry, Package, Range, Version},
+    finding::{Code, Finding},
+    wording,
+};
 
-pub fn check(package: &Package, findings: &mut Vec<Finding>) {
+pub fn check_package(package: &Package, _: &Options, findings: &mut Vec<Finding>) {
     let bundles = package.bundles_by_name();
     let mut seen = HashSet::new();
     for channel in package.all_channels() {
@@ -21,65 +26,41 @@ pub fn check(package: &Package, findings: &mut Vec<Finding>) {
                 downgrade(entry, &bundles),
             ];
             // A CSV's edge is the same in each of its channels.
-            let found = found
-                .into_iter()
-                .flatten()
-                .filter(|finding| seen.insert((finding.code, &entry.name, &entry.skip_range)));
-            findings.extend(found.map(|finding| finding.in_bundle(&entry.name)));
+            let found = found.into_iter().flatten().filter(|finding| {
+                seen.insert((finding.code.clone(), &entry.name, &entry.skip_range))
+            });
+            findings.extend(
+                found.map(|finding| finding.in_channel(&channel.name).in_bundle(&entry.name)),
+            );
         }
     }
 }
 
-/// `members` are the channel's bundles, lowest first.
+/// `members` are the channel's bundles, with the lowest version first.
 fn skip_range(
     entry: &Entry,
     bundles: &HashMap<&str, &Bundle>,
     members: &[&Bundle],
     is_skipped: bool,
 ) -> Option<Finding> {
-    let Entry {
-        name,
-        skip_range: text,
-        ..
-    } = entry;
-    let finding = match Some(text).filter(|text| !text.is_empty())?.parse::<Range>() {
-        Err(cause) => Finding::refusal(
-            Code::InvalidSkipRange,
-            format!("the skipRange of {name}, `{text}`, is not a valid range: {cause}"),
-        )
-        .help("write it as `>=1.0.0 <1.2.0`: OLM ignores this one, and opm refuses the package"),
+    let name = &entry.name;
+    let text = &entry.skip_range;
+    if text.is_empty() {
+        return None;
+    }
+    let finding = match text.parse::<Range>() {
+        Err(cause) => {
+            let message =
+                format!("the skipRange of {name}, `{text}`, is not a valid range: {cause}");
+            Finding::fatal_to_opm(Code::InvalidSkipRange, message).help(
+                "write it as `>=1.0.0 <1.2.0`: OLM ignores this one, and opm refuses the package",
+            )
+        }
         // OLM never upgrades to a skipped bundle.
         Ok(_) if is_skipped => return None,
         Ok(range) => {
             let own = &bundles.get(&**name)?.version;
-            let later = &members
-                [members.partition_point(|other| other.version.cmp_precedence(own).is_le())..];
-            let covered: Vec<&str> = later
-                .iter()
-                .filter(|other| range.contains(&other.version))
-                .map(|other| &*other.name)
-                .collect();
-            let Version {
-                major,
-                minor,
-                patch,
-                ..
-            } = *own;
-            let next = [
-                (major, minor, patch.saturating_add(1)),
-                (major, minor.saturating_add(1), 0),
-                (major.saturating_add(1), 0, 0),
-            ];
-            let effect = match next
-                .map(|(a, b, c)| Version::new(a, b, c))
-                .into_iter()
-                .find(|next| range.contains(next))
-            {
-                _ if !covered.is_empty() => {
-                    format!("OLM may downgrade {} to it", suggest::list(covered))
-                }
-                next => format!("once there is a {}, OLM may downgrade that to it", next?),
-            };
+            let effect = downgrade_by_range(own, &range, members)?;
             let message =
                 format!("the skipRange of {name}, `{text}`, covers later versions, so {effect}");
             Finding::warning(Code::SkipRangeTooWide, message)
@@ -89,8 +70,34 @@ fn skip_range(
     Some(finding.at(entry.origin_of(Edge::SkipRange)))
 }
 
+/// Says which later version OLM may replace with `own`, if the range covers one now or soon.
+fn downgrade_by_range(own: &Version, range: &Range, members: &[&Bundle]) -> Option<String> {
+    let first_later = members.partition_point(|other| other.version.cmp_precedence(own).is_le());
+    let covered: Vec<&str> = members[first_later..]
+        .iter()
+        .filter(|other| range.contains(&other.version))
+        .map(|other| &*other.name)
+        .collect();
+    if !covered.is_empty() {
+        return Some(format!(
+            "OLM may downgrade {} to it",
+            wording::list(covered)
+        ));
+    }
+    let next_versions = [
+        Version::new(own.major, own.minor, own.patch.saturating_add(1)),
+        Version::new(own.major, own.minor.saturating_add(1), 0),
+        Version::new(own.major.saturating_add(1), 0, 0),
+    ];
+    let next = next_versions.iter().find(|next| range.contains(next))?;
+    Some(format!(
+        "once there is a {next}, OLM may downgrade that to it"
+    ))
+}
+
 fn downgrade(entry: &Entry, bundles: &HashMap<&str, &Bundle>) -> Option<Finding> {
-    let (own, older) = (bundles.get(&*entry.name)?, bundles.get(&*entry.replaces)?);
+    let own = bundles.get(&*entry.name)?;
+    let older = bundles.get(&*entry.replaces)?;
     // `1.0.0-1` often follows `1.0.0` as a rebuild, though SemVer ranks it lower.
     let numbers = |bundle: &Bundle| {
         (
@@ -99,9 +106,15 @@ fn downgrade(entry: &Entry, bundles: &HashMap<&str, &Bundle>) -> Option<Finding>
             bundle.version.patch,
         )
     };
-    (numbers(older) > numbers(own)).then(|| {
-        Finding::warning(Code::Downgrade, format!("{} replaces {}, which has a higher version", own.name, older.name))
-            .help("OLM compares no versions and will follow this edge; correct it unless a rollback is meant")
-            .at(entry.origin_of(Edge::Replaces))
-    })
+    if numbers(older) <= numbers(own) {
+        return None;
+    }
+    let message = format!(
+        "{} replaces {}, which has a higher version",
+        own.name, older.name
+    );
+    let help =
+        "OLM compares no versions and will follow this edge; correct it unless a rollback is meant";
+    let finding = Finding::warning(Code::Downgrade, message).help(help);
+    Some(finding.at(entry.origin_of(Edge::Replaces)))
 }

@@ -1,9 +1,13 @@
 //! Image references, in the grammar of Docker's `reference` package.
 
-use std::collections::HashSet;
+use indexmap::IndexSet;
 
-use super::Subject;
-use crate::catalog::{Code, Finding, Format, Origin, ValueExt, is_dns_subdomain};
+use super::BundleCheck;
+use crate::{
+    catalog::Format,
+    finding::{Code, Finding},
+    kube::{Csv, is_dns_subdomain},
+};
 
 /// Why `image` is not a valid reference, if it is not.
 pub fn image_fault(image: &str) -> Option<&'static str> {
@@ -42,7 +46,9 @@ pub fn image_fault(image: &str) -> Option<&'static str> {
 }
 
 fn is_digest(digest: &str) -> bool {
-    let (algorithm, hex) = digest.split_once(':').unwrap_or_default();
+    let Some((algorithm, hex)) = digest.split_once(':') else {
+        return false;
+    };
     matches!(
         (algorithm, hex.len()),
         ("sha256", 64) | ("sha384", 96) | ("sha512", 128)
@@ -84,103 +90,96 @@ fn is_path_part(part: &str) -> bool {
     part.starts_with(is_plain) && part.ends_with(is_plain) && part.split(is_plain).all(is_separator)
 }
 
-pub fn check(subject: &mut Subject) {
-    let bundle = subject.bundle;
-    let containers = subject.containers();
-    let place = |subject: &Subject, image: &str| -> Origin {
-        let listed = subject
-            .list("/spec/relatedImages")
-            .chain(containers.iter().cloned());
-        let in_blob = bundle
-            .related_images
-            .iter()
-            .position(|related| related.image == image);
-        match (
-            listed.into_iter().find(|(_, item)| item["image"] == image),
-            in_blob,
-        ) {
-            _ if image == bundle.image => bundle.origin.at("/image"),
-            (_, Some(i)) if subject.package.format == Format::Fbc => {
-                bundle.origin.at(format!("/relatedImages/{i}/image"))
-            }
-            (found, _) => subject.in_csv(
-                found
-                    .map(|(pointer, _)| pointer + "/image")
-                    .unwrap_or_default(),
-            ),
-        }
-    };
-    let related = bundle.related_images.iter().map(|related| &*related.image);
-    let images = std::iter::once(&*bundle.image).chain(related).chain(
+pub fn check(check: &mut BundleCheck) {
+    let bundle = check.bundle;
+    let containers = check.csv().map_or_else(Vec::new, Csv::containers);
+    // These are the images that opm validates.
+    let mut listed = IndexSet::from([&*bundle.image]);
+    listed.extend(bundle.related_images.iter().map(|related| &*related.image));
+    let mut images = listed.clone();
+    images.extend(
         containers
             .iter()
-            .map(|(_, container)| container["image"].text()),
+            .filter_map(|(_, container)| container.image.as_deref()),
     );
-    let (mut seen, mut has_unpinned) = (HashSet::new(), false);
-    for image in images.filter(|image| !image.is_empty() && seen.insert(*image)) {
+
+    let mut wants_pin_note = check.options.notes;
+    for image in images.into_iter().filter(|image| !image.is_empty()) {
         if let Some(cause) = image_fault(image) {
-            let is_listed = image == bundle.image
-                || bundle
-                    .related_images
-                    .iter()
-                    .any(|related| related.image == image);
-            let make = if is_listed {
-                Finding::refusal
-            } else {
-                Finding::error
-            };
-            let finding = make(
-                Code::InvalidImage,
-                format!(
-                    "{} refers to the image `{image}`, which is not valid: {cause}",
-                    bundle.name
-                ),
+            let message = format!(
+                "{} refers to the image `{image}`, which is not valid: {cause}",
+                bundle.name
             );
-            subject.report(
-                finding,
+            let mut finding = Finding::error(Code::InvalidImage, message).help(
                 "write it as registry/name:tag: opm refuses the package, and nothing can pull this",
-                place(subject, image),
             );
-        } else if subject.options.notes
-            && !image.contains('@')
-            && !std::mem::replace(&mut has_unpinned, true)
-        {
-            let finding = Finding::note(
-                Code::UnpinnedImage,
-                format!("{} refers to {image} by tag", bundle.name),
-            );
-            subject.report(
-                finding,
+            finding.stops_opm = listed.contains(image);
+            report_at_image(check, image, finding);
+        } else if wants_pin_note && !image.contains('@') {
+            wants_pin_note = false;
+            let message = format!("{} refers to {image} by tag", bundle.name);
+            let finding = Finding::note(Code::UnpinnedImage, message).help(
                 "refer to each image by digest, so that mirrors work and the content cannot change",
-                place(subject, image),
             );
+            report_at_image(check, image, finding);
         }
     }
-    for (pointer, _) in containers
-        .iter()
-        .filter(|(_, container)| container["image"].text().is_empty())
-    {
-        let finding = Finding::error(
-            Code::InvalidImage,
-            format!(
-                "a container of {} has no image, so its Deployment is refused",
-                bundle.name
-            ),
-        );
-        subject.report_in_csv(finding, "set `image`", pointer);
+    if let Some(csv) = check.csv() {
+        check_empty_images(check, csv);
     }
-    if let Some((pointer, _)) = subject
-        .list("/spec/relatedImages")
-        .find(|(_, item)| item["image"].text().is_empty())
-    {
-        let finding = Finding::warning(
-            Code::InvalidImage,
-            format!(
-                "a related image of {} is empty, so mirrors will miss it",
-                bundle.name
-            ),
-        );
-        subject.report_in_csv(finding, "set `image`, or remove the item", pointer);
+}
+
+/// Reports a finding at the first place that names the image.
+fn report_at_image(check: &mut BundleCheck, image: &str, finding: Finding) {
+    let bundle = check.bundle;
+    let in_blob = bundle
+        .related_images
+        .iter()
+        .position(|related| related.image == image);
+    if image == bundle.image {
+        check.report(finding.at(bundle.origin.at("/image")));
+    } else if let Some(i) = in_blob.filter(|_| check.package.format == Format::Fbc) {
+        check.report(finding.at(bundle.origin.at(format!("/relatedImages/{i}/image"))));
+    } else {
+        let pointer = check.csv().and_then(|csv| place_in_csv(csv, image));
+        check.report_in_csv(pointer.as_deref().unwrap_or(""), finding);
+    }
+}
+
+fn place_in_csv(csv: &Csv, image: &str) -> Option<String> {
+    let related = csv
+        .related_images()
+        .map(|(pointer, related)| (pointer, Some(&*related.image)));
+    let containers = csv.containers().into_iter();
+    let run = containers.map(|(pointer, container)| (pointer, container.image.as_deref()));
+    let (pointer, _) = related
+        .chain(run)
+        .find(|(_, found)| *found == Some(image))?;
+    Some(pointer + "/image")
+}
+
+fn check_empty_images(check: &mut BundleCheck, csv: &Csv) {
+    let name = &check.bundle.name;
+    for (pointer, container) in csv.containers() {
+        let has_image = container
+            .image
+            .as_ref()
+            .is_some_and(|image| !image.is_empty());
+        if !has_image && !check.csv_has_wrong_type_in(&format!("{pointer}/image")) {
+            let message =
+                format!("a container of {name} has no image, so its Deployment is refused");
+            let finding = Finding::error(Code::InvalidImage, message).help("set `image`");
+            check.report_in_csv(pointer, finding);
+        }
+    }
+    let empty = csv.related_images().find(|(pointer, related)| {
+        related.image.is_empty() && !check.csv_has_wrong_type_in(&format!("{pointer}/image"))
+    });
+    if let Some((pointer, _)) = empty {
+        let message = format!("a related image of {name} is empty, so mirrors will miss it");
+        let finding =
+            Finding::warning(Code::InvalidImage, message).help("set `image`, or remove the item");
+        check.report_in_csv(pointer, finding);
     }
 }
 

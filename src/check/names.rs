@@ -1,119 +1,119 @@
 //! Names that opm or Kubernetes would refuse.
 
-use super::Subject;
-use crate::catalog::{Code, Edge, Finding, Format, Package, csv, is_dns_label, is_dns_subdomain};
+use super::{BundleCheck, Options};
+use crate::{
+    catalog::{Edge, Format, Package, from_csv},
+    finding::{Code, Finding},
+    kube::{is_dns_label, is_dns_subdomain},
+};
 
-/// OLM names an object after a CSV, and puts the name in labels.
+/// Says why no CSV can have this name. OLM names objects after a CSV, and puts its name in labels.
 fn csv_name_fault(name: &str) -> Option<&'static str> {
     if name.len() > 63 {
-        return Some("it is longer than the 63 characters that a label holds");
+        Some("it is longer than the 63 characters that a label holds")
+    } else if !is_dns_subdomain(name) {
+        Some(
+            "only lower-case letters, digits, `-` and `.` are allowed, with a letter or digit at each end",
+        )
+    } else {
+        None
     }
-    (!is_dns_subdomain(name))
-        .then_some("only lower-case letters, digits, `-` and `.` are allowed, with a letter or digit at each end")
 }
 
-pub fn check_package(package: &Package, findings: &mut Vec<Finding>) {
+pub fn check_package(package: &Package, _: &Options, findings: &mut Vec<Finding>) {
+    findings.extend(package_name(package));
+    findings.extend(replaced_names(package));
+}
+
+fn package_name(package: &Package) -> Option<Finding> {
     let name = &package.name;
-    if !name.is_empty() && !is_dns_label(name) {
-        let key = match package.format {
-            Format::Fbc => "/name",
-            Format::PackageManifests => "/packageName",
-            _ => "",
-        };
-        let finding = Finding::refusal(
-            Code::InvalidName,
-            format!("opm refuses the package name {name:?}"),
-        );
-        findings.push(
-            finding
-                .help("use at most 63 lower-case letters, digits and dashes")
-                .at(package.origin.at(key)),
-        );
+    if name.is_empty() || is_dns_label(name) {
+        return None;
     }
-    // Other formats report an absent predecessor while their graph is built.
+    let pointer = match package.format {
+        Format::Fbc => "/name",
+        Format::PackageManifests => "/packageName",
+        _ => "",
+    };
+    let message = format!("opm refuses the package name {name:?}");
+    let finding = Finding::fatal_to_opm(Code::InvalidName, message)
+        .help("use at most 63 lower-case letters, digits and dashes");
+    Some(finding.at(package.origin.at(pointer)))
+}
+
+fn replaced_names(package: &Package) -> Vec<Finding> {
     let bundles = package.bundles_by_name();
-    for entry in package
-        .channels
-        .iter()
-        .flat_map(|channel| &channel.entries)
-        .filter(|entry| !entry.from_csv)
-    {
-        if let Some(cause) = csv_name_fault(&entry.replaces)
-            .filter(|_| !entry.replaces.is_empty() && !bundles.contains_key(&*entry.replaces))
-        {
+    let mut findings = Vec::new();
+    for channel in &package.channels {
+        // An absent predecessor of a CSV is reported while the graph is built.
+        for entry in channel.entries.iter().filter(|entry| !entry.from_csv) {
+            let replaced = &entry.replaces;
+            if replaced.is_empty() || bundles.contains_key(&**replaced) {
+                continue;
+            }
+            let Some(cause) = csv_name_fault(replaced) else {
+                continue;
+            };
             let message = format!(
-                "{} replaces {:?}, which no CSV can be named: {cause}",
-                entry.name, entry.replaces
+                "{} replaces {replaced:?}, which no CSV can be named: {cause}",
+                entry.name
             );
             let finding = Finding::warning(Code::InvalidName, message)
-                .help("write the whole name of one bundle");
-            findings.push(
-                finding
-                    .at(entry.origin_of(Edge::Replaces))
-                    .in_bundle(&entry.name),
-            );
+                .help("write the whole name of one bundle")
+                .at(entry.origin_of(Edge::Replaces));
+            findings.push(finding.in_channel(&channel.name).in_bundle(&entry.name));
         }
+    }
+    findings
+}
+
+pub fn check(check: &mut BundleCheck) {
+    let bundle = check.bundle;
+    let name = &bundle.name;
+    let stated = bundle.csv().map_or(&**name, |csv| csv.name());
+    if let Some(cause) = csv_name_fault(stated) {
+        let message = format!("a cluster cannot run a CSV named {stated}: {cause}");
+        let help = format!(
+            "name it like {}",
+            from_csv::name(&check.package.name, &bundle.version)
+        );
+        check.report_in_csv(
+            "/metadata/name",
+            Finding::error(Code::InvalidName, message).help(help),
+        );
+    }
+    if stated != name {
+        let message = format!(
+            "{name} holds a CSV named {stated}, so edges to it will not match once installed"
+        );
+        let finding = Finding::warning(Code::InvalidName, message)
+            .help("give the bundle the name of its CSV");
+        check.report_in_csv("/metadata/name", finding);
+    }
+    if !bundle.release.is_empty() {
+        check_release(check);
     }
 }
 
-pub fn check(subject: &mut Subject) {
-    let (package, bundle) = (&subject.package.name, subject.bundle);
-    let (name, version, release) = (&bundle.name, &bundle.version, &bundle.release);
-    let stated = bundle.csv().map_or(&**name, |csv| csv.name());
-    if let Some(cause) = csv_name_fault(stated) {
-        let finding = Finding::error(
-            Code::InvalidName,
-            format!("a cluster cannot run a CSV named {stated}: {cause}"),
-        );
-        let help = format!("name it like {}", csv::name(package, version));
-        subject.report_in_csv(finding, help, "/metadata/name");
-    }
-    if stated != name {
-        let finding = Finding::warning(
-            Code::InvalidName,
-            format!(
-                "{name} holds a CSV named {stated}, so edges to it will not match once installed"
-            ),
-        );
-        subject.report_in_csv(
-            finding,
-            "give the bundle the name of its CSV",
-            "/metadata/name",
-        );
-    }
-    if release.is_empty() {
-        return;
-    }
-    let wanted = format!("{package}-v{version}-{release}");
+fn check_release(check: &mut BundleCheck) {
+    let name = &check.bundle.name;
+    let version = &check.bundle.version;
+    let release = &check.bundle.release;
+    let wanted = format!("{}-v{version}-{release}", check.package.name);
     if release.len() > 20 || semver::Prerelease::new(release).is_err() {
-        let finding = Finding::refusal(
-            Code::InvalidVersion,
-            format!("opm refuses the release of {name}, {release:?}"),
-        );
-        subject.report_in_csv(
-            finding,
-            "use at most 20 letters, digits, dashes and dots, with no leading zeros",
-            "/spec/release",
-        );
+        let message = format!("opm refuses the release of {name}, {release:?}");
+        let finding = Finding::fatal_to_opm(Code::InvalidVersion, message)
+            .help("use at most 20 letters, digits, dashes and dots, with no leading zeros");
+        check.report_in_csv("/spec/release", finding);
     } else if !version.build.is_empty() {
-        let finding = Finding::refusal(
-            Code::InvalidVersion,
-            format!("{name} has both a release and build metadata, which opm refuses"),
-        );
-        subject.report_in_csv(
-            finding,
-            format!("remove `+{}` from the version", version.build),
-            "/spec/version",
-        );
+        let message = format!("{name} has both a release and build metadata, which opm refuses");
+        let finding = Finding::fatal_to_opm(Code::InvalidVersion, message)
+            .help(format!("remove `+{}` from the version", version.build));
+        check.report_in_csv("/spec/version", finding);
     } else if *name != wanted {
-        let finding = Finding::refusal(
-            Code::InvalidName,
-            format!("{name} has a release, so opm requires the name {wanted}"),
-        );
-        subject.report_in_csv(
-            finding,
-            "rename it, or remove the release",
-            "/metadata/name",
-        );
+        let message = format!("{name} has a release, so opm requires the name {wanted}");
+        let finding = Finding::fatal_to_opm(Code::InvalidName, message)
+            .help("rename it, or remove the release");
+        check.report_in_csv("/metadata/name", finding);
     }
 }

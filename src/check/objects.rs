@@ -1,12 +1,23 @@
-//! The objects beside the CSV.
+//! The objects that a bundle ships beside its CSV.
 
 use std::collections::HashMap;
 
-use serde_json::Value;
+use k8s_openapi::{
+    api::{policy::v1::PodDisruptionBudget, rbac::v1::PolicyRule, scheduling::v1::PriorityClass},
+    apimachinery::pkg::util::intstr::IntOrString,
+};
+use serde::de::DeserializeOwned;
 
-use super::{Subject, grants};
-use crate::catalog::{Code, Finding, Manifest, ValueExt, kinds};
+use super::BundleCheck;
+use crate::{
+    finding::{Code, Finding},
+    kube::{
+        Manifest, kinds,
+        rbac::{Role, grants},
+    },
+};
 
+/// OpenShift's own security context constraints (SCCs).
 const DEFAULT_SCCS: [&str; 7] = [
     "anyuid",
     "hostaccess",
@@ -17,140 +28,231 @@ const DEFAULT_SCCS: [&str; 7] = [
     "restricted",
 ];
 
-pub fn check(subject: &mut Subject) {
+pub fn check(check: &mut BundleCheck) {
     let mut seen: HashMap<(&str, &str), &Manifest> = HashMap::new();
-    for manifest in subject
-        .bundle
-        .manifests
-        .iter()
-        .filter(|manifest| !manifest.is_csv())
-    {
-        let (kind, name, bundle) = (manifest.kind(), manifest.name(), &subject.bundle.name);
-        let origin = |pointer: &str| manifest.origin.at(pointer);
-        // OLM v1 takes this one kind more.
-        if !(kinds::is_installable(kind) || subject.options.olm_v1 && kind == "PodMonitor") {
-            let help = match kind {
-                "Deployment" => "move it into the CSV, under spec.install.spec.deployments",
-                "DaemonSet" | "StatefulSet" | "Job" | "CronJob" => {
-                    "OLM runs only Deployments: have the operator create this one"
-                }
-                "MutatingWebhookConfiguration" | "ValidatingWebhookConfiguration" => {
-                    "move it into the CSV, under spec.webhookdefinitions"
-                }
-                "Namespace" => {
-                    "remove it, and name it in the CSV's operatorframework.io/suggested-namespace annotation"
-                }
-                _ => {
-                    "remove it from the bundle; an example belongs in the CSV's alm-examples annotation"
-                }
-            };
-            let message =
-                format!("OLM cannot install a {kind}, so the InstallPlan for {bundle} fails");
-            subject.report(
-                Finding::error(Code::UninstallableObject, message),
-                help,
-                origin("/kind"),
-            );
+    for manifest in &check.bundle.manifests {
+        let kind = manifest.kind();
+        if manifest.is_csv() {
             continue;
         }
-        if name.is_empty() {
-            let finding = Finding::error(
-                Code::InvalidObject,
-                format!("a {kind} in {bundle} has no name, so OLM cannot create it"),
-            );
-            subject.report(finding, "add metadata.name", origin("/kind"));
-        } else if manifest.outline()["apiVersion"].text().is_empty() {
-            // OLM has typed clients for these, and so needs only the kind.
-            let is_typed = kind.contains("Role")
-                || ["ConfigMap", "Secret", "Service", "ServiceAccount"].contains(&kind);
-            let (make, effect): (fn(Code, String) -> Finding, _) = if is_typed {
-                (Finding::warning, "only OLM v0 can")
-            } else {
-                (Finding::error, "OLM cannot")
-            };
-            let message =
-                format!("the {kind} {name} in {bundle} has no apiVersion, so {effect} create it");
-            subject.report(
-                make(Code::InvalidObject, message),
-                "add apiVersion",
-                origin("/kind"),
-            );
-        } else if let Some(first) = seen.insert((kind, name), manifest) {
-            let finding = Finding::warning(
-                Code::DuplicateObject,
-                format!("{bundle} holds the {kind} {name} twice, and one overwrites the other"),
-            );
-            subject.report(
-                finding,
-                format!("keep this one or the one in {}", first.origin.file),
-                origin("/metadata/name"),
-            );
+        // OLM v1 takes this one kind more.
+        let is_installable =
+            kinds::is_installable(kind) || check.options.olm_v1 && kind == "PodMonitor";
+        if !is_installable {
+            report_uninstallable(check, manifest);
+            continue;
         }
-        if let Some((pointer, problem, help)) = risk(subject, manifest) {
-            subject.report(
-                Finding::warning(
-                    Code::RiskyObject,
-                    format!("the {kind} {name} in {bundle} {problem}"),
-                ),
-                help,
-                origin(pointer),
-            );
+        if let Some(pointer) = manifest.identity_fault() {
+            report_not_text(check, manifest, pointer);
+        } else if manifest.name().is_empty() {
+            report_nameless(check, manifest);
+        } else if manifest.api_version().is_empty() {
+            report_versionless(check, manifest);
+        } else if let Some(first) = seen.insert((kind, manifest.name()), manifest) {
+            report_duplicate(check, manifest, first);
+        }
+        match kind {
+            "PodDisruptionBudget" => check_budget(check, manifest),
+            "PriorityClass" => check_priority(check, manifest),
+            "Role" | "ClusterRole" => check_role(check, manifest),
+            "ServiceAccount" => check_account(check, manifest),
+            _ => {}
         }
     }
 }
 
-/// Objects that install, and then get in the cluster's way.
-fn risk(
-    subject: &Subject,
-    manifest: &Manifest,
-) -> Option<(&'static str, &'static str, &'static str)> {
-    let object = manifest.outline();
-    let (most, least) = (
-        &object["spec"]["maxUnavailable"],
-        &object["spec"]["minAvailable"],
+/// The start of a message, such as `the Role reader in etcd.v1.0.0`.
+fn describe(check: &BundleCheck, manifest: &Manifest) -> String {
+    format!(
+        "the {} {} in {}",
+        manifest.kind(),
+        manifest.name(),
+        check.bundle.name
+    )
+}
+
+fn report_uninstallable(check: &mut BundleCheck, manifest: &Manifest) {
+    let kind = manifest.kind();
+    let help = match kind {
+        "Deployment" => "move it into the CSV, under spec.install.spec.deployments",
+        "DaemonSet" | "StatefulSet" | "Job" | "CronJob" => {
+            "OLM runs only Deployments: have the operator create this one"
+        }
+        "MutatingWebhookConfiguration" | "ValidatingWebhookConfiguration" => {
+            "move it into the CSV, under spec.webhookdefinitions"
+        }
+        "Namespace" => {
+            "remove it, and name it in the CSV's operatorframework.io/suggested-namespace annotation"
+        }
+        _ => "remove it from the bundle; an example belongs in the CSV's alm-examples annotation",
+    };
+    let bundle = &check.bundle.name;
+    let message = format!("OLM cannot install a {kind}, so the InstallPlan for {bundle} fails");
+    let finding = Finding::error(Code::UninstallableObject, message).help(help);
+    check.report_in(manifest, "/kind", finding);
+}
+
+fn report_nameless(check: &mut BundleCheck, manifest: &Manifest) {
+    let message = format!(
+        "a {} in {} has no name, so OLM cannot create it",
+        manifest.kind(),
+        check.bundle.name
     );
-    let changes_default_scc = |rule: &Value| {
-        grants(
-            rule,
-            "security.openshift.io",
-            "securitycontextconstraints",
-            &["update", "patch", "delete"],
-        ) && rule["resourceNames"]
-            .items()
-            .iter()
-            .any(|name| DEFAULT_SCCS.contains(&name.text()))
+    let finding = Finding::error(Code::InvalidObject, message).help("add metadata.name");
+    check.report_in(manifest, "/kind", finding);
+}
+
+fn report_not_text(check: &mut BundleCheck, manifest: &Manifest, pointer: &str) {
+    // The view of a CRD has these fields too, and its rule reports them.
+    if manifest.is_crd() {
+        return;
+    }
+    let field = pointer.trim_start_matches('/').replace('/', ".");
+    let message = format!(
+        "OLM cannot create a {} of {}: {field} must be text",
+        manifest.kind(),
+        check.bundle.name
+    );
+    let finding = Finding::error(Code::InvalidObject, message).help("write text here, in quotes");
+    check.report_in(manifest, pointer, finding);
+}
+
+fn report_versionless(check: &mut BundleCheck, manifest: &Manifest) {
+    let kind = manifest.kind();
+    // OLM v0 has typed clients for these, and so needs only the kind.
+    let has_typed_client = kind.contains("Role")
+        || ["ConfigMap", "Secret", "Service", "ServiceAccount"].contains(&kind);
+    let problem = format!("{} has no apiVersion", describe(check, manifest));
+    let finding = if has_typed_client {
+        Finding::warning(
+            Code::InvalidObject,
+            format!("{problem}, so only OLM v0 can create it"),
+        )
+    } else {
+        Finding::error(
+            Code::InvalidObject,
+            format!("{problem}, so OLM cannot create it"),
+        )
     };
-    let is_granted_by_csv = || {
-        subject
-            .permissions()
-            .any(|(_, permission)| permission["serviceAccountName"] == manifest.name())
+    check.report_in(manifest, "/kind", finding.help("add apiVersion"));
+}
+
+fn report_duplicate(check: &mut BundleCheck, manifest: &Manifest, first: &Manifest) {
+    let message = format!(
+        "{} holds the {} {} twice, and one overwrites the other",
+        check.bundle.name,
+        manifest.kind(),
+        manifest.name()
+    );
+    let help = format!("keep this one or the one in {}", first.origin.file);
+    let finding = Finding::warning(Code::DuplicateObject, message).help(help);
+    check.report_in(manifest, "/metadata/name", finding);
+}
+
+/// The manifest as a `T`. Each of its values that has the wrong type is reported.
+fn view<'m, T>(check: &mut BundleCheck, manifest: &'m Manifest) -> &'m T
+where
+    T: DeserializeOwned + Default + Send + Sync + 'static,
+{
+    let decoded = manifest.json.view::<T>();
+    // Another rule judges the API version, of which `T` knows only the latest.
+    for fault in decoded
+        .faults
+        .iter()
+        .filter(|fault| fault.pointer != "/apiVersion")
+    {
+        let message = format!("a cluster refuses {}: {fault}", describe(check, manifest));
+        let finding = Finding::error(Code::InvalidObject, message).help(fault.help());
+        check.report_in(manifest, &fault.pointer, finding);
+    }
+    &decoded.value
+}
+
+/// Reports an object that installs, and then gets in the cluster's way.
+fn report_risk(
+    check: &mut BundleCheck,
+    manifest: &Manifest,
+    pointer: &str,
+    problem: &str,
+    help: &str,
+) {
+    let message = format!("{} {problem}", describe(check, manifest));
+    check.report_in(
+        manifest,
+        pointer,
+        Finding::warning(Code::RiskyObject, message).help(help),
+    );
+}
+
+fn check_budget(check: &mut BundleCheck, manifest: &Manifest) {
+    let Some(spec) = &view::<PodDisruptionBudget>(check, manifest).spec else {
+        return;
     };
-    Some(match manifest.kind() {
-        "PodDisruptionBudget" if *most == 0 || *most == "0%" => (
-            "/spec/maxUnavailable",
-            "allows no disruption, so nodes cannot be drained",
-            "allow at least one pod to be unavailable",
-        ),
-        "PodDisruptionBudget" if *least == "100%" => (
-            "/spec/minAvailable",
-            "allows no disruption, so nodes cannot be drained",
-            "allow at least one pod to be unavailable",
-        ),
-        "PriorityClass" if object["globalDefault"] == true => (
+    let pointer = match (&spec.max_unavailable, &spec.min_available) {
+        (Some(IntOrString::Int(0)), _) => "/spec/maxUnavailable",
+        (Some(IntOrString::String(share)), _) if share == "0%" => "/spec/maxUnavailable",
+        (_, Some(IntOrString::String(share))) if share == "100%" => "/spec/minAvailable",
+        _ => return,
+    };
+    let problem = "allows no disruption, so nodes cannot be drained";
+    report_risk(
+        check,
+        manifest,
+        pointer,
+        problem,
+        "allow at least one pod to be unavailable",
+    );
+}
+
+fn check_priority(check: &mut BundleCheck, manifest: &Manifest) {
+    if view::<PriorityClass>(check, manifest).global_default == Some(true) {
+        let problem = "changes the priority of every pod in the cluster";
+        report_risk(
+            check,
+            manifest,
             "/globalDefault",
-            "changes the priority of every pod in the cluster",
+            problem,
             "set globalDefault to false",
-        ),
-        "Role" | "ClusterRole" if object["rules"].items().iter().any(changes_default_scc) => (
-            "/rules",
-            "may change OpenShift's default security context constraints",
-            "grant only `use`, or ship a constraint of your own",
-        ),
-        "ServiceAccount" if is_granted_by_csv() => (
+        );
+    }
+}
+
+fn check_role(check: &mut BundleCheck, manifest: &Manifest) {
+    if view::<Role>(check, manifest)
+        .rules
+        .iter()
+        .any(changes_default_scc)
+    {
+        let problem = "may change OpenShift's default security context constraints";
+        let help = "grant only `use`, or ship a constraint of your own";
+        report_risk(check, manifest, "/rules", problem, help);
+    }
+}
+
+fn changes_default_scc(rule: &PolicyRule) -> bool {
+    let verbs = ["update", "patch", "delete"];
+    let mut names = rule.resource_names.iter().flatten();
+    grants(
+        rule,
+        "security.openshift.io",
+        "securitycontextconstraints",
+        &verbs,
+    ) && names.any(|name| DEFAULT_SCCS.contains(&name.as_str()))
+}
+
+fn check_account(check: &mut BundleCheck, manifest: &Manifest) {
+    if check
+        .csv()
+        .is_some_and(|csv| csv.makes_account(manifest.name()))
+    {
+        let problem =
+            "is also made by OLM from the CSV's permissions, so each overwrites the other";
+        report_risk(
+            check,
+            manifest,
             "/metadata/name",
-            "is also made by OLM from the CSV's permissions, so each overwrites the other",
+            problem,
             "remove this file",
-        ),
-        _ => return None,
-    })
+        );
+    }
 }

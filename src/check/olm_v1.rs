@@ -2,134 +2,106 @@
 
 use std::collections::HashSet;
 
-use super::Subject;
-use crate::catalog::{Code, Finding, ValueExt, csv, is_dns_subdomain, property};
+use super::BundleCheck;
+use crate::{
+    catalog::Bundle,
+    finding::{Code, Finding},
+    kube::{Csv, is_dns_subdomain},
+};
 
-pub fn check(subject: &mut Subject) {
-    if !subject.options.olm_v1 {
-        return;
+pub fn check(check: &mut BundleCheck, csv: &Csv) {
+    if check.options.olm_v1 {
+        check_features(check, csv);
+        check_dependencies(check);
+        check_repeated_names(check, csv);
+        check_webhooks(check, csv);
     }
-    let (bundle, mut refusals) = (subject.bundle, Vec::new());
-    let mut refuse =
-        |what: &str, help: &'static str, origin| refusals.push((what.to_owned(), help, origin));
-    if !csv::install_modes(subject.csv).contains(&"AllNamespaces") {
-        refuse(
-            "it does not support the AllNamespaces install mode",
-            "support that mode: the others are behind a feature gate",
-            subject.in_csv("/spec/installModes"),
-        );
+}
+
+fn refused(bundle: &Bundle, reason: &str, help: &str) -> Finding {
+    let message = format!("OLM v1 refuses {}: {reason}", bundle.name);
+    Finding::error(Code::OlmV1, message).help(help)
+}
+
+fn check_features(check: &mut BundleCheck, csv: &Csv) {
+    const MODES: &str = "/spec/installModes";
+    if !csv.install_modes().contains(&"AllNamespaces") && !check.csv_has_wrong_type_in(MODES) {
+        let reason = "it does not support the AllNamespaces install mode";
+        let help = "support that mode: the others are behind a feature gate";
+        check.report_in_csv(MODES, refused(check.bundle, reason, help));
     }
-    if let Some((pointer, _)) = subject.list("/spec/apiservicedefinitions/owned").next() {
-        refuse(
-            "it owns an APIService",
-            "serve the API through a CRD, or install it with OLM v0",
-            subject.in_csv(pointer),
-        );
+    if !csv.spec.api_services.owned.is_empty() {
+        let help = "serve the API through a CRD, or install it with OLM v0";
+        let finding = refused(check.bundle, "it owns an APIService", help);
+        check.report_in_csv("/spec/apiservicedefinitions/owned/0", finding);
     }
-    let is_dependency = |kind: &str| {
-        [
-            property::PACKAGE_REQUIRED,
-            property::GVK_REQUIRED,
-            property::CONSTRAINT,
-        ]
-        .contains(&kind)
-    };
-    if let Some(found) = bundle
-        .properties
-        .iter()
-        .find(|found| is_dependency(&found.kind))
-    {
-        refuse(
-            "it declares dependencies",
-            "remove them, and tell users what to install first",
-            bundle.origin_of(found),
-        );
+}
+
+fn check_dependencies(check: &mut BundleCheck) {
+    let bundle = check.bundle;
+    if let Some(dependency) = bundle.properties.iter().find(|found| found.is_dependency()) {
+        let help = "remove them, and tell users what to install first";
+        let finding = refused(bundle, "it declares dependencies", help);
+        check.report(finding.at(bundle.origin_of(dependency)));
     }
-    for manifest in bundle
-        .manifests
-        .iter()
-        .filter(|manifest| manifest.kind() == "Subscription")
-    {
-        refuse(
-            "it holds a Subscription",
-            "remove it, and tell users what to install first",
-            manifest.origin.at("/kind"),
-        );
-    }
-    let (mut deployments, mut definitions, mut webhooks, mut converted) = (
-        HashSet::new(),
-        HashSet::new(),
-        HashSet::new(),
-        HashSet::new(),
-    );
-    for (pointer, _) in subject
-        .deployments()
-        .filter(|(_, deployment)| !deployments.insert(deployment["name"].text()))
-    {
-        refuse(
-            "two deployments have one name",
-            "rename one",
-            subject.in_csv(pointer),
-        );
-    }
-    for definition in subject
-        .crds()
-        .filter(|definition| !definitions.insert(definition.name()))
-    {
-        refuse(
-            "it holds a CRD twice",
-            "keep one",
-            definition.origin.at("/metadata/name"),
-        );
-    }
-    for (pointer, webhook) in subject.list("/spec/webhookdefinitions") {
-        let (name, origin) = (webhook["generateName"].text(), || subject.in_csv(&pointer));
-        if !is_dns_subdomain(name.trim_end_matches('-'))
-            || !webhooks.insert((webhook["type"].text(), name))
-        {
-            refuse(
-                "a webhook's generateName is repeated or is no DNS name",
-                "give each webhook its own lower-case name",
-                origin(),
+    for manifest in &bundle.manifests {
+        if manifest.kind() == "Subscription" {
+            let help = "remove it, and tell users what to install first";
+            check.report_in(
+                manifest,
+                "/kind",
+                refused(bundle, "it holds a Subscription", help),
             );
         }
-        if webhook["rules"]
-            .items()
-            .iter()
-            .flat_map(|rule| rule["apiGroups"].items())
-            .any(|group| *group == "olm.operatorframework.io")
-        {
-            refuse(
-                "a webhook covers OLM's own API group",
-                "remove that group from its rules",
-                origin(),
-            );
+    }
+}
+
+fn check_repeated_names(check: &mut BundleCheck, csv: &Csv) {
+    let bundle = check.bundle;
+    let mut deployments = HashSet::new();
+    for (pointer, deployment) in csv.deployments() {
+        if !deployments.insert(&deployment.name) {
+            let finding = refused(bundle, "two deployments have one name", "rename one");
+            check.report_in_csv(pointer, finding);
         }
-        for name in webhook["conversionCRDs"].items().iter().map(ValueExt::text) {
-            let is_owned = subject
-                .list("/spec/customresourcedefinitions/owned")
-                .any(|(_, api)| api["name"] == name);
-            let keeps_unknown = subject.crds().any(|definition| {
-                definition.name() == name
-                    && definition.outline()["spec"]["preserveUnknownFields"] == true
-            });
-            if !is_owned || !converted.insert(name) || keeps_unknown {
-                refuse(
-                    &format!("the conversion webhook for {name} is not allowed"),
-                    "a converted CRD must be owned, claimed once, and without preserveUnknownFields",
-                    origin(),
-                );
+    }
+    let mut crds = HashSet::new();
+    for crd in bundle.crds() {
+        if !crds.insert(crd.name()) {
+            let finding = refused(bundle, "it holds a CRD twice", "keep one");
+            check.report_in(crd, "/metadata/name", finding);
+        }
+    }
+}
+
+fn check_webhooks(check: &mut BundleCheck, csv: &Csv) {
+    let bundle = check.bundle;
+    let mut names = HashSet::new();
+    let mut converted = HashSet::new();
+    for (pointer, webhook) in csv.webhooks() {
+        let name = &webhook.generate_name;
+        if !is_dns_subdomain(name.trim_end_matches('-')) || !names.insert((&webhook.kind, name)) {
+            let reason = "a webhook's generateName is repeated or is no DNS name";
+            let help = "give each webhook its own lower-case name";
+            check.report_in_csv(&pointer, refused(bundle, reason, help));
+        }
+        if webhook
+            .groups()
+            .any(|group| group == "olm.operatorframework.io")
+        {
+            let reason = "a webhook covers OLM's own API group";
+            let help = "remove that group from its rules";
+            check.report_in_csv(&pointer, refused(bundle, reason, help));
+        }
+        for name in &webhook.conversion_crds {
+            let keeps_unknown_fields = bundle
+                .crds()
+                .any(|crd| crd.name() == name && crd.as_crd().value.spec.preserve_unknown_fields);
+            if !csv.owns_crd(name) || !converted.insert(name) || keeps_unknown_fields {
+                let reason = format!("the conversion webhook for {name} is not allowed");
+                let help = "a converted CRD must be owned, claimed once, and without preserveUnknownFields";
+                check.report_in_csv(&pointer, refused(bundle, &reason, help));
             }
         }
-    }
-    for (what, help, origin) in refusals {
-        subject.report(
-            Finding::error(
-                Code::OlmV1,
-                format!("OLM v1 refuses {}: {what}", bundle.name),
-            ),
-            help,
-            origin,
-        );
     }
 }

@@ -1,160 +1,112 @@
-//! What the CSV runs: its Deployments and their webhooks.
+//! The Deployments that a CSV runs.
 
-use super::Subject;
-use crate::catalog::{Code, Finding, ValueExt, csv, is_dns_subdomain, suggest};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 
-pub fn check(subject: &mut Subject) {
-    let (name, install) = (&subject.bundle.name, &subject.csv["spec"]["install"]);
-    let deployments: Vec<&str> = subject
-        .deployments()
-        .map(|(_, deployment)| deployment["name"].text())
-        .collect();
-    if deployments.is_empty() {
-        if subject.shows_its_manifests() {
-            let finding = Finding::error(
-                Code::NoDeployments,
-                format!("{name} has no deployment, so installing it runs nothing"),
-            );
+use super::BundleCheck;
+use crate::{
+    finding::{Code, Finding},
+    kube::{Csv, csv::Deployment, is_dns_subdomain},
+};
+
+const DEPLOYMENTS: &str = "/spec/install/spec/deployments";
+const STRATEGY: &str = "/spec/install/strategy";
+
+pub fn check(check: &mut BundleCheck, csv: &Csv) {
+    let name = &check.bundle.name;
+    let install = &csv.spec.install;
+    if install.spec.deployments.is_empty() {
+        if check.has_all_objects() && !check.csv_has_wrong_type_in(DEPLOYMENTS) {
+            let message = format!("{name} has no deployment, so installing it runs nothing");
             let help = "add the operator's Deployment under spec.install.spec.deployments; OLM runs no other kind of workload";
-            subject.report_in_csv(finding, help, "/spec/install/spec/deployments");
+            check.report_in_csv(
+                DEPLOYMENTS,
+                Finding::error(Code::NoDeployments, message).help(help),
+            );
         }
         return;
     }
-    if install["strategy"] != "deployment" {
+    if install.strategy != "deployment" && !check.csv_has_wrong_type_in(STRATEGY) {
         let message = format!(
             "the install strategy of {name} is not `deployment`: OLM cannot install it, and its package server may crash"
         );
-        subject.report_in_csv(
-            Finding::error(Code::InvalidCsv, message),
-            "write `strategy: deployment`",
-            "/spec/install/strategy",
-        );
+        let finding =
+            Finding::error(Code::InvalidCsv, message).help("write `strategy: deployment`");
+        check.report_in_csv(STRATEGY, finding);
     }
-    check_deployments(subject);
-    for (pointer, webhook) in subject.list("/spec/webhookdefinitions") {
-        let target = webhook["deploymentName"].text();
-        if !deployments.contains(&target) {
-            let finding = Finding::error(
-                Code::InvalidWebhook,
-                format!(
-                    "a webhook of {name} is served by the deployment {target:?}, which the CSV lacks"
-                ),
-            );
-            subject.report_in_csv(
-                finding,
-                format!(
-                    "set deploymentName to one of: {}",
-                    suggest::list(&deployments)
-                ),
-                format!("{pointer}/deploymentName"),
-            );
-        }
-        if !webhook["conversionCRDs"].items().is_empty()
-            && webhook["type"] == "ConversionWebhook"
-            && csv::install_modes(subject.csv) != ["AllNamespaces"]
-        {
-            let finding = Finding::error(
-                Code::InvalidWebhook,
-                format!(
-                    "{name} has a conversion webhook, which OLM allows only if AllNamespaces is the only install mode"
-                ),
-            );
-            subject.report_in_csv(
-                finding,
-                "set `supported: false` for the other install modes",
-                "/spec/installModes",
-            );
-        }
-        let covers = |key: &str, barred: &[&str]| {
-            webhook["rules"]
-                .items()
-                .iter()
-                .flat_map(|rule| rule[key].items())
-                .any(|item| barred.contains(&item.text()))
-        };
-        if covers("apiGroups", &["*", "operators.coreos.com"])
-            || covers(
-                "resources",
-                &[
-                    "mutatingwebhookconfigurations",
-                    "validatingwebhookconfigurations",
-                ],
-            )
-        {
-            let finding = Finding::error(
-                Code::InvalidWebhook,
-                format!(
-                    "OLM refuses a webhook of {name} that covers all groups, its own, or webhook configurations"
-                ),
-            );
-            subject.report_in_csv(
-                finding,
-                "name only the operator's own groups and resources",
-                format!("{pointer}/rules"),
-            );
-        }
+    for (pointer, deployment) in csv.deployments() {
+        check_validity(check, &pointer, deployment);
+        check_account(check, csv, &pointer, deployment);
     }
 }
 
-fn check_deployments(subject: &mut Subject) {
-    let bundle = subject.bundle;
-    for (pointer, deployment) in subject.deployments() {
-        let (name, spec) = (deployment["name"].text(), &deployment["spec"]);
-        let (selector, template) = (&spec["selector"], &spec["template"]);
-        let unmatched = selector["matchLabels"]
-            .as_object()
-            .into_iter()
-            .flatten()
-            .find(|(key, value)| template["metadata"]["labels"][key.as_str()] != **value);
-        let fault = if !is_dns_subdomain(name) {
-            Some((
-                "/name",
-                "its name must be lower-case letters, digits, `-` and `.`".to_owned(),
-            ))
-        } else if template["spec"]["containers"].items().is_empty() {
-            Some(("/spec/template/spec", "it has no container".to_owned()))
-        } else if selector.is_null() {
-            Some(("/spec", "it has no selector".to_owned()))
-        } else {
-            unmatched.map(|(key, _)| {
-                (
-                    "/spec/selector",
-                    format!("its selector asks for the label {key}, which its pods do not have with that value"),
-                )
-            })
-        };
-        if let Some((place, problem)) = fault {
-            let finding = Finding::error(
-                Code::InvalidCsv,
-                format!(
-                    "a cluster refuses the deployment {name:?} of {}: {problem}",
-                    bundle.name
-                ),
+fn check_validity(check: &mut BundleCheck, pointer: &str, deployment: &Deployment) {
+    let has_wrong_type = |place: &str| check.csv_has_wrong_type_in(&format!("{pointer}{place}"));
+    let mut problems = Vec::new();
+    if !is_dns_subdomain(&deployment.name) && !has_wrong_type("/name") {
+        let problem = "its name must be lower-case letters, digits, `-` and `.`";
+        problems.push(("/name", problem.to_owned()));
+    }
+    if deployment.pod().is_none_or(|pod| pod.containers.is_empty())
+        && !has_wrong_type("/spec/template/spec/containers")
+    {
+        problems.push(("/spec/template/spec", "it has no container".to_owned()));
+    }
+    if !has_wrong_type("/spec/selector") {
+        if deployment.spec.selector == LabelSelector::default() {
+            problems.push(("/spec", "it has no selector".to_owned()));
+        } else if let Some(key) = unmatched_label(deployment)
+            && !has_wrong_type("/spec/template/metadata/labels")
+        {
+            let problem = format!(
+                "its selector asks for the label {key}, which its pods do not have with that value"
             );
-            subject.report_in_csv(
-                finding,
-                "correct the deployment",
-                format!("{pointer}{place}"),
-            );
-        }
-        let account = template["spec"]["serviceAccountName"].text();
-        let is_made = subject
-            .permissions()
-            .any(|(_, permission)| permission["serviceAccountName"] == account)
-            || bundle
-                .manifests
-                .iter()
-                .any(|manifest| manifest.kind() == "ServiceAccount" && manifest.name() == account);
-        if !is_made && !matches!(account, "" | "default") && subject.shows_its_manifests() {
-            let message = format!(
-                "the deployment {name} of {} runs as {account}, which the bundle does not create; its pods start only if that exists",
-                bundle.name
-            );
-            subject.report_in_csv(
-                Finding::warning(Code::MissingServiceAccount, message),
-                "name it in permissions or clusterPermissions",
-                format!("{pointer}/spec/template/spec/serviceAccountName"),
-            );
+            problems.push(("/spec/selector", problem));
         }
     }
+    for (place, problem) in problems {
+        let message = format!(
+            "a cluster refuses the deployment {:?} of {}: {problem}",
+            deployment.name, check.bundle.name
+        );
+        let finding = Finding::error(Code::InvalidCsv, message).help("correct the deployment");
+        check.report_in_csv(format!("{pointer}{place}"), finding);
+    }
+}
+
+/// The first label that the selector asks for and the pods lack.
+fn unmatched_label(deployment: &Deployment) -> Option<&str> {
+    let pod_metadata = deployment.spec.template.metadata.as_ref();
+    let pod_labels = pod_metadata.and_then(|metadata| metadata.labels.as_ref());
+    let mut wanted = deployment.spec.selector.match_labels.iter().flatten();
+    let (key, _) = wanted
+        .find(|(key, value)| pod_labels.and_then(|labels| labels.get(*key)) != Some(value))?;
+    Some(key)
+}
+
+fn check_account(check: &mut BundleCheck, csv: &Csv, pointer: &str, deployment: &Deployment) {
+    let account = deployment
+        .pod()
+        .and_then(|pod| pod.service_account_name.as_deref());
+    let Some(account) = account.filter(|account| !matches!(*account, "" | "default")) else {
+        return;
+    };
+    let mut manifests = check.bundle.manifests.iter();
+    let is_shipped =
+        manifests.any(|object| object.kind() == "ServiceAccount" && object.name() == account);
+    let may_be_made = csv.makes_account(account)
+        || check.csv_has_wrong_type_in("/spec/install/spec/permissions")
+        || check.csv_has_wrong_type_in("/spec/install/spec/clusterPermissions");
+    if is_shipped || may_be_made || !check.has_all_objects() {
+        return;
+    }
+    let message = format!(
+        "the deployment {} of {} runs as {account}, which the bundle does not create; its pods start only if that exists",
+        deployment.name, check.bundle.name
+    );
+    let finding = Finding::warning(Code::MissingServiceAccount, message)
+        .help("name it in permissions or clusterPermissions");
+    check.report_in_csv(
+        format!("{pointer}/spec/template/spec/serviceAccountName"),
+        finding,
+    );
 }

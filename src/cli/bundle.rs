@@ -1,27 +1,24 @@
-//! `olmcat bundle`
+//! `olmcat bundle`: makes a bundle folder from plain manifests.
 
 use std::{path::PathBuf, process::ExitCode};
 
-use anyhow::Context;
+use anyhow::{Context, bail};
 use serde_json::json;
 
 use super::{
     choice,
     findings::{self, Report},
-    out_dir::OutDir,
+    out_dir::{self, OutFlags},
     output, table,
 };
 use crate::{
-    catalog::{
-        Bundle, Channel, Finding, Format, Origin, Package, Version, annotation, csv,
-        kube::KubeVersion, typed_version,
-    },
-    check,
-    convert::{
-        api_version::Converter,
-        bundle_files::bundle_files,
-        from_plain::{self, Made, Settings},
-    },
+    catalog::{Bundle, Version, typed_version},
+    convert::from_plain::{self, Account, Outcome, Settings},
+    disk::Destination,
+    finding::Finding,
+    install,
+    kube::{KubeVersion, Manifest},
+    publish::objects::write_bundle,
     source::{Plain, Spec},
 };
 
@@ -50,9 +47,8 @@ pub struct Args {
     /// Rewrite CRDs and other objects to API versions that this Kubernetes release serves
     #[arg(long, value_name = "X.Y")]
     kube_version: Option<KubeVersion>,
-    /// Replace the bundle that is in --out
-    #[arg(long)]
-    force: bool,
+    #[command(flatten)]
+    out_flags: OutFlags,
     #[command(flatten)]
     report: Report,
 }
@@ -62,100 +58,76 @@ fn version(text: &str) -> Result<Version, &'static str> {
 }
 
 pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
-    OutDir::check(&args.out, args.force)?;
-    let (mut plain, base) = (
-        Plain::read(&args.files)?,
-        Plain::read(args.base.as_slice())?,
-    );
-    let mut all = [&plain.findings[..], &base.findings].concat();
-    let (mut bundle, mut accounts) = (None, Vec::new());
-    if !all.iter().any(Finding::is_error) {
-        let base_csv = args.base.as_ref().map(|spec| {
-            let csv = base.manifests.iter().find(|manifest| manifest.is_csv());
-            csv.map(|csv| csv.json.to_value())
-                .with_context(|| format!("{spec} holds no ClusterServiceVersion"))
-        });
-        if let Some(mut converter) = args.kube_version.map(Converter::new) {
-            // Webhook configurations are not kept as objects, so their version does not matter.
-            let kept = plain
-                .manifests
-                .iter_mut()
-                .filter(|manifest| !manifest.kind().ends_with("WebhookConfiguration"));
-            all.extend(kept.filter_map(|manifest| converter.manifest(manifest)));
-        }
-        let settings = Settings {
-            package: &args.package,
-            version: &args.version,
-            replaces: args.replaces.as_deref(),
-            base: base_csv.transpose()?,
-        };
-        let made: Made = from_plain::bundle(&plain.manifests, settings);
-        (bundle, accounts) = (made.bundle, made.accounts);
-        all.extend(made.findings);
-    }
-    if let Some(bundle) = bundle
-        .as_ref()
-        .filter(|_| !all.iter().any(Finding::is_error))
-    {
-        all.extend(validate(args, bundle));
-    }
-    plain.locate(&mut all);
-    let bundle = bundle.filter(|_| !all.iter().any(Finding::is_error));
-    if let Some(bundle) = &bundle {
-        let channels: Vec<&str> = args.channel.iter().map(|name| name.trim()).collect();
-        let annotations = annotation::of_bundle(&args.package, &channels, channels[0]);
-        OutDir::write_all(
-            &args.out,
-            &bundle_files(&args.package, bundle, &annotations),
-            |_| false,
-        )?;
-    }
-    let all = args.report.print_with(
-        all,
-        json!({"bundle": bundle.as_ref().map(|bundle| &bundle.name), "objects": accounts}),
-    )?;
-    let Some(bundle) = bundle else {
-        anyhow::bail!("nothing was written: {}", findings::tally(&all))
+    let destination = args.out_flags.destination(&args.out)?;
+    let plain = Plain::read(&args.files)?;
+    let base = Plain::read(args.base.as_slice())?;
+    let mut found = [&plain.findings[..], &base.findings].concat();
+    let mut outcome = if found.iter().any(Finding::is_error) {
+        Outcome::default()
+    } else {
+        convert_and_write(args, &plain, &base, destination)?
+    };
+    found.append(&mut outcome.findings);
+    plain.locate(&mut found);
+    base.locate(&mut found);
+
+    let name = outcome.bundle.as_ref().map(|bundle| &bundle.name);
+    let report = json!({"bundle": name, "objects": outcome.accounts});
+    let shown = args.report.print_with(found, report)?;
+    let Some(bundle) = &outcome.bundle else {
+        bail!("nothing was written: {}", findings::tally(&shown));
     };
     if args.report.is_text() {
-        let rows = accounts
-            .into_iter()
-            .map(|account| [account.kind, account.name, account.fate]);
-        output::data(|out| table::write(out, ["KIND", "NAME", "IS NOW"], rows))?;
-        let modes = bundle
-            .csv()
-            .map(|own| csv::install_modes(own.outline()).join(", "))
-            .unwrap_or_default();
-        output::say(format_args!(
-            "\nWrote {} to {} (install modes: {modes})\nTry: olmcat serve {1}",
-            bundle.name,
-            args.out.display()
-        ));
+        print_summary(args, bundle, outcome.accounts)?;
     }
     Ok(ExitCode::SUCCESS)
 }
 
-fn validate(args: &Args, bundle: &Bundle) -> Vec<Finding> {
-    let mut package = Package::new(&args.package, Format::Bundles, Origin::default());
-    package.channels.push(Channel {
-        name: args.channel[0].clone(),
-        entries: bundle.csv().map(csv::entry).into_iter().collect(),
-        ..Channel::default()
-    });
-    package.bundles.push(bundle.clone());
-    let mut findings = check::package(
-        &package,
-        &check::Options {
-            kube_version: args.kube_version,
-            ..Default::default()
-        },
-    );
-    // Too large to serve inline is no fault of the bundle: it may be published as an image.
-    for finding in findings
-        .iter_mut()
-        .filter(|finding| finding.code == crate::catalog::Code::TooLarge)
-    {
-        finding.severity = crate::catalog::Severity::Warning;
+/// Writes nothing if the conversion yields an error.
+fn convert_and_write(
+    args: &Args,
+    plain: &Plain,
+    base: &Plain,
+    destination: Destination,
+) -> anyhow::Result<Outcome> {
+    let settings = Settings {
+        package: &args.package,
+        version: &args.version,
+        channels: args.channel.iter().map(|name| name.trim()).collect(),
+        replaces: args.replaces.as_deref(),
+        base: base_csv(args, base)?,
+        kube_version: args.kube_version,
+    };
+    let outcome = from_plain::bundle(plain.manifests.clone(), &settings);
+    if let Some(bundle) = &outcome.bundle {
+        let annotations = settings.annotations();
+        let sources = || plain.paths().chain(base.paths()).collect();
+        let report = write_bundle(&args.package, bundle, &annotations, destination, sources)?;
+        out_dir::tell(&report);
     }
-    findings
+    Ok(outcome)
+}
+
+fn base_csv<'a>(args: &Args, base: &'a Plain) -> anyhow::Result<Option<&'a Manifest>> {
+    let Some(spec) = &args.base else {
+        return Ok(None);
+    };
+    let csv = base.manifests.iter().find(|manifest| manifest.is_csv());
+    let csv = csv.with_context(|| format!("{spec} holds no ClusterServiceVersion"))?;
+    Ok(Some(csv))
+}
+
+fn print_summary(args: &Args, bundle: &Bundle, accounts: Vec<Account>) -> anyhow::Result<()> {
+    let rows = accounts
+        .into_iter()
+        .map(|account| [account.kind, account.name, account.fate]);
+    output::data(|out| table::write(out, ["KIND", "NAME", "IS NOW"], rows))?;
+    let csv = &install::csv_of(bundle)?.as_csv().value;
+    let modes = csv.install_modes().join(", ");
+    let out = args.out.display();
+    output::say(format_args!(
+        "\nWrote {} to {out} (install modes: {modes})\nTry: olmcat serve {out}",
+        bundle.name
+    ));
+    Ok(())
 }

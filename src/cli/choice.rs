@@ -1,9 +1,13 @@
 //! The flags that pick one bundle and say where it runs.
 
-use serde_json::Value;
+use std::sync::Arc;
 
-use super::sources::Sources;
-use crate::catalog::{Bundle, Package, csv, is_dns_label};
+use super::sources;
+use crate::{
+    catalog::{Bundle, Catalog, Package},
+    kube::{Csv, is_dns_label},
+    load::Request,
+};
 
 #[derive(clap::Args)]
 pub struct Choice {
@@ -23,6 +27,7 @@ pub struct Choice {
     pub watch_namespace: Vec<String>,
 }
 
+/// Parses the name of a namespace.
 pub fn namespace(text: &str) -> Result<String, &'static str> {
     is_dns_label(text)
         .then(|| text.to_owned())
@@ -30,34 +35,20 @@ pub fn namespace(text: &str) -> Result<String, &'static str> {
 }
 
 impl Choice {
-    /// The package without manifests, the channel's name, and the whole bundle.
-    pub fn find(&self, sources: &Sources) -> anyhow::Result<(Package, String, Bundle)> {
-        let (package, index) = sources.package(&self.package, |_| false)?;
-        let (wanted, first) = (
-            self.version.as_deref(),
-            package.find_channel(self.channel.as_deref())?,
-        );
-        let mut channels = std::iter::once(first)
-            .chain(package.channels.iter().filter(|_| self.channel.is_none()));
-        let channel = channels
-            .find(|channel| package.find_bundle(channel, wanted).is_ok())
-            .unwrap_or(first);
-        let name = &package.find_bundle(channel, wanted)?.name;
-        let place = package
-            .bundles
-            .iter()
-            .position(|bundle| bundle.name == *name)
-            .unwrap_or_default();
-        let (channel, bundle) = (
-            channel.name.clone(),
-            index.stored(&package.name)?.whole_bundle(place)?,
-        );
+    /// Gives the package without manifests, the channel's name, and the whole bundle.
+    pub fn find(&self, request: &Request) -> anyhow::Result<(Arc<Package>, String, Bundle)> {
+        let index = sources::load_package(request, &self.package)?;
+        let package = index.find_package(&self.package)?;
+        let (channel, bundle) = package.choose(self.channel.as_deref(), self.version.as_deref())?;
+        let channel = channel.name.clone();
+        let bundle = index.whole_bundle(&package.name, &bundle.name)?;
         Ok((package, channel, bundle))
     }
 
-    pub fn namespace(&self, package: &Package, csv: &Value) -> String {
+    /// The namespace in which the operator is to run.
+    pub fn namespace(&self, package: &Package, csv: &Csv) -> String {
         self.namespace
             .clone()
-            .unwrap_or_else(|| csv::default_namespace(&package.name, csv))
+            .unwrap_or_else(|| csv.default_namespace(&package.name).to_owned())
     }
 }

@@ -1,10 +1,14 @@
-//! Findings for people and for programs.
+//! Prints findings: with an excerpt for people, as JSON, or as annotations for GitHub.
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde_json::Map;
 
 use super::output::{self, printable};
-use crate::catalog::{Code, Finding, Folded, Severity, fold, suggest};
+use crate::{
+    finding::{Code, Excerpt, Finding, Folded, ObjectRef, Severity, fold},
+    wording,
+};
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
 enum Format {
@@ -26,38 +30,41 @@ pub struct Report {
 }
 
 impl Report {
+    /// Whether the output is for people, so that a command may add lines of its own.
     pub fn is_text(&self) -> bool {
         self.output == Format::Text
     }
 
     /// Prints the findings that are not allowed, and returns them.
     pub fn print(&self, findings: Vec<Finding>) -> anyhow::Result<Vec<Finding>> {
-        self.print_with(findings, json!({}))
+        self.print_with(findings, Map::new())
     }
 
-    /// `json` holds the command's other data.
+    /// Does what [`Report::print`] does. In JSON, the fields of `other_data` precede `findings`.
     pub fn print_with(
         &self,
         mut findings: Vec<Finding>,
-        mut json: Value,
+        other_data: impl Serialize,
     ) -> anyhow::Result<Vec<Finding>> {
         findings.retain(|finding| !self.allow.contains(&finding.code));
         match self.output {
-            Format::Json => {
-                json["findings"] = to_json(&findings);
-                output::json(&json)
-            }
+            Format::Json => output::json(&JsonReport {
+                other_data,
+                findings: findings.iter().map(JsonFinding::from).collect(),
+            })?,
             Format::Github => output::data(|out| {
-                findings
-                    .iter()
-                    .try_for_each(|finding| writeln!(out, "{}", annotation(finding)))
-            }),
+                for finding in &findings {
+                    writeln!(out, "{}", github_annotation(finding))?;
+                }
+                Ok(())
+            })?,
             Format::Text => output::data(|out| {
-                fold(&findings)
-                    .iter()
-                    .try_for_each(|folded| writeln!(out, "{}\n", render(folded)))
-            }),
-        }?;
+                for folded in fold(&findings) {
+                    writeln!(out, "{}\n", render(&folded))?;
+                }
+                Ok(())
+            })?,
+        }
         Ok(findings)
     }
 }
@@ -69,97 +76,115 @@ pub fn say<'a>(findings: impl IntoIterator<Item = &'a Finding>) {
     }
 }
 
-/// A workflow command. Its text is escaped, so that a catalog cannot issue commands of its own.
-fn annotation(finding: &Finding) -> String {
-    let text = |text: &str| {
-        printable(
-            &text
-                .replace('%', "%25")
-                .replace('\r', "%0D")
-                .replace('\n', "%0A"),
-        )
-        .into_owned()
-    };
-    let value = |value: &str| text(value).replace(':', "%3A").replace(',', "%2C");
-    let level = if finding.severity == Severity::Note {
-        "notice".to_owned()
-    } else {
-        finding.severity.to_string()
-    };
-    let file = finding
-        .file()
-        .map(|file| format!("file={},", value(file)))
-        .unwrap_or_default();
-    let line = finding
-        .line()
-        .map(|line| format!("line={line},"))
-        .unwrap_or_default();
-    let help = finding
-        .help
-        .as_ref()
-        .map(|help| format!("\nhelp: {help}"))
-        .unwrap_or_default();
-    format!(
-        "::{level} {file}{line}title={}::{}",
-        finding.code,
-        text(&format!("{}{help}", finding.message))
-    )
-}
-
-fn to_json(findings: &[Finding]) -> Value {
-    let one = |finding: &Finding| {
-        json!({
-            "code": finding.code,
-            "severity": finding.severity,
-            "package": finding.package,
-            "file": finding.file(),
-            "line": finding.line(),
-            "message": finding.message,
-            "help": finding.help,
-        })
-    };
-    findings.iter().map(one).collect()
-}
-
-/// `2 errors and 1 warning`.
+/// Counts the findings in words, such as `2 errors and 1 warning`.
 pub fn tally(findings: &[Finding]) -> String {
     let count = |severity: Severity| {
-        suggest::count(
-            findings
-                .iter()
-                .filter(|finding| finding.severity == severity)
-                .count(),
-            &severity.to_string(),
-        )
+        let matching = findings
+            .iter()
+            .filter(|finding| finding.severity == severity);
+        wording::count(matching.count(), &severity.to_string())
     };
+    let errors = count(Severity::Error);
+    let warnings = count(Severity::Warning);
+    format!("{errors} and {warnings}")
+}
+
+#[derive(Serialize)]
+struct JsonReport<'a, T> {
+    #[serde(flatten)]
+    other_data: T,
+    findings: Vec<JsonFinding<'a>>,
+}
+
+/// Other programs rely on these fields. One that does not apply is null.
+#[derive(Serialize)]
+struct JsonFinding<'a> {
+    code: &'a Code,
+    severity: Severity,
+    package: Option<&'a str>,
+    channel: Option<&'a str>,
+    bundle: Option<&'a str>,
+    object: Option<&'a ObjectRef>,
+    file: Option<&'a str>,
+    line: Option<usize>,
+    message: &'a str,
+    help: Option<&'a str>,
+}
+
+impl<'a> From<&'a Finding> for JsonFinding<'a> {
+    fn from(finding: &'a Finding) -> Self {
+        Self {
+            code: &finding.code,
+            severity: finding.severity,
+            package: finding.package.as_deref(),
+            channel: finding.channel.as_deref(),
+            bundle: finding.bundle.as_deref(),
+            object: finding.object.as_ref(),
+            file: finding.file(),
+            line: finding.line(),
+            message: &finding.message,
+            help: finding.help.as_deref(),
+        }
+    }
+}
+
+/// Writes a finding as a workflow command of GitHub Actions.
+fn github_annotation(finding: &Finding) -> String {
+    let level = match finding.severity {
+        Severity::Error => "error",
+        Severity::Warning => "warning",
+        Severity::Note => "notice",
+    };
+    let mut properties = Vec::new();
+    if let Some(file) = finding.file() {
+        // In a property, these two characters are separators as well.
+        let file = github_escape(file).replace(':', "%3A").replace(',', "%2C");
+        properties.push(format!("file={file}"));
+    }
+    if let Some(line) = finding.line() {
+        properties.push(format!("line={line}"));
+    }
+    properties.push(format!("title={}", finding.code));
+    let mut text = finding.message.clone();
+    if let Some(help) = &finding.help {
+        text += &format!("\nhelp: {help}");
+    }
     format!(
-        "{} and {}",
-        count(Severity::Error),
-        count(Severity::Warning)
+        "::{level} {}::{}",
+        properties.join(","),
+        github_escape(&text)
     )
 }
 
-fn render(folded @ Folded { finding, .. }: &Folded) -> String {
+/// Keeps text on one line, so that a catalog cannot issue workflow commands of its own.
+fn github_escape(text: &str) -> String {
+    let escaped = text
+        .replace('%', "%25")
+        .replace('\r', "%0D")
+        .replace('\n', "%0A");
+    printable(&escaped).into_owned()
+}
+
+/// Lays a finding out as a compiler does, with the line at fault.
+fn render(folded: &Folded) -> String {
+    let finding = &folded.finding;
     let level = match finding.severity {
         Severity::Error => Level::ERROR,
         Severity::Warning => Level::WARNING,
         Severity::Note => Level::NOTE,
     };
-    let mut group = Group::with_title(
-        level
-            .primary_title(printable(&finding.message))
-            .id(finding.code.as_str()),
-    );
+    let title = level.primary_title(printable(&finding.message));
+    let mut group = Group::with_title(title.id(finding.code.as_str()));
     if let Some(file) = finding.file().map(printable) {
         group = match &finding.excerpt {
-            Some(at) if at.text.get(at.mark.clone()).is_some() && !at.text.is_empty() => group
-                .element(
-                    Snippet::source(&at.text)
-                        .line_start(at.line)
-                        .path(file)
-                        .annotation(AnnotationKind::Primary.span(at.mark.clone())),
-                ),
-            Some(at) => group.element(Origin::path(file).line(at.line)),
+            Some(excerpt) if can_be_marked(excerpt) => {
+                let snippet = Snippet::source(&excerpt.text)
+                    .line_start(excerpt.line)
+                    .path(file)
+                    .annotation(AnnotationKind::Primary.span(excerpt.mark.clone()));
+                group.element(snippet)
+            }
+            Some(excerpt) => group.element(Origin::path(file).line(excerpt.line)),
             None => group.element(Origin::path(file)),
         };
     }
@@ -170,4 +195,9 @@ fn render(folded @ Folded { finding, .. }: &Folded) -> String {
         group = group.element(Level::HELP.message(printable(help)));
     }
     Renderer::styled().render(&[group])
+}
+
+/// An excerpt may come from an index file, so its mark cannot be trusted to lie within its text.
+fn can_be_marked(excerpt: &Excerpt) -> bool {
+    !excerpt.text.is_empty() && excerpt.text.get(excerpt.mark.clone()).is_some()
 }

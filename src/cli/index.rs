@@ -1,4 +1,4 @@
-//! `olmcat index`
+//! `olmcat index` writes an index file, or brings one up to date.
 
 use std::{path::PathBuf, process::ExitCode};
 
@@ -8,7 +8,7 @@ use super::{
     output::{self, Format},
     sources::{self, ChangeFlags, Sources},
 };
-use crate::{catalog::suggest, load::Build};
+use crate::{index::Existing, load::Build, wording};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -27,8 +27,16 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
-    let previous = sources::reusable(&args.out, output::warn)?;
+    let previous = match Existing::at(&args.out)? {
+        Existing::Sound(index) => Some(index.into()),
+        Existing::Nothing => None,
+        Existing::Damaged(cause) => {
+            output::warn(sources::rebuilding(&args.out, &cause));
+            None
+        }
+    };
     let request = args.changes.apply(args.sources.request()?)?;
+    request.refuse_as_output(&args.out)?;
     let built = sources::run(Build {
         previous: previous.as_ref(),
         out: Some(&args.out),
@@ -38,15 +46,18 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     sources::refuse_losses(&index, args.keep_going, |_| true)?;
     index.persist()?;
     match args.output {
-        Format::Json => output::json(
-            &json!({"file": args.out.to_string_lossy(), "digest": index.digest, "totals": index.totals, "packagesRead": built.read}),
-        )?,
+        Format::Json => output::json(&json!({
+            "file": args.out.to_string_lossy(),
+            "digest": index.digest,
+            "totals": index.totals,
+            "packagesRead": built.read,
+        }))?,
         Format::Text => {
-            let read = suggest::count(built.read, "package");
+            let read = wording::count(built.read, "package");
             output::say(format_args!(
                 "{} holds {} (read {read})",
                 args.out.display(),
-                sources::contents(&index)
+                index.totals.contents()
             ));
         }
     }

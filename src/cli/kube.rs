@@ -16,6 +16,7 @@ pub struct KubeFlags {
 
 impl KubeFlags {
     pub async fn connect(&self) -> anyhow::Result<Cluster> {
-        Cluster::connect(self.kubeconfig.as_deref(), self.context.as_deref()).await
+        let kubeconfig = self.kubeconfig.as_deref();
+        Ok(Cluster::connect(kubeconfig, self.context.as_deref()).await?)
     }
 }

@@ -1,8 +1,8 @@
-//! `olmcat list`
+//! `olmcat list`: prints the packages of a catalog, or its channels, APIs or images.
 
-use std::{collections::BTreeSet, process::ExitCode};
+use std::process::ExitCode;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{
     output::{self, Format},
@@ -10,8 +10,12 @@ use super::{
     table,
 };
 use crate::{
-    catalog::{Bundle, Gvk, Miss, Package, suggest},
+    catalog::{
+        Catalog, Package,
+        listing::{self, PackageListing},
+    },
     index::Index,
+    load, wording,
 };
 
 #[derive(clap::Args)]
@@ -32,123 +36,90 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
+    let request = args.sources.request()?;
     if let Some(name) = &args.package {
-        let package = args.sources.package(name, |_| false)?.0;
+        let index = sources::load_package(&request, name)?;
         if args.images {
-            images([Ok(package)], args.output)
+            print_images(&index, std::slice::from_ref(name), args.output)?;
         } else {
-            one(&package, args.output)
-        }?;
+            print_package(&*index.find_package(name)?, args.output)?;
+        }
         return Ok(ExitCode::SUCCESS);
     }
-    let index = sources::load(&args.sources.request()?)?;
-    sources::refuse_empty(&index)?;
+    let index = sources::load(&request)?;
+    load::refuse_empty(&index)?;
     match &args.provides {
-        Some(api) => providers(&index, api, args.output),
-        None if args.images => images(
-            index
-                .names()?
-                .iter()
-                .map(|name| index.package(name, |_| false)),
-            args.output,
-        ),
-        None => all(&index, args.output),
-    }?;
+        Some(api) => print_providers(&index, api, args.output)?,
+        None if args.images => print_images(&index, &index.package_names()?, args.output)?,
+        None => print_packages(&index, args.output)?,
+    }
     if index.totals.losses > 0 {
+        let errors = wording::count(index.totals.losses, "error");
         output::warn(format_args!(
-            "{} left something out; `olmcat validate` explains",
-            suggest::count(index.totals.losses, "error")
+            "{errors} left something out; `olmcat validate` explains"
         ));
     }
     Ok(ExitCode::SUCCESS)
 }
 
-fn mark(is_set: bool, text: &str) -> String {
-    if is_set {
-        format!(" ({text})")
-    } else {
-        String::new()
+/// Follows a name with each remark that applies, such as `stable (default)`.
+fn with_remarks(name: &str, remarks: &[(bool, &str)]) -> String {
+    let mut text = name.to_owned();
+    for (applies, remark) in remarks {
+        if *applies {
+            text += &format!(" ({remark})");
+        }
     }
+    text
 }
 
-fn all(index: &Index, format: Format) -> anyhow::Result<()> {
+fn print_packages(index: &Index, format: Format) -> anyhow::Result<()> {
     let packages = index.overviews()?;
     if format == Format::Json {
         return output::json(&json!({"packages": packages}));
     }
+    let headings = [
+        "PACKAGE",
+        "DEFAULT CHANNEL",
+        "LATEST",
+        "CHANNELS",
+        "BUNDLES",
+        "DISPLAY NAME",
+    ];
     let rows = packages.into_iter().map(|package| {
-        let counts = [package.channels.len(), package.bundles].map(|count| count.to_string());
-        let [channels, bundles] = counts;
         [
-            package.name + &mark(package.deprecated, "deprecated"),
+            with_remarks(&package.name, &[(package.deprecated, "deprecated")]),
             package.default_channel,
             package.version,
-            channels,
-            bundles,
+            package.channels.len().to_string(),
+            package.bundles.to_string(),
             package.display_name,
         ]
     });
-    output::data(|out| {
-        table::write(
-            out,
-            [
-                "PACKAGE",
-                "DEFAULT CHANNEL",
-                "LATEST",
-                "CHANNELS",
-                "BUNDLES",
-                "DISPLAY NAME",
-            ],
-            rows,
-        )
-    })
+    output::data(|out| table::write(out, headings, rows))
 }
 
-fn one(package: &Package, format: Format) -> anyhow::Result<()> {
-    let graphs: Vec<_> = package
-        .channels
-        .iter()
-        .map(|channel| (channel, channel.graph()))
-        .collect();
-    let heads: Vec<&str> = graphs
-        .iter()
-        .map(|(_, graph)| graph.head().map_or("", |head| &head.name))
-        .collect();
-    let channels_of = |bundle: &Bundle| -> Vec<&str> {
-        graphs
-            .iter()
-            .filter(|(_, graph)| graph.entry(&bundle.name).is_some())
-            .map(|(channel, _)| &*channel.name)
-            .collect()
-    };
+fn print_package(package: &Package, format: Format) -> anyhow::Result<()> {
+    let listing = PackageListing::new(package);
     if format == Format::Json {
-        let channels = package.channels.iter().zip(&heads).map(|(channel, head)| {
-            let entries = channel.entries.iter().map(|entry| json!({"name": entry.name, "replaces": entry.replaces, "skips": entry.skips, "skipRange": entry.skip_range}));
-            json!({"name": channel.name, "head": head, "deprecation": channel.deprecation, "entries": entries.collect::<Value>()})
-        });
-        let bundles = package.bundles.iter().map(|bundle| {
-            let apis: Value = bundle.provided_apis().map(|api| api.to_string()).collect();
-            json!({"name": bundle.name, "version": bundle.version, "channels": channels_of(bundle), "image": bundle.image, "providedApis": apis, "deprecation": bundle.deprecation})
-        });
-        let (channels, bundles): (Value, Value) = (channels.collect(), bundles.collect());
-        return output::json(
-            &json!({"name": package.name, "defaultChannel": package.default_channel, "deprecation": package.deprecation, "channels": channels, "bundles": bundles}),
-        );
+        return output::json(&listing);
     }
-    let channels = package.channels.iter().zip(&heads).map(|(channel, head)| {
-        let marks = mark(channel.name == package.default_channel, "default")
-            + &mark(channel.deprecation.is_some(), "deprecated");
+    let channels = listing.channels.iter().map(|channel| {
+        let remarks = [
+            (channel.name == listing.default_channel, "default"),
+            (channel.deprecation.is_some(), "deprecated"),
+        ];
         [
-            channel.name.clone() + &marks,
-            (*head).to_owned(),
+            with_remarks(channel.name, &remarks),
+            channel.head.to_owned(),
             channel.entries.len().to_string(),
         ]
     });
-    let bundles = package.bundles.iter().rev().map(|bundle| {
+    let bundles = listing.bundles.iter().rev().map(|bundle| {
         [
-            bundle.name.clone() + &mark(bundle.deprecation.is_some(), "deprecated"),
+            with_remarks(bundle.name, &[(bundle.deprecation.is_some(), "deprecated")]),
             bundle.version.to_string(),
-            channels_of(bundle).join(", "),
+            bundle.channels.join(", "),
         ]
     });
     output::data(|out| {
@@ -158,80 +129,26 @@ fn one(package: &Package, format: Format) -> anyhow::Result<()> {
     })
 }
 
-fn providers(index: &Index, wanted: &str, format: Format) -> anyhow::Result<()> {
-    let matches = |api: &str| {
-        let parts: Vec<&str> = api.split('/').collect();
-        wanted
-            .split('/')
-            .all(|word| parts.iter().any(|part| part.eq_ignore_ascii_case(word)))
-    };
-    let (packages, mut rows) = (index.overviews()?, Vec::new());
-    for overview in packages
-        .iter()
-        .filter(|overview| overview.provided_apis.iter().any(|api| matches(api)))
-    {
-        let (package, mut seen) = (
-            index.package(&overview.name, |_| false)?,
-            BTreeSet::<Gvk>::new(),
-        );
-        for bundle in package.bundles.iter().rev() {
-            let apis = bundle
-                .provided_apis()
-                .filter(|api| matches(&api.to_string()) && seen.insert(api.clone()));
-            rows.extend(
-                apis.map(|api| [api.to_string(), package.name.clone(), bundle.name.clone()]),
-            );
-        }
+fn print_providers(index: &Index, wanted: &str, format: Format) -> anyhow::Result<()> {
+    let providers = listing::search_providers(index, &index.overviews()?, wanted)?;
+    if format == Format::Json {
+        return output::json(&json!({"providers": providers}));
     }
-    if rows.is_empty() {
-        let parts = packages
-            .iter()
-            .flat_map(|package| &package.provided_apis)
-            .flat_map(|api| api.split('/'));
-        return Err(Miss(format!(
-            "no package provides {wanted:?}{}",
-            suggest::hint(wanted, parts)
-        ))
-        .into());
-    }
-    rows.sort();
-    match format {
-        Format::Text => {
-            output::data(|out| table::write(out, ["API", "PACKAGE", "LATEST PROVIDER"], rows))
-        }
-        Format::Json => {
-            let providers: Value = rows
-                .iter()
-                .map(|[api, package, bundle]| json!({"api": api, "package": package, "bundle": bundle}))
-                .collect();
-            output::json(&json!({"providers": providers}))
-        }
-    }
+    let rows = providers
+        .into_iter()
+        .map(|provider| [provider.api, provider.package, provider.bundle]);
+    output::data(|out| table::write(out, ["API", "PACKAGE", "LATEST PROVIDER"], rows))
 }
 
-fn images(
-    packages: impl IntoIterator<Item = anyhow::Result<Package>>,
-    format: Format,
-) -> anyhow::Result<()> {
-    let mut images = BTreeSet::new();
-    for package in packages {
-        for bundle in package?.bundles {
-            images.extend(
-                bundle
-                    .related_images
-                    .into_iter()
-                    .map(|related| related.image)
-                    .chain([bundle.image]),
-            );
+fn print_images(index: &Index, packages: &[String], format: Format) -> anyhow::Result<()> {
+    let images = listing::images(index, packages)?;
+    if format == Format::Json {
+        return output::json(&json!({"images": images}));
+    }
+    output::data(|out| {
+        for image in &images {
+            writeln!(out, "{}", output::printable(image))?;
         }
-    }
-    images.remove("");
-    match format {
-        Format::Text => output::data(|out| {
-            images
-                .iter()
-                .try_for_each(|image| writeln!(out, "{}", output::printable(image)))
-        }),
-        Format::Json => output::json(&json!({"images": images})),
-    }
+        Ok(())
+    })
 }

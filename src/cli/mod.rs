@@ -74,18 +74,16 @@ enum Command {
 /// The exit code is 0 for success, 1 for errors found or work failed, and 2 for wrong usage.
 pub fn run(args: impl IntoIterator<Item = OsString>) -> ExitCode {
     let mut args: Vec<OsString> = args.into_iter().collect();
-    // Existing pod specs call the program by other names.
-    match args
-        .first()
-        .and_then(|program| Path::new(program).file_name()?.to_str())
-    {
+    // Pod specs that were written for opm call the program by other names, or as `registry serve`.
+    let program = args.first().and_then(|path| Path::new(path).file_name());
+    let is_registry_serve = args
+        .get(1..3)
+        .is_some_and(|words| words == ["registry", "serve"]);
+    match program.and_then(|name| name.to_str()) {
         Some("grpc_health_probe") => return probe::run_compatible(args),
         Some("registry-server") => args.insert(1, "serve".into()),
-        _ if args
-            .get(1..3)
-            .is_some_and(|words| words == ["registry", "serve"]) =>
-        {
-            drop(args.remove(1))
+        _ if is_registry_serve => {
+            args.remove(1);
         }
         _ => {}
     }
@@ -96,6 +94,17 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> ExitCode {
 }
 
 fn dispatch(command: &Command) -> anyhow::Result<ExitCode> {
+    let writes_files = matches!(
+        command,
+        Command::Index(_)
+            | Command::Render(_)
+            | Command::Image(_)
+            | Command::Manifests(_)
+            | Command::Bundle(_)
+    );
+    if writes_files {
+        crate::disk::clean_up_on_interrupt()?;
+    }
     match command {
         Command::Serve(args) => Ok(serve::run(args)),
         Command::Index(args) => index::run(args),
@@ -111,11 +120,14 @@ fn dispatch(command: &Command) -> anyhow::Result<ExitCode> {
         Command::Doctor(args) => doctor::run(args),
         Command::Manifests(args) => manifests::run(args),
         Command::Bundle(args) => bundle::run(args),
-        Command::Completions { shell } => {
-            // The generator panics if its reader goes away.
-            let mut script = Vec::new();
-            clap_complete::generate(*shell, &mut Cli::command(), "olmcat", &mut script);
-            output::data(|out| out.write_all(&script)).map(|()| ExitCode::SUCCESS)
-        }
+        Command::Completions { shell } => completions(*shell),
     }
+}
+
+fn completions(shell: clap_complete::Shell) -> anyhow::Result<ExitCode> {
+    // The generator panics if a write fails, as it does on a closed pipe, so it writes to memory.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "olmcat", &mut script);
+    output::data(|out| out.write_all(&script))?;
+    Ok(ExitCode::SUCCESS)
 }

@@ -1,18 +1,17 @@
-//! `olmcat path`
+//! `olmcat path` prints each step that OLM would take from an installed version.
 
 use std::process::ExitCode;
 
-use serde_json::{Value, json};
+use serde::Serialize;
 
 use super::{
-    output::{self, Format},
+    output::{self, Format, printable},
     sources::Sources,
     table,
 };
 use crate::catalog::{
-    Channel, Package,
-    graph::{End, Installed, Resolver, Step},
-    suggest,
+    Edge, Version,
+    graph::{End, Installed, Resolver, Step, why_stuck},
 };
 
 #[derive(clap::Args)]
@@ -31,8 +30,25 @@ pub struct Args {
     sources: Sources,
 }
 
+#[derive(Serialize)]
+struct JsonPath<'a> {
+    from: &'a str,
+    channel: &'a str,
+    steps: Vec<JsonStep<'a>>,
+    downgrades: &'a [&'a str],
+    /// Why the path does not end at the head, if it does not.
+    problem: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+struct JsonStep<'a> {
+    name: &'a str,
+    version: &'a Version,
+    via: Edge,
+}
+
 pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
-    let (package, _) = args.sources.package(&args.package, |_| false)?;
+    let package = args.sources.outline(&args.package)?;
     let channel = package.find_channel(args.channel.as_deref())?;
     let from = Installed::parse(&args.from, &package, channel);
     let (steps, end) = Resolver::new(&package, channel).path(&from);
@@ -44,78 +60,51 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
         )),
         End::Stuck => Some(why_stuck(&package, channel, &from, last)),
     };
-    if args.output == Format::Json {
-        let step = |step: &Step| json!({"name": step.entry.name, "version": step.version, "via": step.via});
-        let downgrades: Value = steps
-            .iter()
-            .filter(|step| step.is_downgrade)
-            .map(|step| &*step.entry.name)
-            .collect();
-        let steps: Value = steps.iter().map(step).collect();
-        output::json(
-            &json!({"from": from.name, "channel": channel.name, "steps": steps, "downgrades": downgrades, "problem": problem}),
-        )?;
-    } else if !steps.is_empty() {
-        let rows = steps.iter().zip(1..).map(|(step, n)| {
-            [
-                format!("{n}"),
-                step.entry.name.clone(),
-                step.version.to_string(),
-                step.reason(),
-            ]
-        });
-        output::data(|out| table::write(out, ["STEP", "UPGRADES TO", "VERSION", "WHY"], rows))?;
+    let downgrades = steps.iter().filter(|step| step.is_downgrade);
+    let downgrades: Vec<&str> = downgrades.map(|step| step.entry.name.as_str()).collect();
+
+    match args.output {
+        Format::Json => output::json(&JsonPath {
+            from: &from.name,
+            channel: &channel.name,
+            steps: steps.iter().map(json_step).collect(),
+            downgrades: &downgrades,
+            problem: problem.as_deref(),
+        })?,
+        Format::Text if steps.is_empty() => {}
+        Format::Text => print_table(&steps)?,
     }
-    for step in steps.iter().filter(|step| step.is_downgrade) {
+    for name in downgrades {
         output::warn(format_args!(
-            "the step to {} is a downgrade: OLM compares no versions",
-            step.entry.name
+            "the step to {name} is a downgrade: OLM compares no versions"
         ));
     }
-    match problem {
-        Some(problem) => anyhow::bail!("{problem}"),
-        None if args.output == Format::Text => output::say(output::printable(&format!(
-            "{last} is the head of channel {}",
-            channel.name
-        ))),
-        None => {}
+    if let Some(problem) = problem {
+        anyhow::bail!("{problem}");
+    }
+    if args.output == Format::Text {
+        let arrival = format!("{last} is the head of channel {}", channel.name);
+        output::say(printable(&arrival));
     }
     Ok(ExitCode::SUCCESS)
 }
 
-fn why_stuck(package: &Package, channel: &Channel, from: &Installed, last: &str) -> String {
-    let by_skipped = channel
-        .entries
-        .iter()
-        .find(|entry| entry.predecessors().any(|name| name == last));
-    let leads_up = |other: &&Channel| {
-        other.name != channel.name
-            && Resolver::new(package, other).reaches_head(&from.name, from.version.as_ref())
-    };
-    let others: Vec<&str> = package
-        .channels
-        .iter()
-        .filter(leads_up)
-        .map(|other| &*other.name)
-        .collect();
-    let cause = match by_skipped {
-        Some(entry) => format!(
-            "only {} upgrades it, and OLM never upgrades to that, because it is skipped, deprecated or off the head's replaces chain",
-            entry.name
-        ),
-        None if from.version.is_none() => format!(
-            "it is neither a version nor a name that the channel mentions{}",
-            suggest::hint(last, package.bundles.iter().map(|bundle| &*bundle.name))
-        ),
-        None => "nothing there replaces it, skips it or covers it with a skipRange".to_owned(),
-    };
-    let way = if others.is_empty() {
-        String::new()
-    } else {
-        format!("; there is one in {}", suggest::list(others))
-    };
-    format!(
-        "{last} has no way up in channel {}: {cause}{way}",
-        channel.name
-    )
+fn json_step<'a>(step: &Step<'a>) -> JsonStep<'a> {
+    JsonStep {
+        name: &step.entry.name,
+        version: step.version,
+        via: step.via,
+    }
+}
+
+fn print_table(steps: &[Step]) -> anyhow::Result<()> {
+    let rows = steps.iter().enumerate().map(|(place, step)| {
+        [
+            (place + 1).to_string(),
+            step.entry.name.clone(),
+            step.version.to_string(),
+            step.reason(),
+        ]
+    });
+    output::data(|out| table::write(out, ["STEP", "UPGRADES TO", "VERSION", "WHY"], rows))
 }

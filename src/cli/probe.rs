@@ -1,18 +1,19 @@
-//! `olmcat probe`, and `grpc_health_probe`, which OLM's pod probes execute.
+//! `olmcat probe`, and the same health check under the name `grpc_health_probe`, which is the
+//! program that OLM's pod probes execute.
 
 use std::{ffi::OsString, process::ExitCode, time::Duration};
 
 use clap::Parser;
-use tonic::metadata::{MetadataKey, MetadataValue};
-use tonic_health::pb::{
-    HealthCheckRequest, health_check_response::ServingStatus, health_client::HealthClient,
-};
+use tonic::metadata::{AsciiMetadataKey, AsciiMetadataValue, MetadataMap};
 
 use super::{
     duration::duration,
     output::{self, Format},
 };
-use crate::{api, runtime::block_on};
+use crate::{
+    cluster::{Probe, ProbeError},
+    runtime::block_on,
+};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -60,93 +61,47 @@ struct Compatible {
     tls: Option<String>,
 }
 
-type Header = (
-    MetadataKey<tonic::metadata::Ascii>,
-    MetadataValue<tonic::metadata::Ascii>,
-);
-
-/// With grpc_health_probe's exit codes.
-enum Failure {
-    Connection = 2,
-    Call = 3,
-    NotServing = 4,
-}
+type Header = (AsciiMetadataKey, AsciiMetadataValue);
 
 fn header(text: &str) -> Result<Header, &'static str> {
-    let parsed = text
-        .split_once(':')
-        .and_then(|(name, value)| Some((name.trim().parse().ok()?, value.trim().parse().ok()?)));
-    parsed.ok_or("write it as `name: value`")
+    const HOW: &str = "write it as `name: value`";
+    let (name, value) = text.split_once(':').ok_or(HOW)?;
+    let name = name.trim().parse().map_err(|_| HOW)?;
+    let value = value.trim().parse().map_err(|_| HOW)?;
+    Ok((name, value))
 }
 
-async fn check(
-    address: &str,
-    service: &str,
-    headers: &[Header],
-    [connect, call]: [Duration; 2],
-) -> Result<(), (Failure, String)> {
-    let connection = api::connect(address, connect)
-        .await
-        .map_err(|error| (Failure::Connection, format!("{error:#}")))?;
-    let mut request = tonic::Request::new(HealthCheckRequest {
-        service: service.to_owned(),
-    });
-    for (name, value) in headers {
-        request.metadata_mut().append(name.clone(), value.clone());
-    }
-    match tokio::time::timeout(call, HealthClient::new(connection).check(request)).await {
-        Err(_) => Err((
-            Failure::Call,
-            format!("{address} did not answer the health check within {call:?}"),
-        )),
-        Ok(Err(status)) => Err((
-            Failure::Call,
-            format!(
-                "the health check failed: {:?}: {}",
-                status.code(),
-                status.message()
-            ),
-        )),
-        Ok(Ok(answer)) => match answer.get_ref().status() {
-            ServingStatus::Serving => Ok(()),
-            other => Err((
-                Failure::NotServing,
-                format!("{address} is {}", other.as_str_name()),
-            )),
-        },
-    }
+/// Returns what is wrong with the server, if anything is. An error is one of olmcat's own.
+fn problem_of(probe: &Probe) -> anyhow::Result<Option<ProbeError>> {
+    block_on(async { Ok(probe.run().await.err()) })
 }
 
 pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
-    let address = args
-        .address
-        .strip_prefix("grpc://")
-        .unwrap_or(&args.address);
-    let problem = block_on(async {
-        Ok(check(address, &args.service, &[], [args.timeout; 2])
-            .await
-            .err())
-    })?
-    .map(|(_, problem)| problem);
-    match (args.output, &problem) {
-        (Format::Json, _) => output::json(
-            &serde_json::json!({"address": address, "serving": problem.is_none(), "problem": problem}),
-        )?,
+    let address = &args.address;
+    let address = address.strip_prefix("grpc://").unwrap_or(address);
+    let problem = problem_of(&Probe {
+        address,
+        service: &args.service,
+        headers: MetadataMap::new(),
+        connect_timeout: args.timeout,
+        call_timeout: args.timeout,
+    })?;
+    let is_serving = problem.is_none();
+    match (args.output, problem) {
+        (Format::Json, problem) => output::json(&serde_json::json!({
+            "address": address,
+            "serving": is_serving,
+            "problem": problem.map(|problem| problem.to_string()),
+        }))?,
         (Format::Text, None) => output::data(|out| writeln!(out, "SERVING"))?,
-        (Format::Text, Some(problem)) => anyhow::bail!("{problem}"),
+        (Format::Text, Some(problem)) => return Err(problem.into()),
     }
-    Ok(output::status(problem.is_some()))
+    Ok(output::status(!is_serving))
 }
 
+/// Runs as `grpc_health_probe`, with that tool's flags and exit codes.
 pub fn run_compatible(args: Vec<OsString>) -> ExitCode {
-    // Go writes long flags with one dash.
-    let doubled = args.into_iter().map(|arg| match arg.to_str() {
-        Some(flag) if flag.starts_with('-') && !flag.starts_with("--") && flag != "-h" => {
-            format!("-{flag}").into()
-        }
-        _ => arg,
-    });
-    let args = match Compatible::try_parse_from(doubled) {
+    let args = match Compatible::try_parse_from(args.into_iter().map(with_two_dashes)) {
         Ok(args) => args,
         Err(error) => return output::usage(&error, 1),
     };
@@ -156,17 +111,44 @@ pub fn run_compatible(args: Vec<OsString>) -> ExitCode {
             args.addr, args.service
         ));
     }
-    let timeouts = [args.connect_timeout, args.rpc_timeout];
-    match block_on(async { Ok(check(&args.addr, &args.service, &args.rpc_header, timeouts).await) })
-    {
-        Ok(Ok(())) => {
+    let mut headers = MetadataMap::new();
+    for (name, value) in args.rpc_header {
+        headers.append(name, value);
+    }
+    let probe = Probe {
+        address: &args.addr,
+        service: &args.service,
+        headers,
+        connect_timeout: args.connect_timeout,
+        call_timeout: args.rpc_timeout,
+    };
+    match problem_of(&probe) {
+        Ok(None) => {
             output::say("status: SERVING");
             ExitCode::SUCCESS
         }
-        Ok(Err((failure, problem))) => {
-            output::say(output::printable(&problem));
-            ExitCode::from(failure as u8)
+        Ok(Some(problem)) => {
+            output::say(output::printable(&problem.to_string()));
+            compatible_exit_code(&problem)
         }
         Err(error) => output::failure(&error),
     }
+}
+
+/// Go writes a long flag with one dash, where clap expects two.
+fn with_two_dashes(arg: OsString) -> OsString {
+    match arg.to_str() {
+        Some(flag) if flag.starts_with('-') && !flag.starts_with("--") && flag != "-h" => {
+            format!("-{flag}").into()
+        }
+        _ => arg,
+    }
+}
+
+fn compatible_exit_code(problem: &ProbeError) -> ExitCode {
+    ExitCode::from(match problem {
+        ProbeError::Connect(_) => 2,
+        ProbeError::NoAnswer { .. } | ProbeError::Failed { .. } => 3,
+        ProbeError::NotServing { .. } => 4,
+    })
 }

@@ -4,6 +4,7 @@ use std::{
     io::IsTerminal,
     path::{Path, PathBuf},
     sync::Arc,
+    time::Duration,
 };
 
 use anyhow::bail;
@@ -11,18 +12,23 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::{findings, output};
 use crate::{
-    catalog::{Bundle, Code, Finding, Package, graph::Mode, kube::KubeVersion, suggest},
+    catalog::{Bundle, Catalog, Package, graph::Mode},
     convert::filter::{Filter, Selector},
-    index::{Existing, Index},
-    load::{Build, Built, Changes, Request, open},
+    finding::Finding,
+    index::{self, Index},
+    kube::KubeVersion,
+    load::{self, Build, Built, Changes, Request, open, pull_bundle},
     oci,
     source::{self, Spec},
+    wording,
 };
+
+pub const SOURCE_HELP: &str =
+    "A folder, a file, `-`, docker://IMAGE, oci:DIR[:TAG] or grpc://HOST:PORT";
 
 #[derive(clap::Args)]
 pub struct Sources {
-    /// A folder, a file, `-`, docker://IMAGE, oci:DIR[:TAG] or grpc://HOST:PORT
-    #[arg(required = true, value_name = "SOURCE")]
+    #[arg(required = true, value_name = "SOURCE", help = SOURCE_HELP)]
     pub sources: Vec<Spec>,
     #[command(flatten)]
     pub reading: Reading,
@@ -80,6 +86,7 @@ impl Reading {
         }
     }
 
+    /// Opens the sources, which pulls any images among them.
     pub fn request(&self, specs: &[Spec]) -> anyhow::Result<Request> {
         let source = self.options();
         Ok(Request {
@@ -95,28 +102,32 @@ impl Sources {
         self.reading.request(&self.sources)
     }
 
-    /// Reads one package, with the manifests of the bundles that `wants` picks, and says what of it was left out.
-    pub fn package(
-        &self,
-        name: &str,
-        wants: impl Fn(&Bundle) -> bool,
-    ) -> anyhow::Result<(Package, Arc<Index>)> {
-        let index = load(&Request {
-            only: Some(name.to_owned()),
-            ..self.request()?
-        })?;
-        let package = index.package(name, wants)?;
-        findings::say(
-            index
-                .findings_of(name)?
-                .iter()
-                .filter(|finding| finding.left_out),
-        );
-        Ok((package, index))
+    /// Reads one package, without its manifests, and says what of it was left out.
+    pub fn outline(&self, name: &str) -> anyhow::Result<Arc<Package>> {
+        Ok(load_package(&self.request()?, name)?.find_package(name)?)
     }
 }
 
+/// Indexes just one package, and says what of it was left out.
+pub fn load_package(request: &Request, name: &str) -> anyhow::Result<Arc<Index>> {
+    let index = load(&Request {
+        only: Some(name.to_owned()),
+        ..request.clone()
+    })?;
+    let findings = index.findings_of(name)?;
+    findings::say(findings.iter().filter(|finding| finding.left_out));
+    Ok(index)
+}
+
+/// Pulls a bundle image, and says what of it was left out.
+pub fn pull(image: &str, options: &source::Options) -> anyhow::Result<Bundle> {
+    let pulled = pull_bundle(image, options)?;
+    findings::say(pulled.findings.iter().filter(|finding| finding.left_out));
+    Ok(pulled.bundle)
+}
+
 impl ChangeFlags {
+    /// Adds these changes to a request, and opens the overlays.
     pub fn apply(&self, mut request: Request) -> anyhow::Result<Request> {
         let overlays = open(&self.overlay, &request.source)?;
         let filter = Filter {
@@ -136,100 +147,58 @@ impl ChangeFlags {
 }
 
 /// Runs a build, with a progress bar if it takes long and someone is watching.
-pub fn run(build: Build) -> anyhow::Result<Built> {
-    let bar = ProgressBar::new(0);
-    bar.set_style(ProgressStyle::with_template(
-        "Reading {bar:30} {bytes} of {total_bytes}",
-    )?);
+pub fn run(build: Build) -> Result<Built, load::Error> {
+    with_progress(|progress| Build { progress, ..build }.run())
+}
+
+/// Gives `work` a function to report its progress to, which draws the bar.
+pub fn with_progress<T>(work: impl FnOnce(load::Progress) -> T) -> T {
+    const SHOW_AFTER: Duration = Duration::from_millis(300);
+    let style = ProgressStyle::with_template("Reading {bar:30} {bytes} of {total_bytes}");
+    let bar = ProgressBar::new(0).with_style(style.unwrap_or(ProgressStyle::default_bar()));
     let progress = |done, total| {
-        if bar.elapsed().as_millis() > 300 {
+        if bar.elapsed() > SHOW_AFTER {
             bar.set_length(total);
             bar.set_position(done);
         }
     };
-    let built = Build {
-        progress: &progress,
-        ..build
-    }
-    .run();
+    let outcome = work(&progress);
     bar.finish_and_clear();
-    built
+    outcome
 }
 
+/// Loads a request into a temporary index.
 pub fn load(request: &Request) -> anyhow::Result<Arc<Index>> {
     Ok(run(Build::new(request))?.index)
 }
 
-/// The index at `path`, if it is there and sound.
-pub fn reusable(path: &Path, warn: impl FnOnce(String)) -> anyhow::Result<Option<Arc<Index>>> {
-    Ok(match Existing::at(path)? {
-        Existing::Sound(index) => Some(index.into()),
-        Existing::Nothing => None,
-        Existing::Damaged(cause) => {
-            warn(format!(
-                "{} is damaged ({cause:#}), so it is built again",
-                path.display()
-            ));
-            None
-        }
-    })
-}
-
-/// `3 packages, 5 channels and 12 bundles`.
-pub fn contents(index: &Index) -> String {
-    let totals = index.totals;
-    suggest::list(
-        [
-            (totals.packages, "package"),
-            (totals.channels, "channel"),
-            (totals.bundles, "bundle"),
-        ]
-        .map(|(n, noun)| suggest::count(n, noun)),
+/// The warning that an index from an earlier run is not reused.
+pub fn rebuilding(path: &Path, cause: &index::Error) -> String {
+    let cause = wording::with_causes(cause);
+    format!(
+        "{} is damaged ({cause}), so it is built again",
+        path.display()
     )
 }
 
-/// What a command that serves or writes must tell: what is left out or changed, and what cannot install.
-pub fn worth_telling(index: &Index) -> anyhow::Result<Vec<Finding>> {
-    let mut findings = index.findings()?;
-    findings.retain(|finding| {
-        finding.left_out || finding.code.is_change() || finding.code == Code::TooLarge
-    });
-    Ok(findings)
-}
-
-pub fn refuse_empty(index: &Index) -> anyhow::Result<()> {
-    if index.totals.packages > 0 {
-        return Ok(());
-    }
-    match index
-        .catalog_findings()?
-        .into_iter()
-        .find(|finding| finding.code == Code::EmptyCatalog)
-    {
-        Some(Finding { message, help, .. }) => bail!("{message}; {}", help.unwrap_or_default()),
-        None => bail!("no package is left that can be served"),
-    }
-}
-
-/// Stops a command that writes if something was left out, unless the user accepts that.
+/// Stops a command that writes if something was left out, unless the user accepts that. It first
+/// shows those findings for which `matters` holds.
 pub fn refuse_losses(
     index: &Index,
     keep_going: bool,
     matters: impl Fn(&&Finding) -> bool,
 ) -> anyhow::Result<()> {
-    let told = worth_telling(index)?;
-    findings::say(told.iter().filter(matters));
-    refuse_empty(index)?;
-    let losses = suggest::count(
-        told.iter().filter(|finding| finding.left_out).count(),
-        "error",
-    );
-    match (index.totals.losses, keep_going) {
-        (0, _) => {}
-        (_, true) => output::warn(format_args!("going on without what {losses} left out")),
-        (_, false) => bail!(
-            "{losses} left something out, so nothing was written; --keep-going writes the rest"
-        ),
+    let shown = index.findings_to_show()?;
+    findings::say(shown.iter().filter(matters));
+    load::refuse_empty(index)?;
+    if index.totals.losses == 0 {
+        return Ok(());
     }
+    let losses = shown.iter().filter(|finding| finding.left_out);
+    let errors = wording::count(losses.count(), "error");
+    if !keep_going {
+        bail!("{errors} left something out, so nothing was written; --keep-going writes the rest");
+    }
+    output::warn(format_args!("going on without what {errors} left out"));
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! `olmcat subscribe`
+//! `olmcat subscribe`, which prints or applies the objects that make OLM install a package.
 
 use std::{process::ExitCode, time::Duration};
 
@@ -10,15 +10,14 @@ use super::{
     findings,
     kube::KubeFlags,
     output::{self, ObjectFormat},
-    sources::Sources,
+    sources::{self, Sources},
 };
 use crate::{
-    cluster,
-    convert::{
-        subscription::{Catalog, Subscription},
-        to_plain::Placement,
-    },
-    load::pull_bundle,
+    cluster::{self, InstallOptions},
+    convert::subscription::{CatalogLocation, Installation},
+    install::Placement,
+    json::Decoded,
+    kube::Csv,
     runtime::block_on,
     source::Spec,
 };
@@ -36,6 +35,9 @@ pub struct Args {
     /// Apply the objects, and follow the install to its end
     #[arg(long)]
     apply: bool,
+    /// With --apply, change a Subscription or a CatalogSource that is there, and approve a plan that holds other Subscriptions' operators
+    #[arg(long, requires = "apply")]
+    force: bool,
     /// How long --apply waits
     #[arg(long, default_value = "5m", value_parser = duration)]
     timeout: Duration,
@@ -49,72 +51,93 @@ pub struct Args {
 
 fn address(text: &str) -> Result<String, &'static str> {
     let text = text.strip_prefix("grpc://").unwrap_or(text);
-    let is_valid = text
-        .parse::<http::uri::Authority>()
-        .is_ok_and(|found| found.port().is_some() && !found.host().is_empty());
-    is_valid
-        .then(|| text.to_owned())
-        .ok_or("write HOST:PORT, with an IPv6 address in brackets")
+    match text.parse::<http::uri::Authority>() {
+        Ok(parsed) if parsed.port().is_some() && !parsed.host().is_empty() => Ok(text.to_owned()),
+        _ => Err("write HOST:PORT, with an IPv6 address in brackets"),
+    }
+}
+
+impl Args {
+    /// Without a flag, the cluster is sent to the source itself, if that is a server or an image.
+    fn catalog_location(&self) -> Option<CatalogLocation<'_>> {
+        if let Some(address) = &self.address {
+            return Some(CatalogLocation::Address(address));
+        }
+        if let Some(image) = &self.image {
+            let image = image.strip_prefix("docker://").unwrap_or(image);
+            return Some(CatalogLocation::Image(image));
+        }
+        match &self.sources.sources[..] {
+            [Spec::Server(address)] => Some(CatalogLocation::Address(address)),
+            [Spec::Image(location)] => location.reference().map(CatalogLocation::Image),
+            _ => None,
+        }
+    }
 }
 
 pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
-    let catalog = match (&args.address, &args.image, &args.sources.sources[..]) {
-        (Some(address), ..) | (None, None, [Spec::Server(address)]) => Catalog::Address(address),
-        (_, Some(image), _) => Catalog::Image(image.strip_prefix("docker://").unwrap_or(image)),
-        (.., [Spec::Image(location)]) if location.reference().is_some() => {
-            Catalog::Image(location.reference().unwrap_or_default())
-        }
-        _ => {
-            let error = clap::Error::raw(
-                clap::error::ErrorKind::MissingRequiredArgument,
-                "say how the cluster gets the catalog: --address HOST:PORT or --image IMAGE\n",
-            );
-            return Ok(output::usage(&error, 2));
-        }
+    let Some(catalog) = args.catalog_location() else {
+        let error = clap::Error::raw(
+            clap::error::ErrorKind::MissingRequiredArgument,
+            "say how the cluster gets the catalog: --address HOST:PORT or --image IMAGE\n",
+        );
+        return Ok(output::usage(&error, 2));
     };
-    let (package, channel, bundle) = args.choice.find(&args.sources)?;
+    let request = args.sources.request()?;
+    let (package, channel, bundle) = args.choice.find(&request)?;
     let csv = match package.csv_of(&bundle) {
         Some(csv) => Some(csv),
-        None => package.csv_of(&pull_bundle(&bundle.image, &args.sources.reading.options())?.1),
+        None => package.csv_of(&sources::pull(&bundle.image, &request.source)?),
     };
     let Some(csv) = csv else {
-        bail!(
-            "{} has no CSV, so its install modes are not known",
-            bundle.name
-        )
+        let name = &bundle.name;
+        bail!("{name} has no CSV, so its install modes are not known")
     };
-    let namespace = args.choice.namespace(&package, csv.outline());
-    let subscription = Subscription {
+    let csv = csv.view::<Csv>();
+    let namespace = args.choice.namespace(&package, &csv.value);
+    let installation = Installation {
         catalog,
         package: &package.name,
         channel: &channel,
-        pinned: args.choice.version.as_ref().map(|_| &*bundle.name),
-        placement: Placement::new(csv.outline(), &namespace, &args.choice.watch_namespace)?,
+        pinned: args.choice.version.is_some().then_some(&bundle.name),
+        placement: Placement::new(csv, &namespace, &args.choice.watch_namespace)?,
     };
-    if subscription.pinned.is_some() {
+    warn_of_side_effects(&installation);
+    if args.apply {
+        return block_on(apply(args, &installation, csv));
+    }
+    output::objects(&installation.objects_to_print()?, args.output)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn warn_of_side_effects(installation: &Installation) {
+    if installation.pinned.is_some() {
         output::warn(format_args!(
-            "a version is pinned by manual approval, which holds back every operator in namespace {namespace}"
+            "a version is pinned by manual approval, which holds back every operator in namespace {}",
+            installation.placement.namespace
         ));
     }
-    if matches!(subscription.catalog, Catalog::Address(address) if !address.ends_with(":50051")) {
+    if let CatalogLocation::Address(address) = installation.catalog
+        && !address.ends_with(":50051")
+    {
         output::warn(
             "where OLM's NetworkPolicy is enforced, it reaches catalogs only on port 50051",
         );
     }
-    if !args.apply {
-        return output::objects(&subscription.objects(), args.output).map(|()| ExitCode::SUCCESS);
-    }
-    let report = |text: String| output::say(output::printable(&text));
-    let problems = block_on(async {
-        cluster::install(
-            &args.kube.connect().await?,
-            &subscription,
-            csv.outline(),
-            args.timeout,
-            report,
-        )
-        .await
-    })?;
+}
+
+async fn apply(
+    args: &Args,
+    installation: &Installation<'_>,
+    csv: &Decoded<Csv>,
+) -> anyhow::Result<ExitCode> {
+    let cluster = args.kube.connect().await?;
+    let options = InstallOptions {
+        force: args.force,
+        timeout: args.timeout,
+        report: &|sentence| output::say(output::printable(sentence)),
+    };
+    let problems = cluster::install(&cluster, installation, csv, options).await?;
     findings::say(&problems);
     Ok(output::status(!problems.is_empty()))
 }

@@ -1,4 +1,4 @@
-//! `olmcat validate`
+//! `olmcat validate` prints every finding about a catalog.
 
 use std::process::ExitCode;
 
@@ -7,11 +7,7 @@ use super::{
     output,
     sources::{self, Sources},
 };
-use crate::{
-    catalog::{Severity, kube::KubeVersion},
-    check,
-    load::Request,
-};
+use crate::{check, finding::Severity, kube::KubeVersion, load::Request};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -39,26 +35,23 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
         olm_v1: args.olm_v1,
         notes: args.notes,
     };
-    let index = sources::load(&Request {
+    let request = Request {
         check,
         ..args.sources.request()?
-    })?;
-    let mut all = index.findings()?;
-    all.retain(|finding| args.notes || finding.severity != Severity::Note);
-    let all = args.report.print(all)?;
-    if args.report.is_text() {
-        output::say(format_args!(
-            "Checked {}: {}",
-            sources::contents(&index),
-            findings::tally(&all)
-        ));
-    }
-    let worst = if args.strict {
-        Severity::Warning
-    } else {
-        Severity::Error
     };
-    Ok(output::status(
-        all.iter().any(|finding| finding.severity <= worst),
-    ))
+    let index = sources::load(&request)?;
+    let mut found = index.findings()?;
+    found.retain(|finding| args.notes || finding.severity != Severity::Note);
+    let reported = args.report.print(found)?;
+    if args.report.is_text() {
+        let contents = index.totals.contents();
+        let tally = findings::tally(&reported);
+        output::say(format_args!("Checked {contents}: {tally}"));
+    }
+    let has_failed = reported.iter().any(|finding| match finding.severity {
+        Severity::Error => true,
+        Severity::Warning => args.strict,
+        Severity::Note => false,
+    });
+    Ok(output::status(has_failed))
 }

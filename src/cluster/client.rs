@@ -1,196 +1,171 @@
-//! The Kubernetes API, through the usual kubeconfig.
+//! Talks to the Kubernetes API server that a kubeconfig names.
 
 use std::{path::Path, time::Duration};
 
-use anyhow::{Context, anyhow, bail};
+use k8s_openapi::api::core::v1::Namespace;
 use kube::{
     Api, Client, Config,
-    api::{ApiResource, DynamicObject, GroupVersionKind, ListParams, Patch, PatchParams},
+    api::{
+        ApiResource, DynamicObject, GroupVersionKind, ListParams, Patch, PatchParams, PostParams,
+    },
     config::{KubeConfigOptions, Kubeconfig},
 };
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::state::{CATALOG, GROUP, Object, PLAN, SUBSCRIPTION, State};
-use crate::catalog::{Code, Finding, Origin, ValueExt, kinds};
+use super::{
+    error::{Error, RequestError},
+    object::Object,
+};
+use crate::{finding::Origin, kube::olm::Kind, runtime};
 
+/// The name under which the cluster records the fields that olmcat has set.
+pub const FIELD_MANAGER: &str = "olmcat";
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const READ_TIMEOUT: Duration = Duration::from_secs(60);
+
+const FORBIDDEN: u16 = 403;
+const NOT_FOUND: u16 = 404;
+
+/// A client for one cluster, with the rights of the kubeconfig's user.
 pub struct Cluster {
     client: Client,
     url: String,
 }
 
-fn status_code(error: &kube::Error) -> Option<u16> {
-    if let kube::Error::Api(status) = error {
-        Some(status.code)
-    } else {
-        None
-    }
-}
-
 impl Cluster {
-    pub async fn connect(kubeconfig: Option<&Path>, context: Option<&str>) -> anyhow::Result<Self> {
-        crate::runtime::choose_tls();
-        let options = KubeConfigOptions {
-            context: context.map(str::to_owned),
-            ..KubeConfigOptions::default()
-        };
-        let config = async {
-            anyhow::Ok(match (kubeconfig, context) {
-                (Some(path), _) => {
-                    Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await?
-                }
-                (None, Some(_)) => Config::from_kubeconfig(&options).await?,
-                (None, None) => Config::infer().await?,
-            })
-        };
-        let mut config = config.await.map_err(|error| {
-            anyhow!("no usable kubeconfig: set KUBECONFIG, or give --kubeconfig ({error})")
-        })?;
-        (config.connect_timeout, config.read_timeout) =
-            (Some(Duration::from_secs(10)), Some(Duration::from_secs(60)));
-        Ok(Self {
-            url: config.cluster_url.to_string(),
-            client: Client::try_from(config).context("cannot use the kubeconfig")?,
-        })
+    /// Reads the kubeconfig, and sends no request yet. Without a path or a context it looks where
+    /// kubectl does, and then for the service account of the pod that it runs in.
+    pub async fn connect(kubeconfig: Option<&Path>, context: Option<&str>) -> Result<Self, Error> {
+        runtime::choose_tls();
+        let mut config = read_config(kubeconfig, context)
+            .await
+            .map_err(|cause| Error::NoKubeconfig { cause })?;
+        config.connect_timeout = Some(CONNECT_TIMEOUT);
+        config.read_timeout = Some(READ_TIMEOUT);
+        let url = config.cluster_url.to_string();
+        let client =
+            Client::try_from(config).map_err(|cause| Error::UnusableKubeconfig(cause.into()))?;
+        Ok(Self { client, url })
     }
 
+    /// The namespace of the kubeconfig's context.
     pub fn default_namespace(&self) -> &str {
         self.client.default_namespace()
     }
 
-    fn api(&self, kind: &str, namespace: Option<&str>) -> Api<DynamicObject> {
-        let (group, version) = match kind {
-            "Namespace" | "Pod" => ("", "v1"),
-            GROUP => ("operators.coreos.com", "v1"),
-            _ => ("operators.coreos.com", "v1alpha1"),
+    /// Lists one namespace, or all of them. It returns `None` if the user may not.
+    pub(super) async fn list<K: Kind>(
+        &self,
+        namespace: Option<&str>,
+    ) -> Result<Option<Vec<Object<K>>>, Error> {
+        let params = ListParams::default().labels(K::LABEL_SELECTOR);
+        // The client would refuse a whole list for one value of the wrong type, so it is asked for
+        // untyped objects, and each is decoded here.
+        let decode =
+            |item: DynamicObject| Object::decode(&json!(item).to_string(), Origin::default());
+        let failure = match self.api::<K>(namespace).list(&params).await {
+            Ok(list) => return Ok(Some(list.items.into_iter().map(decode).collect())),
+            Err(error) => RequestError::from(error),
         };
-        let (client, resource) = (
-            self.client.clone(),
-            ApiResource::from_gvk(&GroupVersionKind::gvk(group, version, kind)),
-        );
+        let url = self.url.clone();
+        match failure.status() {
+            Some(FORBIDDEN) => Ok(None),
+            Some(NOT_FOUND) => Err(Error::NoOlm { url, kind: K::KIND }),
+            _ => Err(Error::List {
+                url,
+                source: failure,
+            }),
+        }
+    }
+
+    /// A user who may not look at namespaces is taken to have been given this one.
+    pub(super) async fn has_namespace(&self, name: &str) -> bool {
+        let namespaces = Api::<Namespace>::all(self.client.clone());
+        !matches!(namespaces.get_opt(name).await, Ok(None))
+    }
+
+    /// Creates a Namespace. See [`Cluster::create`].
+    pub(super) async fn create_namespace(&self, name: &str, object: Value) -> Result<(), Error> {
+        let resource = ApiResource::erase::<Namespace>(&());
+        let api = Api::all_with(self.client.clone(), &resource);
+        post(api, object).await.map_err(|source| Error::Create {
+            kind: "Namespace",
+            name: name.to_owned(),
+            source,
+        })
+    }
+
+    /// Fails if the object exists, so it never replaces one that somebody made in the meantime.
+    pub(super) async fn create<K: Kind>(
+        &self,
+        namespace: &str,
+        name: &str,
+        object: Value,
+    ) -> Result<(), Error> {
+        let api = self.api::<K>(Some(namespace));
+        post(api, object).await.map_err(|source| Error::Create {
+            kind: K::KIND,
+            name: name.to_owned(),
+            source,
+        })
+    }
+
+    /// Applies a JSON merge patch, which leaves the fields that it does not name as they are.
+    pub(super) async fn change<K: Kind>(
+        &self,
+        object: &Object<K>,
+        patch: Value,
+    ) -> Result<(), Error> {
+        let api = self.api::<K>(Some(object.namespace()));
+        let params = PatchParams {
+            field_manager: Some(FIELD_MANAGER.to_owned()),
+            ..PatchParams::default()
+        };
+        let patch = Patch::Merge(patch);
+        match api.patch(object.name(), &params, &patch).await {
+            Ok(_) => Ok(()),
+            Err(error) => Err(Error::Change {
+                kind: K::KIND,
+                name: object.name().to_owned(),
+                source: error.into(),
+            }),
+        }
+    }
+
+    fn api<K: Kind>(&self, namespace: Option<&str>) -> Api<DynamicObject> {
+        let client = self.client.clone();
+        let resource = ApiResource::from_gvk(&GroupVersionKind::gvk(K::GROUP, K::VERSION, K::KIND));
         match namespace {
             Some(namespace) => Api::namespaced_with(client, namespace, &resource),
             None => Api::all_with(client, &resource),
         }
     }
+}
 
-    /// `None` if the user may not list them.
-    pub(super) async fn list(
-        &self,
-        kind: &str,
-        namespace: Option<&str>,
-    ) -> anyhow::Result<Option<Vec<Object>>> {
-        let labels = match kind {
-            "Pod" => "olm.catalogSource",
-            // OLM copies a CSV into every namespace that it watches.
-            kinds::CSV => "!olm.copiedFrom",
-            _ => "",
-        };
-        let items = match self
-            .api(kind, namespace)
-            .list(&ListParams::default().labels(labels))
-            .await
-        {
-            Ok(list) => list.items,
-            Err(error) if status_code(&error) == Some(403) => return Ok(None),
-            Err(error) if status_code(&error) == Some(404) => {
-                bail!(
-                    "the cluster at {} has no {kind} API, so OLM is not installed there",
-                    self.url
-                )
-            }
-            Err(error) => bail!(
-                "cannot read the cluster at {}: {}",
-                self.url,
-                anyhow::Error::new(error).root_cause()
-            ),
-        };
-        let object = |item: DynamicObject| {
-            let mut value = serde_json::to_value(item)?;
-            value["kind"] = kind.into();
-            Ok(Object {
-                value,
-                origin: Origin::default(),
-            })
-        };
-        items
-            .into_iter()
-            .map(object)
-            .collect::<anyhow::Result<_>>()
-            .map(Some)
-    }
-
-    /// Of one namespace, or of all. Only reads.
-    pub async fn state(&self, namespace: Option<&str>) -> anyhow::Result<State> {
-        let (mut state, mut unseen) = (
-            State {
-                namespace: namespace.map(str::to_owned),
-                ..State::default()
-            },
-            Vec::new(),
-        );
-        for kind in [SUBSCRIPTION, GROUP, PLAN, kinds::CSV, CATALOG, "Pod"] {
-            // Catalogs in other namespaces serve this one too.
-            let is_shared = kind == CATALOG || kind == "Pod";
-            match self.list(kind, namespace.filter(|_| !is_shared)).await? {
-                Some(objects) => {
-                    state.objects.extend(objects);
-                    state.complete.push(kind);
-                }
-                None => match self.list(kind, namespace).await? {
-                    Some(objects) => {
-                        state.objects.extend(objects);
-                        unseen.extend(
-                            (kind == CATALOG)
-                                .then(|| "CatalogSources in other namespaces".to_owned()),
-                        );
-                    }
-                    None => unseen.push(format!("{kind}s")),
-                },
-            }
+async fn read_config(
+    kubeconfig: Option<&Path>,
+    context: Option<&str>,
+) -> Result<Config, Box<dyn std::error::Error + Send + Sync>> {
+    let options = KubeConfigOptions {
+        context: context.map(str::to_owned),
+        ..KubeConfigOptions::default()
+    };
+    Ok(match (kubeconfig, context) {
+        (Some(path), _) => {
+            Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await?
         }
-        if !unseen.is_empty() {
-            let message = format!(
-                "you may not list {}, so a cause may be missed",
-                crate::catalog::suggest::list(unseen)
-            );
-            let make = if state.complete.contains(&SUBSCRIPTION) {
-                Finding::warning
-            } else {
-                Finding::error
-            };
-            state.findings.push(make(Code::Forbidden, message).help("ask for `list` on them, name your own namespace with -n, or run `doctor -f` on objects that an administrator saved"));
-        }
-        Ok(state)
-    }
+        (None, Some(_)) => Config::from_kubeconfig(&options).await?,
+        (None, None) => Config::infer().await?,
+    })
+}
 
-    pub(super) async fn has_namespace(&self, name: &str) -> bool {
-        // A user who may not look is taken to have been given one.
-        !matches!(self.api("Namespace", None).get_opt(name).await, Ok(None))
-    }
-
-    pub(super) async fn apply(&self, object: &Value) -> anyhow::Result<()> {
-        let (kind, name) = (object["kind"].text(), object["metadata"]["name"].text());
-        let api = self.api(kind, object["metadata"]["namespace"].as_str());
-        let applied = api
-            .patch(
-                name,
-                &PatchParams::apply("olmcat").force(),
-                &Patch::Apply(object),
-            )
-            .await;
-        applied
-            .map(drop)
-            .map_err(|error| anyhow!("cannot apply the {kind} {name}: {error}"))
-    }
-
-    pub(super) async fn approve(&self, plan: &Object) -> anyhow::Result<()> {
-        let (api, patch) = (
-            self.api(PLAN, Some(plan.namespace())),
-            Patch::Merge(serde_json::json!({"spec": {"approved": true}})),
-        );
-        api.patch(plan.name(), &PatchParams::default(), &patch)
-            .await
-            .map(drop)
-            .map_err(|error| anyhow!("cannot approve {}: {error}", plan.name()))
-    }
+async fn post(api: Api<DynamicObject>, object: Value) -> Result<(), RequestError> {
+    let object = serde_json::from_value(object).map_err(kube::Error::SerdeError)?;
+    let params = PostParams {
+        field_manager: Some(FIELD_MANAGER.to_owned()),
+        ..PostParams::default()
+    };
+    api.create(&params, &object).await?;
+    Ok(())
 }

@@ -1,17 +1,18 @@
-//! A cluster's OLM: why it is stuck, and installing through it.
+//! A cluster's OLM: finding out why it is stuck, and installing an operator through it.
 //!
-//! Nothing here knows SQL.
+//! Nothing here knows SQL or the terminal.
 
 mod client;
 mod diagnose;
+mod error;
 mod install;
+mod object;
 mod registry;
 mod state;
 
 pub use self::{
     client::Cluster,
-    diagnose::diagnose,
-    install::install,
-    registry::play_olm,
-    state::{Object, State},
+    diagnose::{Diagnosis, diagnose_cluster, diagnose_files},
+    install::{InstallOptions, install},
+    registry::{Probe, ProbeError, play_olm},
 };

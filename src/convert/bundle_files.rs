@@ -7,89 +7,103 @@ use serde_json::{Value, json};
 
 use super::file_name;
 use crate::{
-    catalog::{Bundle, Property, ValueExt, csv, property},
+    catalog::{
+        Bundle, Property, from_csv,
+        property::{self, Meaning},
+    },
     document::to_yaml,
+    kube::Manifest,
 };
 
-/// Each file's path and text.
+/// Each file's path and content. A bundle that was read from a folder keeps the files of its `metadata/`.
 pub fn bundle_files(
     package: &str,
     bundle: &Bundle,
-    annotations: &IndexMap<&str, String>,
-) -> Vec<(String, String)> {
-    let mut files = manifest_files(
-        bundle
-            .manifests
-            .iter()
-            .map(|manifest| manifest.json.to_value()),
-    );
-    files
-        .iter_mut()
-        .for_each(|(path, _)| path.insert_str(0, "manifests/"));
-    files.push((
-        "metadata/annotations.yaml".to_owned(),
-        to_yaml(&json!({"annotations": annotations})),
-    ));
-    // Only what cannot be derived from the manifests again has to be declared.
-    let derived = bundle
-        .csv()
-        .and_then(|own| csv::bundle(package, own, bundle.manifests.clone(), Vec::new()).ok());
-    let derived = derived.map(|bundle| bundle.properties).unwrap_or_default();
-    let is_declared = |found: &&Property| {
-        found.kind != property::PACKAGE
-            && !derived
-                .iter()
-                .any(|other| (&other.kind, &other.value) == (&found.kind, &found.value))
-    };
-    let mut lists: IndexMap<&str, Vec<Value>> = IndexMap::new();
-    for found in bundle.properties.iter().filter(is_declared) {
-        let value = found.to_value();
-        let (list, kind, value) = match found.kind.as_str() {
-            property::GVK_REQUIRED => ("dependencies", property::GVK, value),
-            property::PACKAGE_REQUIRED => (
-                "dependencies",
-                property::PACKAGE,
-                json!({"packageName": value["packageName"], "version": value["versionRange"]}),
-            ),
-            property::CONSTRAINT => ("dependencies", property::CONSTRAINT, value),
-            other => ("properties", other, value),
-        };
-        lists
-            .entry(list)
-            .or_default()
-            .push(json!({"type": kind, "value": value}));
+    annotations: &IndexMap<String, String>,
+) -> IndexMap<String, Vec<u8>> {
+    let mut files = IndexMap::new();
+    for (name, text) in manifest_files(&bundle.manifests) {
+        files.insert(format!("manifests/{name}"), text.into_bytes());
     }
-    files.extend(lists.into_iter().map(|(list, items)| {
-        (
-            format!("metadata/{list}.yaml"),
-            to_yaml(&json!({list: items})),
-        )
-    }));
+
+    let mut metadata = IndexMap::from([("annotations", json!(annotations))]);
+    let has_own_metadata = !bundle.annotations.is_empty();
+    if !has_own_metadata {
+        for (list, items) in declarations(package, bundle) {
+            metadata.insert(list, items.into());
+        }
+    }
+    // Each of these files has one key, which is also its name.
+    for (key, content) in metadata {
+        let text = to_yaml(&json!({key: content}));
+        files.insert(format!("metadata/{key}.yaml"), text.into_bytes());
+    }
+    for file in &bundle.metadata_files {
+        files.insert(format!("metadata/{}", file.name), file.bytes.clone());
+    }
     files
 }
 
-/// A YAML file for each object, named after it.
-pub fn manifest_files(objects: impl IntoIterator<Item = Value>) -> Vec<(String, String)> {
-    let mut taken = HashSet::new();
-    let file = |object: Value| {
-        let stem = file_name(&format!(
-            "{}.{}",
-            object["metadata"]["name"].text(),
-            object["kind"].text().to_lowercase()
-        ));
-        let mut names = (1..).map(|n| {
-            if n == 1 {
-                format!("{stem}.yaml")
-            } else {
-                format!("{stem}.{n}.yaml")
-            }
-        });
-        (
-            names
-                .find(|name| taken.insert(name.clone()))
-                .unwrap_or_default(),
-            to_yaml(&object),
-        )
+/// The lists `dependencies` and `properties`, each only if the bundle needs it.
+fn declarations(package: &str, bundle: &Bundle) -> IndexMap<&'static str, Vec<Value>> {
+    let derived = derived_properties(package, bundle);
+    let mut lists: IndexMap<&str, Vec<Value>> = IndexMap::new();
+    for property in &bundle.properties {
+        let is_same =
+            |other: &Property| other.kind == property.kind && other.value == property.value;
+        if property.kind == property::PACKAGE || derived.iter().any(is_same) {
+            continue;
+        }
+        let (list, item) = declaration(property);
+        lists.entry(list).or_default().push(item);
+    }
+    lists
+}
+
+/// The properties that a reader finds in the manifests alone, and which need no declaration.
+fn derived_properties(package: &str, bundle: &Bundle) -> Vec<Property> {
+    let Some(csv) = bundle.csv() else {
+        return Vec::new();
     };
-    objects.into_iter().map(file).collect()
+    match from_csv::bundle(package, csv, bundle.manifests.clone(), Vec::new()) {
+        Ok(read_again) => read_again.properties,
+        // Nothing follows from a CSV that cannot be read, so every property is declared.
+        Err(_) => Vec::new(),
+    }
+}
+
+/// The list that a property belongs in, and the way that it is spelt there.
+fn declaration(property: &Property) -> (&'static str, Value) {
+    let item = |kind: &str, value: Value| json!({"type": kind, "value": value});
+    let value = property.value.to_value();
+    match property.meaning() {
+        Meaning::RequiredApi(_) => ("dependencies", item(property::GVK, value)),
+        Meaning::RequiredPackage(required) => {
+            let value = json!({
+                "packageName": required.value.package_name,
+                "version": required.value.version_range,
+            });
+            ("dependencies", item(property::PACKAGE, value))
+        }
+        Meaning::Constraint(_) => ("dependencies", item(property::CONSTRAINT, value)),
+        _ => ("properties", item(&property.kind, value)),
+    }
+}
+
+/// The name and the YAML text of a file for each object. Objects of one name and kind are numbered.
+pub fn manifest_files(manifests: &[Manifest]) -> Vec<(String, String)> {
+    let mut taken = HashSet::new();
+    let mut files = Vec::new();
+    for manifest in manifests {
+        let kind = manifest.kind().to_lowercase();
+        let stem = file_name(&format!("{}.{kind}", manifest.name()));
+        let mut name = format!("{stem}.yaml");
+        let mut number = 1;
+        while !taken.insert(name.clone()) {
+            number += 1;
+            name = format!("{stem}.{number}.yaml");
+        }
+        files.push((name, to_yaml(&manifest.json.to_value())));
+    }
+    files
 }

@@ -1,51 +1,48 @@
-//! Finds the schemas within a CRD. Field names are data, so only structure tells a keyword from a
-//! property that happens to have its name.
+//! Finds the schemas within a CRD, so that they can be edited.
+//!
+//! The names of a resource's fields are data, so only its place tells a keyword such as
+//! `description` from a field that happens to have that name.
 
 use serde_json::{Map, Value};
 
+use crate::json::edit;
+
+/// The keywords of one OpenAPI schema.
 pub type Schema = Map<String, Value>;
 
-/// The top schemas of a CRD of either API version.
-pub fn roots(crd: &mut Value) -> Vec<&mut Schema> {
-    let mut roots = Vec::new();
-    for (key, value) in crd
-        .get_mut("spec")
-        .and_then(Value::as_object_mut)
-        .into_iter()
-        .flatten()
-    {
-        match (key.as_str(), value) {
-            ("validation", validation) => roots.extend(validation.get_mut("openAPIV3Schema")),
-            ("versions", Value::Array(versions)) => {
-                roots.extend(
-                    versions
-                        .iter_mut()
-                        .filter_map(|version| version.pointer_mut("/schema/openAPIV3Schema")),
-                );
+/// Calls `edit_schema` with every schema in a CRD of either API version, each before those below it.
+pub fn edit_all(crd: &mut Value, mut edit_schema: impl FnMut(&mut Schema)) {
+    if let Some(shared) = crd.pointer_mut("/spec/validation/openAPIV3Schema") {
+        visit(shared, &mut edit_schema);
+    }
+    for version in edit::mappings_in(crd, "/spec/versions") {
+        if let Some(own) = version.pointer_mut("/schema/openAPIV3Schema") {
+            visit(own, &mut edit_schema);
+        }
+    }
+}
+
+fn visit(schema: &mut Value, edit_schema: &mut impl FnMut(&mut Schema)) {
+    let Value::Object(schema) = schema else {
+        return;
+    };
+    edit_schema(schema);
+    for (keyword, value) in schema {
+        match (keyword.as_str(), value) {
+            ("properties" | "patternProperties" | "definitions", Value::Object(named)) => {
+                for child in named.values_mut() {
+                    visit(child, edit_schema);
+                }
+            }
+            ("items" | "allOf" | "anyOf" | "oneOf", Value::Array(listed)) => {
+                for child in listed {
+                    visit(child, edit_schema);
+                }
+            }
+            ("items" | "additionalProperties" | "additionalItems" | "not", child) => {
+                visit(child, edit_schema);
             }
             _ => {}
         }
-    }
-    roots.into_iter().filter_map(Value::as_object_mut).collect()
-}
-
-/// Calls `each` with a schema, and then with every schema below it.
-pub fn visit(schema: &mut Schema, each: &mut impl FnMut(&mut Schema)) {
-    each(schema);
-    for (key, value) in schema {
-        let children: Vec<&mut Value> = match (key.as_str(), value) {
-            ("properties" | "patternProperties" | "definitions", Value::Object(named)) => {
-                named.values_mut().collect()
-            }
-            ("items" | "allOf" | "anyOf" | "oneOf", Value::Array(items)) => {
-                items.iter_mut().collect()
-            }
-            ("items" | "additionalProperties" | "additionalItems" | "not", child) => vec![child],
-            _ => continue,
-        };
-        children
-            .into_iter()
-            .filter_map(Value::as_object_mut)
-            .for_each(|child| visit(child, each));
     }
 }

@@ -1,63 +1,154 @@
 //! The objects that make OLM install a package.
 
+use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{to_plain::Placement, without_empty};
-use crate::catalog::csv::API_VERSION;
+use crate::{
+    install::Placement,
+    json::edit::without_empty,
+    kube::olm::{
+        CatalogSource, CatalogSourceSpec, GrpcPodConfig, Kind, OperatorGroup, OperatorGroupSpec,
+        Subscription, SubscriptionSpec,
+    },
+};
 
-pub enum Catalog<'a> {
+/// OLM or OpenShift sets these namespaces up with an OperatorGroup that targets all namespaces.
+const SHARED_NAMESPACES: [&str; 2] = ["operators", "openshift-operators"];
+/// These namespaces come with an OperatorGroup that is meant for the cluster's own operators.
+const SYSTEM_NAMESPACES: [&str; 3] = [
+    "olm",
+    "openshift-operator-lifecycle-manager",
+    "openshift-monitoring",
+];
+
+/// Why an operator cannot be installed in a namespace that is known to have an OperatorGroup.
+#[derive(Debug, thiserror::Error)]
+pub enum NamespaceError {
+    /// The namespace belongs to OLM or to OpenShift.
+    #[error(
+        "namespace {namespace} and its OperatorGroup are the cluster's own; choose another namespace with -n"
+    )]
+    Reserved { namespace: String },
+    /// The operator is to watch only some namespaces.
+    #[error(
+        "the OperatorGroup of namespace {namespace} targets all namespaces, which does not fit here, \
+         and a namespace can have only one; choose another namespace with -n"
+    )]
+    TargetsAll { namespace: String },
+}
+
+/// How the cluster gets at the catalog.
+pub enum CatalogLocation<'a> {
+    /// The `HOST:PORT` of a running server.
     Address(&'a str),
+    /// A catalog image, which OLM runs.
     Image(&'a str),
 }
 
-pub struct Subscription<'a> {
-    pub catalog: Catalog<'a>,
+/// The choices that go into installing one package through OLM.
+pub struct Installation<'a> {
+    pub catalog: CatalogLocation<'a>,
     pub package: &'a str,
     pub channel: &'a str,
-    /// The CSV to hold it at.
+    /// The name of the CSV to stay at. Without one, the operator follows its channel.
     pub pinned: Option<&'a str>,
     pub placement: Placement<'a>,
 }
 
-impl Subscription<'_> {
-    /// Namespace, CatalogSource, OperatorGroup and Subscription.
-    pub fn objects(&self) -> [Value; 4] {
-        let Self {
-            package,
-            channel,
-            pinned,
-            placement: Placement { namespace, watched },
-            ..
-        } = self;
-        // OLM names a Service after the CatalogSource.
-        let source = format!(
-            "catalog-{}",
-            package[..package.floor_char_boundary(50)].trim_end_matches('-')
-        );
-        let catalog = match self.catalog {
-            Catalog::Address(address) => json!({"sourceType": "grpc", "address": address}),
-            Catalog::Image(image) => {
-                json!({"sourceType": "grpc", "image": image, "grpcPodConfig": {"securityContextConfig": "restricted"}})
+impl Installation<'_> {
+    /// The objects to apply without a look at the cluster.
+    ///
+    /// A second OperatorGroup stops every operator in its namespace, so a namespace that is known
+    /// to have one gets none. Nor is that Namespace printed, or `kubectl delete -f` would remove it.
+    pub fn objects_to_print(&self) -> Result<Vec<Value>, NamespaceError> {
+        let namespace = self.placement.namespace.to_owned();
+        if SYSTEM_NAMESPACES.contains(&&*namespace) {
+            return Err(NamespaceError::Reserved { namespace });
+        }
+        if !SHARED_NAMESPACES.contains(&&*namespace) {
+            return Ok(vec![
+                self.namespace(),
+                self.catalog_source(),
+                self.operator_group(),
+                self.subscription(),
+            ]);
+        }
+        if !self.placement.watched.is_empty() {
+            return Err(NamespaceError::TargetsAll { namespace });
+        }
+        Ok(vec![self.catalog_source(), self.subscription()])
+    }
+
+    /// The Namespace object.
+    pub fn namespace(&self) -> Value {
+        let name = self.placement.namespace;
+        json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}})
+    }
+
+    pub fn catalog_source(&self) -> Value {
+        self.object::<CatalogSource>(&self.catalog_name(), self.catalog_spec())
+    }
+
+    /// It is named after the namespace, so that a second package there adds no second group.
+    pub fn operator_group(&self) -> Value {
+        let watched = self.placement.watched.iter();
+        let spec = OperatorGroupSpec {
+            target_namespaces: watched.map(ToString::to_string).collect(),
+            selector: None,
+        };
+        self.object::<OperatorGroup>(self.placement.namespace, spec)
+    }
+
+    /// It is named after the package.
+    pub fn subscription(&self) -> Value {
+        self.object::<Subscription>(self.package, self.subscription_spec())
+    }
+
+    /// The name of the CatalogSource. OLM names a Service after it, so it must fit a DNS label.
+    pub fn catalog_name(&self) -> String {
+        let start = &self.package[..self.package.floor_char_boundary(50)];
+        format!("catalog-{}", start.trim_end_matches('-'))
+    }
+
+    pub fn catalog_spec(&self) -> CatalogSourceSpec {
+        let mut spec = CatalogSourceSpec {
+            source_type: "grpc".to_owned(),
+            ..CatalogSourceSpec::default()
+        };
+        match self.catalog {
+            CatalogLocation::Address(address) => spec.address = address.to_owned(),
+            CatalogLocation::Image(image) => {
+                spec.image = image.to_owned();
+                spec.grpc_pod_config = Some(GrpcPodConfig {
+                    security_context_config: "restricted".to_owned(),
+                });
             }
+        }
+        spec
+    }
+
+    pub fn subscription_spec(&self) -> SubscriptionSpec {
+        // OLM has no pin. It stays at a version only while nobody approves the next InstallPlan.
+        let (approval, starting_csv) = match self.pinned {
+            Some(csv) => ("Manual", csv),
+            None => ("Automatic", ""),
         };
-        let approval = if pinned.is_some() {
-            "Manual"
-        } else {
-            "Automatic"
-        };
-        let own = json!({"name": package, "channel": channel, "source": source, "sourceNamespace": namespace, "installPlanApproval": approval, "startingCSV": pinned});
-        let object = |api: &str, kind: &str, name: &str, spec: Value| json!({"apiVersion": api, "kind": kind, "metadata": {"name": name, "namespace": namespace}, "spec": without_empty(spec)});
-        [
-            json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}}),
-            object(API_VERSION, "CatalogSource", &source, catalog),
-            // Named after the namespace, so that a second package there does not add a second group.
-            object(
-                "operators.coreos.com/v1",
-                "OperatorGroup",
-                namespace,
-                json!({"targetNamespaces": watched}),
-            ),
-            object(API_VERSION, "Subscription", package, own),
-        ]
+        SubscriptionSpec {
+            package: self.package.to_owned(),
+            channel: self.channel.to_owned(),
+            source: self.catalog_name(),
+            source_namespace: self.placement.namespace.to_owned(),
+            install_plan_approval: approval.to_owned(),
+            starting_csv: starting_csv.to_owned(),
+        }
+    }
+
+    fn object<K: Kind>(&self, name: &str, spec: impl Serialize) -> Value {
+        json!({
+            "apiVersion": format!("{}/{}", K::GROUP, K::VERSION),
+            "kind": K::KIND,
+            "metadata": {"name": name, "namespace": self.placement.namespace},
+            "spec": without_empty(json!(spec)),
+        })
     }
 }

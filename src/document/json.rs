@@ -3,43 +3,80 @@
 use serde::de::IgnoredAny;
 
 use super::{Error, MAX_DEPTH, Part};
-use crate::catalog::Code;
+use crate::finding::Code;
 
+/// The JSON of `part` without its white space, or the first fault in it.
 pub fn compact(part: Part) -> Result<String, Error> {
-    let (text, bytes) = (part.text, part.text.as_bytes());
+    let text = part.text;
+    let bytes = text.as_bytes();
     let mut out = String::with_capacity(text.len());
-    let (mut i, mut copied, mut depth, mut is_joined) = (0, 0, 0_usize, false);
+    let mut i = 0;
+    let mut copied = 0;
+    let mut depth = 0_usize;
+    // Removing white space must not turn the invalid `1 2` into the valid `12`.
+    let mut has_joined_tokens = false;
     while let Some(&byte) = bytes.get(i) {
         match byte {
             b'"' => i = string_end(bytes, i).unwrap_or(bytes.len()),
-            b' ' | b'\n' | b'\t' | b'\r' => {
+            _ if is_space(byte) => {
                 out.push_str(&text[copied..i]);
-                let before = i.checked_sub(1).map(|i| bytes[i]);
+                let before = bytes[..i].last();
                 i += bytes[i..]
                     .iter()
-                    .take_while(|byte| matches!(byte, b' ' | b'\n' | b'\t' | b'\r'))
+                    .take_while(|byte| is_space(**byte))
                     .count();
                 copied = i;
-                // `1 2` must not turn into the valid `12`.
-                is_joined |=
-                    before.is_some_and(is_bare) && bytes.get(i).copied().is_some_and(is_bare);
+                has_joined_tokens |= is_bare(before) && is_bare(bytes.get(i));
             }
             b'{' | b'[' if depth == MAX_DEPTH => return Err(part.too_deep(i)),
-            b'{' | b'[' => (i, depth) = (i + 1, depth + 1),
-            b'}' | b']' => (i, depth) = (i + 1, depth.saturating_sub(1)),
+            b'{' | b'[' => {
+                depth += 1;
+                i += 1;
+            }
+            b'}' | b']' => {
+                depth = depth.saturating_sub(1);
+                i += 1;
+            }
             _ => i += 1,
         }
     }
     out.push_str(&text[copied..]);
-    // The compact text is quicker to check; the original gives the position.
-    if is_joined || serde_json::from_str::<IgnoredAny>(&out).is_err() {
+    // The compact text is quicker to check, but only the original gives the position of a fault.
+    if has_joined_tokens || serde_json::from_str::<IgnoredAny>(&out).is_err() {
         serde_json::from_str::<IgnoredAny>(text).map_err(|error| syntax_error(part, &error))?;
     }
-    Ok(out)
+    Ok(without_half_surrogates(out))
 }
 
-fn is_bare(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'-' | b'+')
+/// Go reads half of a surrogate pair, such as `\ud83d` alone, as U+FFFD. serde_json refuses it.
+fn without_half_surrogates(mut json: String) -> String {
+    const LEN: usize = r"\u0000".len();
+    let code_unit = |json: &str, at: usize| {
+        u16::from_str_radix(json.get(at..at + LEN)?.strip_prefix(r"\u")?, 16).ok()
+    };
+    let mut from = 0;
+    while let Some(at) = memchr::memchr(b'\\', &json.as_bytes()[from..]).map(|i| from + i) {
+        from = match code_unit(&json, at) {
+            Some(0xd800..0xdc00) if matches!(code_unit(&json, at + LEN), Some(0xdc00..0xe000)) => {
+                at + 2 * LEN
+            }
+            Some(0xd800..0xe000) => {
+                json.replace_range(at..at + LEN, r"\ufffd");
+                at + LEN
+            }
+            _ => at + 2,
+        };
+    }
+    json
+}
+
+fn is_space(byte: u8) -> bool {
+    matches!(byte, b' ' | b'\n' | b'\t' | b'\r')
+}
+
+/// Whether there is a byte that can be part of a number, or of `true`, `false` or `null`.
+fn is_bare(byte: Option<&u8>) -> bool {
+    byte.is_some_and(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'-' | b'+'))
 }
 
 fn syntax_error(part: Part, error: &serde_json::Error) -> Error {
@@ -60,7 +97,7 @@ fn syntax_error(part: Part, error: &serde_json::Error) -> Error {
     )
 }
 
-/// Just past the quote that closes the one at `start`.
+/// The offset just past the quote that closes the one at `start`.
 pub fn string_end(bytes: &[u8], start: usize) -> Option<usize> {
     let mut i = start + 1;
     loop {

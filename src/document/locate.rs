@@ -1,97 +1,113 @@
-//! Finds the source lines of JSON pointers. Reading keeps no positions, so this parses again, once
-//! for all the findings in a document, and only as far as it must.
+//! Finds the source lines of JSON pointers.
+//!
+//! Parsing keeps no positions, so this parses the document again. It does that once for all the
+//! findings in a document, and stops at the last place that it needs.
 
 use std::{collections::HashMap, ops::Range};
 
 use granit_parser::Event;
 
-use super::{Part, yaml};
-use crate::catalog::{Excerpt, pointer_segment};
+use super::{Part, breaks::Normalized, yaml};
+use crate::{finding::Excerpt, json::pointer_segment};
 
-struct Open {
-    is_mapping: bool,
-    nodes: usize,
-    /// The length of its own pointer.
-    pointer_len: usize,
+/// Gives the line of each pointer. One that leads nowhere gets the line of its nearest ancestor.
+pub fn locate(part: Part, pointers: &[&str]) -> Vec<Excerpt> {
+    let places = find_places(part.text, pointers);
+    let excerpt = |pointer: &&str| {
+        let nearest = ancestors(pointer).find_map(|ancestor| places.get(ancestor)?.clone());
+        let bytes = nearest.unwrap_or(0..0);
+        if bytes.is_empty() {
+            // A block collection starts with no token of its own, so the rest of its line is marked.
+            part.excerpt(bytes.start..usize::MAX)
+        } else {
+            part.excerpt(bytes)
+        }
+    };
+    pointers.iter().map(excerpt).collect()
 }
 
-/// For each pointer, its line; or, if it does not exist, the line of its nearest ancestor.
-pub fn locate(part: Part, pointers: &[&str]) -> Vec<Excerpt> {
-    let mut places: HashMap<&str, Option<Range<usize>>> = pointers
-        .iter()
-        .flat_map(|pointer| ancestors(pointer))
-        .map(|pointer| (pointer, None))
-        .collect();
+/// The bytes of `text` that each pointer and each of its ancestors leads to, if there are any.
+fn find_places<'a>(text: &str, pointers: &[&'a str]) -> HashMap<&'a str, Option<Range<usize>>> {
+    let wanted = pointers.iter().flat_map(|pointer| ancestors(pointer));
+    let mut places: HashMap<_, Option<Range<usize>>> =
+        wanted.map(|pointer| (pointer, None)).collect();
     let mut unplaced = places.len();
-    let (mut open, mut pointer) = (Vec::<Open>::new(), String::new());
-    for (event, span) in yaml::parser(part.text).map_while(Result::ok) {
+    let mut position = Position::default();
+    let normalized = Normalized::of(text);
+    for (event, span) in yaml::parser(&normalized.text).map_while(Result::ok) {
         if matches!(event, Event::MappingEnd { .. } | Event::SequenceEnd { .. }) {
-            open.pop();
+            position.open.pop();
         }
         if !event.is_node() {
             continue;
         }
-        let mut is_key = false;
-        if let Some(parent) = open.last_mut() {
-            is_key = parent.is_mapping && parent.nodes % 2 == 0;
-            if is_key || !parent.is_mapping {
-                let segment = if is_key {
-                    pointer_segment(event.scalar().map_or("", |(key, _)| key))
-                } else {
-                    parent.nodes.to_string().into()
-                };
-                pointer.truncate(parent.pointer_len);
-                pointer.extend(["/", &segment]);
+        let is_key = position.advance(&event);
+        let bytes = normalized.offset(&span.start)..normalized.offset(&span.end);
+        match places.get_mut(position.pointer.as_str()) {
+            Some(place @ None) => {
+                *place = Some(bytes);
+                unplaced -= 1;
             }
-            parent.nodes += 1;
-        }
-        let bytes = yaml::offset(&span.start)..yaml::offset(&span.end);
-        match places.get_mut(pointer.as_str()) {
-            Some(place @ None) => (*place, unplaced) = (Some(bytes), unplaced - 1),
-            // A value on its key's line is what the finding is about.
-            Some(Some(key))
-                if event.scalar().is_some()
-                    && !bytes.is_empty()
-                    && part
-                        .text
-                        .get(key.start..bytes.start)
-                        .is_some_and(|gap| !gap.contains('\n')) =>
-            {
-                *key = bytes
+            // The key was met first. If its value is on the same line, the value is marked instead.
+            Some(Some(key)) if event.scalar().is_some() && !bytes.is_empty() => {
+                let gap = text.get(key.start..bytes.start);
+                if gap.is_some_and(|gap| !gap.contains('\n')) {
+                    *key = bytes;
+                }
             }
             _ => {}
         }
         if unplaced == 0 && !is_key {
             break;
         }
-        if matches!(
-            event,
-            Event::MappingStart { .. } | Event::SequenceStart { .. }
-        ) {
-            open.push(Open {
-                is_mapping: matches!(event, Event::MappingStart { .. }),
+    }
+    places
+}
+
+/// Follows the parser's events, and knows the pointer of the latest node.
+#[derive(Default)]
+struct Position {
+    pointer: String,
+    open: Vec<Collection>,
+}
+
+/// A mapping or a list that has been opened and not yet closed.
+struct Collection {
+    is_mapping: bool,
+    /// How many nodes it has so far. Keys and values both count.
+    nodes: usize,
+    /// The length of its own pointer.
+    pointer_len: usize,
+}
+
+impl Position {
+    /// Moves to the node that `event` starts, and says whether it is a key.
+    fn advance(&mut self, event: &Event) -> bool {
+        let mut is_key = false;
+        if let Some(parent) = self.open.last_mut() {
+            is_key = parent.is_mapping && parent.nodes % 2 == 0;
+            // The value of a key keeps the pointer of that key.
+            if is_key || !parent.is_mapping {
+                let segment = if is_key {
+                    pointer_segment(event.scalar().map_or("", |(key, _)| key))
+                } else {
+                    parent.nodes.to_string().into()
+                };
+                self.pointer.truncate(parent.pointer_len);
+                self.pointer.extend(["/", &segment]);
+            }
+            parent.nodes += 1;
+        }
+        let is_mapping = matches!(event, Event::MappingStart { .. });
+        if is_mapping || matches!(event, Event::SequenceStart { .. }) {
+            self.open.push(Collection {
+                is_mapping,
                 nodes: 0,
-                pointer_len: pointer.len(),
+                pointer_len: self.pointer.len(),
             });
         }
+        is_key
     }
-    let place = |pointer| {
-        ancestors(pointer)
-            .find_map(|ancestor| places.get(ancestor)?.clone())
-            .unwrap_or_default()
-    };
-    // A block collection starts with no token of its own, so the rest of its line is marked.
-    pointers
-        .iter()
-        .map(|pointer| place(pointer))
-        .map(|bytes| {
-            part.excerpt(if bytes.is_empty() {
-                bytes.start..usize::MAX
-            } else {
-                bytes
-            })
-        })
-        .collect()
 }
 
 /// The pointer itself, then each shorter one.

@@ -1,5 +1,6 @@
 //! What an unquoted YAML scalar means to Kubernetes, which follows YAML 1.1 as go-yaml reads it.
 
+/// The meaning of a plain scalar, which is YAML's word for an unquoted one.
 #[derive(Debug, PartialEq)]
 pub enum Plain {
     Text,
@@ -9,6 +10,7 @@ pub enum Plain {
     Float(f64),
 }
 
+/// Tells what `text` means if it is written without quotes.
 pub fn resolve(text: &str) -> Plain {
     match text {
         "" | "~" | "null" | "Null" | "NULL" => Plain::Null,
@@ -36,16 +38,13 @@ fn number(text: &str) -> Option<Plain> {
     } else {
         text.replace('_', "")
     };
-    integer(&digits).map(Plain::Integer).or_else(|| {
-        let is_numeric = digits
-            .bytes()
-            .all(|byte| matches!(byte, b'0'..=b'9' | b'+' | b'-' | b'.' | b'e' | b'E'));
-        digits
-            .parse()
-            .ok()
-            .filter(|float: &f64| is_numeric && float.is_finite())
-            .map(Plain::Float)
-    })
+    if let Some(integer) = integer(&digits) {
+        return Some(Plain::Integer(integer));
+    }
+    // Rust would also take words such as `+inf` for floats.
+    let is_numeric = |byte| matches!(byte, b'0'..=b'9' | b'+' | b'-' | b'.' | b'e' | b'E');
+    let float: f64 = digits.parse().ok()?;
+    (digits.bytes().all(is_numeric) && float.is_finite()).then_some(Plain::Float(float))
 }
 
 fn unsigned(text: &str) -> &str {
@@ -61,17 +60,16 @@ fn integer(text: &str) -> Option<i128> {
         [b'0', _, ..] => (8, &digits[1..]),
         _ => (10, digits),
     };
-    let size = i128::from(
-        u64::from_str_radix(digits, radix)
-            .ok()
-            .filter(|_| !digits.starts_with('+'))?,
-    );
-    Some(if text.starts_with('-') { -size } else { size })
-        .filter(|value| *value >= i128::from(i64::MIN))
+    if digits.starts_with('+') {
+        return None;
+    }
+    let size = i128::from(u64::from_str_radix(digits, radix).ok()?);
+    let value = if text.starts_with('-') { -size } else { size };
+    (value >= i128::from(i64::MIN)).then_some(value)
 }
 
 impl Plain {
-    /// The JSON for anything but text; `None` for the numbers that JSON lacks.
+    /// The JSON of any meaning but text. Infinity and NaN have none.
     pub fn to_json(&self) -> Option<String> {
         match *self {
             Self::Text | Self::Null => Some("null".to_owned()),

@@ -2,28 +2,10 @@
 
 use std::{io::Read, ops::ControlFlow};
 
-use super::{Error, MAX_DOCUMENT_BYTES, json::string_end};
-use crate::catalog::{Code, Span};
+use super::{Error, MAX_DOCUMENT_BYTES, Part, json::string_end, part::BOM, text};
+use crate::finding::{Code, Span};
 
-const BOM: &str = "\u{feff}";
-
-/// The text of one document.
-#[derive(Clone, Copy, Debug)]
-pub struct Part<'a> {
-    pub text: &'a str,
-    pub span: Span,
-}
-
-impl<'a> Part<'a> {
-    pub fn new(text: &'a str, span: Span) -> Self {
-        Self {
-            text: text.strip_prefix(BOM).unwrap_or(text),
-            span,
-        }
-    }
-}
-
-/// The documents of a text in memory.
+/// The documents of a text that is in memory.
 pub fn parts(mut text: &str) -> impl Iterator<Item = Part<'_>> {
     let mut cursor = Cursor::default();
     std::iter::from_fn(move || {
@@ -34,31 +16,36 @@ pub fn parts(mut text: &str) -> impl Iterator<Item = Part<'_>> {
     })
 }
 
-/// Calls `each` with the documents of a UTF-8 stream, holding little more than one in memory.
+/// Decodes a file's `bytes` and calls `each` with its documents, holding little more than one of them.
 pub fn stream(
-    mut reader: impl Read,
+    bytes: impl Read,
     mut each: impl FnMut(Part) -> ControlFlow<()>,
 ) -> Result<(), Error> {
     const READ_AT_LEAST: usize = 256 << 10;
-    let (mut buffer, mut cursor) = (Vec::new(), Cursor::default());
+    let mut reader = text::decoder(bytes);
+    let mut buffer = Vec::new();
+    let mut cursor = Cursor::default();
     loop {
         if buffer.len() > MAX_DOCUMENT_BYTES {
-            return Err(Error::too_large(cursor.newlines + 1));
+            return Err(Error::too_large(cursor.line()));
         }
-        // Doubling keeps the rescans of an unfinished document linear.
+        // An unfinished document is scanned again after each read. Doubling keeps that work linear.
         let wanted = buffer.len().max(READ_AT_LEAST);
         buffer.reserve(wanted);
-        let read = reader.by_ref().take(wanted as u64).read_to_end(&mut buffer);
-        let at_end = read.map_err(|error| {
-            Error::without_text(
-                Code::Unreadable,
-                format!("reading failed: {error}"),
-                cursor.newlines + 1,
-            )
-        })? < wanted;
+        let at_end = match reader.by_ref().take(wanted as u64).read_to_end(&mut buffer) {
+            Ok(read) => read < wanted,
+            Err(error) => {
+                let message = format!("reading failed: {error}");
+                return Err(Error::without_text(
+                    Code::Unreadable,
+                    message,
+                    cursor.line(),
+                ));
+            }
+        };
         let mut done = 0;
         while let Some(len) = first_len(&buffer[done..], at_end).filter(|len| *len > 0) {
-            let text = super::utf8(&buffer[done..done + len], cursor.newlines + 1)?;
+            let text = text::check_utf8(&buffer[done..done + len], cursor.line())?;
             if each(cursor.pass(text)).is_break() {
                 return Ok(());
             }
@@ -71,6 +58,7 @@ pub fn stream(
     }
 }
 
+/// The place in a file's text at which the next document starts.
 #[derive(Default)]
 struct Cursor {
     offset: u64,
@@ -78,11 +66,16 @@ struct Cursor {
 }
 
 impl Cursor {
+    fn line(&self) -> usize {
+        self.newlines + 1
+    }
+
+    /// Moves past the next document, whose text is `text`.
     fn pass<'a>(&mut self, text: &'a str) -> Part<'a> {
         let span = Span {
             offset: self.offset,
             len: text.len(),
-            line: self.newlines + 1,
+            line: self.line(),
         };
         self.offset += text.len() as u64;
         self.newlines += memchr::memchr_iter(b'\n', text.as_bytes()).count();
@@ -91,21 +84,45 @@ impl Cursor {
 }
 
 /// The length of the first document, or `None` if more input is needed to tell.
+///
+/// `at_end` says that no input follows `bytes`.
 fn first_len(bytes: &[u8], at_end: bool) -> Option<usize> {
-    let content = |from: usize| {
-        let rest = bytes[from..].trim_ascii_start();
-        rest.strip_prefix(BOM.as_bytes())
-            .unwrap_or(rest)
-            .trim_ascii_start()
-    };
-    let start = bytes.len() - content(0).len();
-    if content(0).starts_with(b"{")
+    let content = skip_blanks(bytes);
+    let start = bytes.len() - content.len();
+    // JSON objects may follow each other with no `---` between them.
+    if content.starts_with(b"{")
         && let Some(end) = object_end(bytes, start)
-        && content(end).starts_with(b"{")
+        && skip_blanks(&bytes[end..]).starts_with(b"{")
     {
         return Some(next_separator(&bytes[..end], start, false).unwrap_or(end));
     }
-    next_separator(bytes, start, at_end).or(at_end.then_some(bytes.len()))
+    let end = next_separator(bytes, start, at_end).or(at_end.then_some(bytes.len()))?;
+    match closing_directive(&bytes[..end]) {
+        Some(directive) if directive > start => Some(directive),
+        _ => Some(end),
+    }
+}
+
+/// What follows the white space and the byte-order mark at the start of `bytes`.
+fn skip_blanks(bytes: &[u8]) -> &[u8] {
+    let rest = bytes.trim_ascii_start();
+    let rest = rest.strip_prefix(BOM.as_bytes()).unwrap_or(rest);
+    rest.trim_ascii_start()
+}
+
+/// Where a `%YAML` or `%TAG` line at the end of `bytes` starts. It belongs to the next document.
+fn closing_directive(bytes: &[u8]) -> Option<usize> {
+    let mut directive = None;
+    let mut start = bytes.len();
+    for line in bytes.split_inclusive(|byte| *byte == b'\n').rev() {
+        start -= line.len();
+        if line.starts_with(b"%YAML ") || line.starts_with(b"%TAG ") {
+            directive = Some(start);
+        } else if !line.trim_ascii().is_empty() && !line.starts_with(b"#") {
+            break;
+        }
+    }
+    directive
 }
 
 /// The start of the next line after `from` that begins with `---`.
@@ -119,9 +136,10 @@ fn next_separator(bytes: &[u8], from: usize, at_end: bool) -> Option<usize> {
         })
 }
 
-/// Just past the bracket that closes the one at `start`.
+/// The offset just past the brace that closes the one at `start`.
 fn object_end(bytes: &[u8], start: usize) -> Option<usize> {
-    let (mut i, mut depth) = (start, 0_usize);
+    let mut i = start;
+    let mut depth = 0_usize;
     loop {
         i += memchr::memchr3(b'"', b'{', b'}', bytes.get(i..)?)?;
         match bytes[i] {

@@ -1,9 +1,16 @@
+//! Tests the whole way from bytes to JSON.
+
 use std::ops::ControlFlow;
 
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::*;
+use crate::finding::Code;
+
+fn parse(text: &str) -> impl Iterator<Item = Result<Document, Error>> {
+    parts(text).filter_map(|part| part.parse(Scalars::Typed).transpose())
+}
 
 fn all(text: &str) -> Vec<Value> {
     parse(text)
@@ -65,10 +72,8 @@ fn the_last_duplicate_wins_and_merges_apply_in_place() {
         "x: &x {a: 1, b: 1}\nz: &z {b: 2, c: 2}\nm: {a: 0, <<: [*x, *z], c: 3}\ne: {<<: {}, k: 1}\nq: {'<<': 1}",
     );
     assert_eq!(merged[0]["m"], json!({"a": 1, "b": 1, "c": 3}));
-    assert_eq!(
-        (&merged[0]["e"], &merged[0]["q"]),
-        (&json!({"k": 1}), &json!({"<<": 1}))
-    );
+    assert_eq!(merged[0]["e"], json!({"k": 1}));
+    assert_eq!(merged[0]["q"], json!({"<<": 1}));
 }
 
 #[test]
@@ -89,13 +94,133 @@ fn files_as_people_save_them_read_the_same() {
 }
 
 #[test]
+fn a_stream_is_decoded_as_a_whole_file_is() {
+    let text = "a: é😀\n---\nb: 2\n";
+    let marked = format!("\u{feff}{text}");
+    let utf16 = |unit: fn(u16) -> [u8; 2]| marked.encode_utf16().flat_map(unit).collect();
+    let encodings: [Vec<u8>; 4] = [
+        text.into(),
+        marked.clone().into(),
+        utf16(u16::to_le_bytes),
+        utf16(u16::to_be_bytes),
+    ];
+    for bytes in encodings {
+        assert_eq!(decode(&bytes).unwrap(), text);
+        let mut streamed = String::new();
+        let collect = |part: Part| {
+            streamed += part.text;
+            ControlFlow::Continue(())
+        };
+        stream(bytes.as_slice(), collect).unwrap();
+        assert_eq!(streamed, text);
+    }
+    assert_eq!(decode(b"\xff\xfe").unwrap(), "");
+}
+
+#[test]
+fn a_byte_that_is_not_utf8_is_never_replaced_in_silence() {
+    for bytes in [&b"a: 1\nb: \xe9"[..], b"\xef\xbb\xbfa: 1\nb: \xe9"] {
+        assert_eq!(decode(bytes).unwrap_err().at.line, 2);
+        let streamed = stream(bytes, |_| ControlFlow::Continue(()));
+        assert_eq!(streamed.unwrap_err().at.line, 2);
+    }
+}
+
+/// Each value is what opm made of that text. `~` stands for U+2028.
+#[test]
+fn yaml_is_read_as_go_reads_it() {
+    for (text, value) in [
+        ("v: |\n  text", "text\n"),
+        ("v: >\n  text", "text\n"),
+        ("v: |-\n  text", "text"),
+        ("v: |\n  a~  b\n", "a~b\n"),
+        ("v: |\n  a~    b\n", "a~  b\n"),
+        ("v: |\n  a~\n  b\n", "a~\nb\n"),
+        ("v: |\n  a~w: 1\n", "a~"),
+        ("v: |-\n  a~\nw: 1\n", "a"),
+        ("v: |\n  a\n~  b\n", "a\n~b\n"),
+        ("v: |\n  ~  x\n", "~x\n"),
+        ("v: |-\n  x~  ~\n", "x"),
+        ("v: >\n  x\n  ~  \nw: 1\n", "x\n"),
+        ("v: >\n  a~  b\n  c\n", "a~b c\n"),
+        ("v: >\n  a\n~  b\n", "a~b\n"),
+        ("v: \"a ~  b\"\n", "a~b"),
+        ("v: \"a~\n  b\"\n", "a~\nb"),
+        ("v: \"a\\~  b\"\n", "ab"),
+        ("v: 'a \u{2029}  b'\n", "a\u{2029}b"),
+        ("v: a ~ b\n", "a~b"),
+        ("v: a~\nw: 1\n", "a"),
+        ("# c~v: a\n", "a"),
+        ("v: 'a \u{85}  b'\n", "a b"),
+        ("v: |\n  a\u{85}  b\n", "a\nb\n"),
+        ("k: &a v\n*a: b\n", "b"),
+        ("k: &a v\n<<:\n  *a: b\n  w: c\n", "b"),
+        (
+            "k: &a v\nl:\n- *a:\n    x: 1\n  y: 2\n- z: 3\n  *a: |\n    text\n<<: {*a: b}\n",
+            "b",
+        ),
+        ("v: a\n...\n%YAML 1.1\n---\nw: b\n", "a"),
+        ("v: a\n%YAML 1.1\n---\nw: b\n", "a"),
+        (
+            r#"{"v": "\ud83d \ude00\ud83d\ude00 \\ud83d"}"#,
+            "\u{fffd} \u{fffd}😀 \\ud83d",
+        ),
+    ] {
+        let text = text.replace('~', "\u{2028}");
+        let value = value.replace('~', "\u{2028}");
+        assert_eq!(all(&text)[0]["v"], value, "{text:?}");
+    }
+    let error = parse("v: |\n  a\u{2028}b\n").find_map(Result::err).unwrap();
+    assert!(error.message.contains("U+2028"), "{error}");
+    assert_eq!(
+        parse_embedded("v: |\n  text")
+            .next()
+            .unwrap()
+            .unwrap()
+            .json
+            .text(),
+        r#"{"v":"text"}"#
+    );
+}
+
+#[test]
+fn what_parses_but_is_lost_is_noted_with_its_line() {
+    use oddity::Kind::*;
+    let oddities = |text: &str| -> Vec<_> {
+        let all = parse(text).flat_map(|document| document.unwrap().oddities);
+        all.map(|oddity| (oddity.kind, oddity.key, oddity.at.line))
+            .collect()
+    };
+    assert_eq!(
+        oddities("kind: A\nname: a\nkind: A\nname: b\n"),
+        [(JoinedDocuments, "kind".into(), 3)]
+    );
+    assert_eq!(
+        oddities("list:\n- kind: 1\n  kind: 2\n"),
+        [(RepeatedKey, "kind".into(), 3)]
+    );
+    assert_eq!(
+        oddities("a:\n\u{a0} b: 1\n"),
+        [(InvisibleInKey, "\u{a0} b".into(), 2)]
+    );
+    assert_eq!(
+        oddities("{\"a\": {\n\"b\u{200b}\": 1}}"),
+        [(InvisibleInKey, "b\u{200b}".into(), 2)]
+    );
+    assert_eq!(
+        oddities("kind: A\nkind: A\nb: &b {x: 1}\nc: {x: 2, <<: *b}\nd: \"no\u{a0}key\\\": x\""),
+        []
+    );
+}
+
+#[test]
 fn errors_name_their_line() {
     assert_eq!(failure("a: 1\n---\nb: 1\nc: d: e\n"), (Code::Syntax, 4));
     assert_eq!(
         failure("{\"a\": 1}\n{\n\"b\": 1\n\"c\": 2}"),
         (Code::Syntax, 4)
     );
-    assert_eq!(decode(b"a: 1\nb: \xff").unwrap_err().at.line, 2);
+    assert_eq!(failure("a: 1\nb: 2\n\0\0\0"), (Code::Syntax, 3));
     assert_ne!(all("{\"a\": 1 2}"), [json!({"a": 12})]);
 }
 
@@ -201,7 +326,7 @@ proptest! {
     }
 
     #[test]
-    fn any_text_gives_json_or_an_error_with_a_line(text in "([-a1é:,\\[\\]{}\"'&*!|>#<?\n\r\t ]|---\n|: |<<|&a |\\*a ){0,30}") {
+    fn any_text_gives_json_or_an_error_with_a_line(text in "([-a1é:,\\[\\]{}\"'&*!|>#<?\n\r\t \u{85}\u{a0}\u{2028}\\\\]|---\n|: |<<|&a |\\*a ){0,30}") {
         for result in parse(&text) {
             match result {
                 Ok(document) => prop_assert!(serde_json::from_str::<Value>(document.json.text()).is_ok()),

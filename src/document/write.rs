@@ -1,18 +1,19 @@
-//! JSON values as YAML that Kubernetes reads back unchanged. YAML 1.2 writers leave `yes` and `on`
-//! unquoted, which it would take for booleans.
+//! Writes JSON values as YAML that Kubernetes reads back unchanged.
+//!
+//! A YAML 1.2 writer will not do: it leaves `yes` and `on` unquoted, which are booleans to Kubernetes.
 
 use serde_json::Value;
 
 use super::scalar::{self, Plain};
 
-/// One block-style document, without a leading `---`.
+/// Writes one block-style document, without a leading `---`.
 pub fn to_yaml(value: &Value) -> String {
     let mut out = String::new();
     node(&mut out, value, 0);
     out
 }
 
-/// Writes from the current column, which is `indent` for a collection.
+/// Writes `value` where `out` ends, and indents its further lines by `indent`.
 fn node(out: &mut String, value: &Value, indent: usize) {
     match value {
         Value::Object(fields) if !fields.is_empty() => {
@@ -50,14 +51,14 @@ fn field(out: &mut String, key: &str, value: &Value, indent: usize) {
     } else {
         out.push_str(&key);
     }
-    let below = match value {
+    let indent_below = match value {
         Value::Object(fields) if !fields.is_empty() => Some(indent + 2),
         Value::Array(items) if !items.is_empty() => Some(indent),
         _ => None,
     };
-    out.push_str(if below.is_some() { ":\n" } else { ": " });
-    pad(out, below.unwrap_or(0));
-    node(out, value, below.unwrap_or(indent + 2));
+    out.push_str(if indent_below.is_some() { ":\n" } else { ": " });
+    pad(out, indent_below.unwrap_or(0));
+    node(out, value, indent_below.unwrap_or(indent + 2));
 }
 
 fn pad(out: &mut String, spaces: usize) {
@@ -73,6 +74,7 @@ fn needs_escape(c: char) -> bool {
         )
 }
 
+/// Whether `text` has several lines, and survives being written as a `|` block.
 fn fits_a_block(text: &str) -> bool {
     text.contains('\n')
         && !text.starts_with([' ', '\n'])
@@ -81,6 +83,7 @@ fn fits_a_block(text: &str) -> bool {
         && !text.contains(|c| c != '\n' && needs_escape(c))
 }
 
+/// Writes `text` as a scalar of one line, in quotes only if it needs them.
 fn one_line(text: &str) -> String {
     // Other readers take some texts that start with a digit for dates or base-60 numbers.
     let is_like_a_time = text.starts_with(|c: char| c.is_ascii_digit())
@@ -102,16 +105,15 @@ fn one_line(text: &str) -> String {
     if !quoted.contains(needs_escape) {
         return quoted;
     }
-    quoted
-        .chars()
-        .map(|c| {
-            if needs_escape(c) {
-                format!("\\u{:04x}", u32::from(c))
-            } else {
-                c.to_string()
-            }
-        })
-        .collect()
+    let mut escaped = String::new();
+    for c in quoted.chars() {
+        if needs_escape(c) {
+            escaped += &format!("\\u{:04x}", u32::from(c));
+        } else {
+            escaped.push(c);
+        }
+    }
+    escaped
 }
 
 #[cfg(test)]
@@ -135,7 +137,7 @@ mod tests {
         fn any_text_comes_back(key in "[ay<\n :#-]{0,4}|k{1100}", text in "[a1y.\n\t :#'\"\u{85}\u{2028}é-]{0,8}") {
             let value = json!({&key: text, "list": [text, {&key: [text]}]});
             let yaml = to_yaml(&value);
-            let read: Vec<Value> = crate::document::parse(&yaml).map(|read| read.unwrap().json.to_value()).collect();
+            let read: Vec<Value> = crate::document::parse_embedded(&yaml).map(|read| read.unwrap().json.to_value()).collect();
             prop_assert_eq!(&read, std::slice::from_ref(&value), "{}", yaml);
             prop_assert_eq!(serde_yaml::from_str::<Value>(&yaml).unwrap(), value);
         }

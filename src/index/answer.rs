@@ -1,26 +1,28 @@
-//! The registry API's answers, ready to send. Every query runs on an SQL index.
+//! Makes the registry API's answers, as gRPC frames that are ready to send. `sql` holds the queries.
 
 use std::ops::Range;
 
-use anyhow::ensure;
 use bytes::Bytes;
 use prost::Message;
 use rusqlite::{Connection, OptionalExtension, Row};
 
 use super::{
-    Index,
+    Error, Index, Result,
     blobs::{self, Number},
     miss,
-    read::{attachment, column, served_names},
+    read::{column, custom_blobs, served_names},
+    sql,
 };
 use crate::{
     api::{self, Field, Frames},
-    catalog::{CustomBlob, Gvk, MESSAGE_LIMIT, Miss, made_csv, property},
+    catalog::{MESSAGE_LIMIT, made_csv, property},
+    kube::Gvk,
 };
 
 /// A page of ListBundles ends with the message that passes this size.
 const PAGE_BYTES: usize = 48 << 10;
 
+/// A call of the registry API, with its arguments.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Query {
     Packages,
@@ -43,7 +45,7 @@ pub enum Query {
     Providers(Gvk),
     LatestProviders(Gvk),
     DefaultProvider(Gvk),
-    /// From this package and entry on. The start is `("", 0)`.
+    /// One page of ListBundles, from this package and entry on. The first is `("", 0)`.
     Bundles(String, i64),
     Custom {
         schema: String,
@@ -51,52 +53,45 @@ pub enum Query {
     },
 }
 
+/// An answer, or one part of a long one.
 #[derive(Clone)]
 pub struct Page {
     pub frames: Bytes,
-    /// `frames` ends with a second copy of these bytes of it: a bundle holds its CSV twice.
+    /// A bundle holds its CSV twice, so `frames` ends with a second copy of these of its bytes. A
+    /// cache can leave that copy out.
     pub repeated: Range<usize>,
     /// The query for the rest of the answer.
     pub next: Option<Query>,
 }
 
 impl Index {
-    /// Fails with a [`Miss`] if nothing matches.
-    pub fn answer(&self, query: &Query) -> anyhow::Result<Page> {
+    /// It fails with an [`Error::Miss`] if nothing matches.
+    pub fn answer(&self, query: &Query) -> Result<Page> {
         self.with(
             |connection| match Answer::page(connection, query, usize::MAX)? {
                 Some(page) => Ok(page),
-                None => Err(Miss(miss::explain(connection, query)?).into()),
+                None => Err(miss::explain(connection, query)?.into()),
             },
         )
     }
 
-    /// As [`Index::answer`], if that takes no waiting, no search and no more than `limit` bytes.
+    /// As [`Index::answer`], but only if that takes no waiting, no search and at most `limit` bytes.
+    /// It is therefore safe to call on an async thread.
     pub fn quick_answer(&self, query: &Query, limit: usize) -> Option<Page> {
         let is_lookup = matches!(
             query,
             Query::Package(_) | Query::Bundle { .. } | Query::Head { .. } | Query::Bundles(..)
         );
-        let connection = self.connection.try_lock().ok().filter(|_| is_lookup)?;
-        self.checked(Answer::page(&connection, query, limit))
-            .ok()?
-            .filter(|page| page.frames.len() <= limit)
+        if !is_lookup {
+            return None;
+        }
+        let connection = self.connection.try_lock().ok()?;
+        let page = Answer::page(&connection, query, limit).ok()??;
+        (page.frames.len() <= limit && self.is_untouched()).then_some(page)
     }
 }
 
-/// Joins the tables for each entry `e` that provides the API `?1`, `?2`, `?3`.
-macro_rules! providing {
-    ($select:literal, $rest:literal) => {
-        concat!(
-            $select,
-            " FROM apis a CROSS JOIN packages p ON p.id = a.package CROSS JOIN providers v ON v.api = a.id
-              CROSS JOIN entries e INDEXED BY entries_by_bundle ON e.bundle = v.bundle
-              WHERE a.api_group = ?1 AND a.version = ?2 AND a.kind = ?3 ",
-            $rest
-        )
-    };
-}
-
+/// An answer that is being written.
 struct Answer<'a> {
     connection: &'a Connection,
     frames: Frames,
@@ -110,6 +105,7 @@ fn text<'a>(row: &'a Row, column: usize) -> rusqlite::Result<&'a str> {
     Ok(row.get_ref(column)?.as_str()?)
 }
 
+/// Decodes a JSON list. Most are empty, and those skip the parser.
 fn list<T: serde::de::DeserializeOwned>(json: &str) -> serde_json::Result<Vec<T>> {
     if json == "[]" {
         Ok(Vec::new())
@@ -118,9 +114,13 @@ fn list<T: serde::de::DeserializeOwned>(json: &str) -> serde_json::Result<Vec<T>
     }
 }
 
+fn parts(api: &Gvk) -> [&String; 3] {
+    [&api.group, &api.version, &api.kind]
+}
+
 impl Answer<'_> {
-    /// `None` if nothing matches.
-    fn page(connection: &Connection, query: &Query, limit: usize) -> anyhow::Result<Option<Page>> {
+    /// It gives no page if nothing matches.
+    fn page(connection: &Connection, query: &Query, limit: usize) -> Result<Option<Page>> {
         let mut answer = Answer {
             connection,
             frames: Frames::default(),
@@ -136,244 +136,210 @@ impl Answer<'_> {
         }))
     }
 
-    fn write(&mut self, query: &Query) -> anyhow::Result<bool> {
-        Ok(match query {
+    /// Writes the answer, and says whether anything matched.
+    fn write(&mut self, query: &Query) -> Result<bool> {
+        match query {
             Query::Bundles(package, entry) => {
-                self.next = self.bundles(package, *entry)?;
-                true
+                self.next = self.list_bundles(package, *entry)?;
+                Ok(true)
             }
             Query::Packages => {
-                served_names(self.connection)?.into_iter().for_each(|name| self.frames.push(&api::PackageName { name }));
-                true
+                for name in served_names(self.connection)? {
+                    self.frames.push(&api::PackageName { name });
+                }
+                Ok(true)
             }
             Query::Package(name) => {
-                let found: Vec<Vec<u8>> = column(self.connection, "SELECT answer FROM packages WHERE name = ? AND answer NOT NULL", [name])?;
-                found.first().map(|answer| self.frames.push_encoded(answer)).is_some()
+                let found: Vec<Vec<u8>> = column(self.connection, sql::PACKAGE, [name])?;
+                for answer in &found {
+                    self.frames.push_encoded(answer);
+                }
+                Ok(!found.is_empty())
             }
-            Query::Bundle { package, channel, name } => self.bundle(
-                "SELECT p.id, e.number FROM packages p CROSS JOIN entries e INDEXED BY entries_by_name ON e.package = p.id
-                 WHERE p.name = ? AND e.channel = ? AND e.name = ?",
-                [package, channel, name],
-            )?,
-            Query::Head { package, channel } => self.bundle(
-                "SELECT p.id, c.head FROM packages p JOIN channels c ON c.package = p.id WHERE p.name = ? AND c.name = ?",
-                [package, channel],
-            )?,
-            Query::Successor { package, channel, older } => self.bundle(
-                "SELECT p.id, e.number FROM packages p CROSS JOIN edges g ON g.package = p.id
-                 CROSS JOIN entries e ON e.package = p.id AND e.number = g.entry
-                 WHERE p.name = ? AND +e.channel = ? AND g.older = ? ORDER BY e.depth NULLS LAST, e.bundle DESC LIMIT 1",
-                [package, channel, older],
-            )?,
-            Query::DefaultProvider(api) => self.bundle(
-                "SELECT p.id, c.head FROM apis a CROSS JOIN packages p ON p.id = a.package
-                 CROSS JOIN channels c ON c.package = p.id AND c.name = p.default_channel
-                 CROSS JOIN entries e ON e.package = p.id AND e.number = c.head
-                 CROSS JOIN providers v ON v.api = a.id AND v.bundle = e.bundle
-                 WHERE a.api_group = ? AND a.version = ? AND a.kind = ? ORDER BY p.name LIMIT 1",
-                [&api.group, &api.version, &api.kind],
-            )?,
-            Query::Successors(older) => self.entries(
-                "SELECT p.name, e.channel, e.name, e.replaces, '[]' FROM edges g CROSS JOIN packages p ON p.id = g.package
-                 CROSS JOIN entries e ON e.package = p.id AND e.number = g.entry WHERE g.older = ? ORDER BY p.name, e.number",
-                [older],
-            )?,
-            Query::Providers(api) => self.entries(
-                providing!("SELECT p.name, e.channel, e.name, e.replaces, e.skips", "ORDER BY p.name, e.number"),
-                [&api.group, &api.version, &api.kind],
-            )?,
-            Query::LatestProviders(api) => self.entries(
-                providing!(
-                    "SELECT p.name, e.channel, e.name, e.replaces, (SELECT json_group_array(s.value) FROM json_each(e.skips) s
-                     WHERE EXISTS (SELECT 1 FROM entries m WHERE m.package = p.id AND m.channel = e.channel AND m.name = s.value))",
-                    "AND e.depth = 0 ORDER BY p.name, e.number"
-                ),
-                [&api.group, &api.version, &api.kind],
-            )?,
+            Query::Bundle {
+                package,
+                channel,
+                name,
+            } => self.bundle(sql::NAMED_ENTRY, [package, channel, name]),
+            Query::Head { package, channel } => self.bundle(sql::HEAD, [package, channel]),
+            Query::Successor {
+                package,
+                channel,
+                older,
+            } => self.bundle(sql::SUCCESSOR, [package, channel, older]),
+            Query::DefaultProvider(api) => self.bundle(sql::DEFAULT_PROVIDER, parts(api)),
+            Query::Successors(older) => self.entries(sql::SUCCESSORS, [older]),
+            Query::Providers(api) => self.entries(sql::PROVIDERS, parts(api)),
+            Query::LatestProviders(api) => self.entries(sql::LATEST_PROVIDERS, parts(api)),
             Query::Custom { schema, package } => {
-                let blobs: Vec<CustomBlob> = attachment(self.connection, package, "custom")?.unwrap_or_default();
-                blobs.iter().filter(|blob| blob.schema == *schema).for_each(|blob| self.frames.push(&api::to_struct(&blob.value)));
-                true
+                for blob in custom_blobs(self.connection, package)? {
+                    if blob.schema == *schema {
+                        self.frames.push(&api::to_struct(&blob.value));
+                    }
+                }
+                Ok(true)
             }
-})
+        }
     }
 
-    /// `sql` gives package, channel, name, replaces, and the skips that get rows of their own.
-    fn entries(&mut self, sql: &str, values: impl rusqlite::Params) -> anyhow::Result<bool> {
-        let mut statement = self.connection.prepare_cached(sql)?;
+    /// Writes a channel entry for each row of `query`, and one more for each of the row's skips.
+    fn entries(&mut self, query: &str, values: impl rusqlite::Params) -> Result<bool> {
+        let mut statement = self.connection.prepare_cached(query)?;
         let mut rows = statement.query(values)?;
         while let Some(row) = rows.next()? {
-            let (package_name, channel_name, bundle_name, replaces) =
-                (row.get(0)?, row.get(1)?, row.get(2)?, text(row, 3)?);
+            let replaces = text(row, 3)?;
             let mut entry = api::ChannelEntry {
-                package_name,
-                channel_name,
-                bundle_name,
+                package_name: row.get(0)?,
+                channel_name: row.get(1)?,
+                bundle_name: row.get(2)?,
                 replaces: replaces.to_owned(),
             };
             self.frames.push(&entry);
-            for skip in list::<String>(text(row, 4)?)?
-                .into_iter()
-                .filter(|skip| skip != replaces)
-            {
-                entry.replaces = skip;
-                self.frames.push(&entry);
+            for skip in list::<String>(text(row, 4)?)? {
+                if skip != replaces {
+                    entry.replaces = skip;
+                    self.frames.push(&entry);
+                }
             }
         }
         Ok(self.frames.size() > 0)
     }
 
-    /// `sql` gives a package id and an entry number. As in opm, the answer has no edges.
-    fn bundle(&mut self, sql: &str, values: impl rusqlite::Params) -> anyhow::Result<bool> {
-        let found = self
-            .connection
-            .prepare_cached(sql)?
-            .query_row(values, |row| Ok([row.get::<_, i64>(0)?, row.get(1)?]));
-        let Some(key) = found.optional()? else {
+    /// Writes the bundle of the entry that `query` finds. As in opm, this answer has no edges.
+    fn bundle(&mut self, query: &str, values: impl rusqlite::Params) -> Result<bool> {
+        let mut find = self.connection.prepare_cached(query)?;
+        let found = find.query_row(values, |row| <(i64, i64)>::try_from(row));
+        let Some(entry) = found.optional()? else {
             return Ok(false);
         };
-        let mut statement = self.connection.prepare_cached(
-            "SELECT b.summary, e.channel, e.skip_range, b.id FROM entries e JOIN bundles b ON b.id = e.bundle
-             WHERE e.package = ? AND e.number = ?",
-        )?;
-        let bundle = statement.query_row(key, |row| {
+        let mut statement = self.connection.prepare_cached(sql::BUNDLE_OF_ENTRY)?;
+        let bundle_id = statement.query_row(entry, |row| {
+            let channel = text(row, 1)?;
+            let skip_range = text(row, 2)?;
             self.frames.push_encoded(row.get_ref(0)?.as_blob()?);
-            self.frames
-                .append(Field::ChannelName, text(row, 1)?.as_bytes());
-            self.frames
-                .append(Field::SkipRange, text(row, 2)?.as_bytes());
+            self.frames.append(Field::ChannelName, channel.as_bytes());
+            self.frames.append(Field::SkipRange, skip_range.as_bytes());
             row.get(3)
         })?;
-        self.repeated = self.append_manifests(bundle)?;
+        self.repeated = self.append_manifests(bundle_id)?;
         Ok(true)
     }
 
+    /// How many more bytes the answer may take.
     fn room(&self) -> usize {
         self.limit.saturating_sub(self.frames.size())
     }
 
-    /// Ends with the CSV, and returns where that already lies among the objects.
-    fn append_manifests(&mut self, bundle: i64) -> anyhow::Result<Range<usize>> {
-        let connection = self.connection;
-        let mut statement = connection.prepare_cached(
-            "SELECT p.id, b.objects, b.csv, b.csv_metadata, p.icon, b.name, b.version, b.related_images, p.description, b.inline_size
-             FROM bundles b JOIN packages p ON p.id = b.package WHERE b.id = ?",
-        )?;
-        let mut rows = statement.query([bundle])?;
+    fn blob(&self, package_id: i64, number: Number) -> Result<Vec<u8>> {
+        blobs::read_within(self.connection, package_id, number, self.room())
+    }
+
+    /// Appends a bundle's objects and then its CSV. If the CSV is one of the objects, it gives the
+    /// bytes where that first copy lies.
+    fn append_manifests(&mut self, bundle_id: i64) -> Result<Range<usize>> {
+        let mut statement = self.connection.prepare_cached(sql::MANIFESTS)?;
+        let mut rows = statement.query([bundle_id])?;
         let Some(row) = rows.next()? else {
             return Ok(0..0);
         };
-        let (package, objects, csv): (i64, Vec<Number>, Option<Number>) =
-            (row.get(0)?, list(text(row, 1)?)?, row.get(2)?);
-        ensure!(
-            row.get::<_, Option<i64>>(9)?
-                .is_none_or(|size| size as usize <= self.room()),
-            blobs::OVER_LIMIT
-        );
-        let mut own = 0..0;
+        let package_id: i64 = row.get(0)?;
+        let objects: Vec<Number> = list(text(row, 1)?)?;
+        let csv: Option<Number> = row.get(2)?;
+        let csv_metadata: Option<Number> = row.get(3)?;
+        let inline_size: Option<i64> = row.get(9)?;
+        if inline_size.is_some_and(|size| size as usize > self.room()) {
+            return Err(Error::OverLimit);
+        }
+        let mut csv_bytes = 0..0;
         for &number in &objects {
-            let place = self.frames.append(
-                Field::Object,
-                &blobs::read_within(connection, package, number, self.room())?,
-            );
+            let object = self.blob(package_id, number)?;
+            let bytes = self.frames.append(Field::Object, &object);
             if csv == Some(number) {
-                own = place;
+                csv_bytes = bytes;
             }
         }
-        if let (None, Some(metadata)) = (csv, row.get(3)?) {
-            let read = |number| {
-                anyhow::Ok(String::from_utf8(blobs::read_within(
-                    connection,
-                    package,
-                    number,
-                    self.room(),
-                )?)?)
-            };
-            let icon = row.get::<_, Option<Number>>(4)?.map(read).transpose()?;
-            let parts = made_csv::Parts {
-                name: text(row, 5)?,
-                version: text(row, 6)?,
-                related_images_json: text(row, 7)?,
-                package_description: text(row, 8)?,
-                metadata_json: &read(metadata)?,
-                icon_json: icon.as_deref(),
-            };
-            let made = parts.to_json();
+        if let (None, Some(metadata)) = (csv, csv_metadata) {
+            let made = self.csv_from_metadata(package_id, metadata, row)?;
             self.frames.reserve(2 * (made.len() + 8));
-            own = self.frames.append(
-                if objects.is_empty() {
-                    Field::Object
-                } else {
-                    Field::CsvJson
-                },
-                made.as_bytes(),
-            );
+            // As in opm, the made CSV counts as an object only if the bundle has no others.
             if !objects.is_empty() {
+                self.frames.append(Field::CsvJson, made.as_bytes());
                 return Ok(0..0);
             }
+            csv_bytes = self.frames.append(Field::Object, made.as_bytes());
         }
-        self.frames.repeat(Field::CsvJson, own.clone());
-        Ok(own)
+        self.frames.repeat(Field::CsvJson, csv_bytes.clone());
+        Ok(csv_bytes)
     }
 
-    fn bundles(&mut self, package: &str, entry: i64) -> anyhow::Result<Option<Query>> {
-        let mut statement = self.connection.prepare_cached(
-            "SELECT p.name, e.number, e.channel, e.skip_range, e.replaces, e.skips, b.id, b.inline_size, b.summary
-             FROM packages p CROSS JOIN entries e ON e.package = p.id AND e.number >= iif(p.name = ?1, ?2, 0)
-             CROSS JOIN bundles b ON b.id = e.bundle WHERE p.name >= ?1 ORDER BY p.name, e.number",
-        )?;
+    /// Makes the CSV of a bundle that has only metadata, from a row of [`sql::MANIFESTS`].
+    fn csv_from_metadata(&self, package_id: i64, metadata: Number, row: &Row) -> Result<String> {
+        let read =
+            |number| -> Result<String> { Ok(String::from_utf8(self.blob(package_id, number)?)?) };
+        let icon: Option<Number> = row.get(4)?;
+        let icon = icon.map(read).transpose()?;
+        let parts = made_csv::Parts {
+            name: text(row, 5)?,
+            version: text(row, 6)?,
+            related_images_json: text(row, 7)?,
+            package_description: text(row, 8)?,
+            metadata_json: &read(metadata)?,
+            icon_json: icon.as_deref(),
+        };
+        Ok(parts.to_json())
+    }
+
+    /// Writes one page of ListBundles, and gives the query for the next if there is more.
+    fn list_bundles(&mut self, package: &str, entry: i64) -> Result<Option<Query>> {
+        let mut statement = self.connection.prepare_cached(sql::LIST_BUNDLES)?;
         let mut rows = statement.query((package, entry))?;
         self.frames.reserve(PAGE_BYTES + PAGE_BYTES / 4);
         while let Some(row) = rows.next()? {
             if self.frames.size() >= PAGE_BYTES {
                 return Ok(Some(Query::Bundles(row.get(0)?, row.get(1)?)));
             }
-            self.listed(row)?;
+            self.list_bundle(row)?;
         }
         Ok(None)
     }
 
+    /// Writes the message for a row of [`sql::LIST_BUNDLES`].
+    ///
     /// One message over OLM's limit fails the whole catalog. So an outsized bundle sheds its
     /// manifests, then its properties, and keeps the edges that hold its channel together.
-    fn listed(&mut self, row: &Row) -> anyhow::Result<()> {
+    fn list_bundle(&mut self, row: &Row) -> Result<()> {
         let summary = row.get_ref(8)?.as_blob()?;
-        if let Some(size) = row
-            .get::<_, Option<i64>>(7)?
-            .map(|size| size as usize)
-            .filter(|size| *size < MESSAGE_LIMIT)
-        {
+        let inline_size = row.get::<_, Option<i64>>(7)?.map(|size| size as usize);
+        if let Some(size) = inline_size.filter(|size| *size < MESSAGE_LIMIT) {
             self.frames.reserve(size + size / 4);
             self.push_entry(summary, row)?;
             self.append_manifests(row.get(6)?)?;
-            if self.fits() {
+            if self.keep_if_it_fits() {
                 return Ok(());
             }
         }
         self.push_entry(summary, row)?;
-        if !self.fits() {
-            let api::Bundle {
-                csv_name,
-                package_name,
-                version,
-                mut properties,
-                ..
-            } = api::Bundle::decode(summary)?;
-            properties.retain(|found| found.r#type == property::PACKAGE);
-            let bare = api::Bundle {
-                csv_name,
-                package_name,
-                version,
-                properties,
-                ..api::Bundle::default()
-            };
-            self.push_entry(&bare.encode_to_vec(), row)?;
-            self.fits();
+        if self.keep_if_it_fits() {
+            return Ok(());
         }
+        let mut whole = api::Bundle::decode(summary)?;
+        whole
+            .properties
+            .retain(|found| found.r#type == property::PACKAGE);
+        let bare = api::Bundle {
+            csv_name: whole.csv_name,
+            package_name: whole.package_name,
+            version: whole.version,
+            properties: whole.properties,
+            ..api::Bundle::default()
+        };
+        self.push_entry(&bare.encode_to_vec(), row)?;
+        self.keep_if_it_fits();
         Ok(())
     }
 
-    /// Removes the last message unless it is within the limit.
-    fn fits(&mut self) -> bool {
+    /// Says whether the last message is within OLM's limit, and removes it if it is not.
+    fn keep_if_it_fits(&mut self) -> bool {
         let fits = self.frames.last_len() <= MESSAGE_LIMIT;
         if !fits {
             self.frames.pop();
@@ -381,7 +347,8 @@ impl Answer<'_> {
         fits
     }
 
-    fn push_entry(&mut self, summary: &[u8], row: &Row) -> anyhow::Result<()> {
+    /// Starts a message with `summary`, and the channel and edges in a row of [`sql::LIST_BUNDLES`].
+    fn push_entry(&mut self, summary: &[u8], row: &Row) -> Result<()> {
         self.frames.push_encoded(summary);
         for (field, column) in [
             (Field::ChannelName, 2),

@@ -1,74 +1,95 @@
 //! The index as a file: written beside its place, sealed with a checksum, then renamed.
 //!
-//! SQLite has no checksums, so a BLAKE3 hash of the database follows its last page. Checking it
-//! takes a scan, which is skipped while the file keeps the modification time that sealing gave it:
-//! those nanoseconds come from the hash, and any write or plain copy replaces them.
+//! SQLite has no checksums, so a BLAKE3 hash of the database follows its last page. It is checked when
+//! the file is opened, and again whenever the file's size or times change while it is open.
 
 use std::{
     fs::{self, File},
     io::{self, Read, Seek},
-    os::unix::fs::{FileExt, MetadataExt, PermissionsExt},
+    os::unix::fs::{FileExt, MetadataExt},
     path::{Path, PathBuf},
-    sync::{Mutex, PoisonError},
-    time::{Duration, SystemTime, UNIX_EPOCH},
+    sync::{Mutex, MutexGuard, PoisonError},
 };
 
-use anyhow::{Context, bail, ensure};
 use rusqlite::{Connection, OpenFlags};
-use tempfile::{NamedTempFile, TempPath};
 
-use super::{Index, MIGRATIONS};
-use crate::INDEX_APPLICATION_ID;
+use super::{Error, Index, Result, format::IndexFormat};
+use crate::{INDEX_APPLICATION_ID, disk::Staging};
 
-const SUFFIX: &str = ".olmcat.tmp";
+/// The name of a new index in its staging folder.
+const STAGED: &str = "index.db";
 
-/// What lies where an index is wanted.
+/// What lies at the path where an index is wanted.
 pub enum Existing {
     Nothing,
     Sound(Box<Index>),
-    /// An olmcat index that cannot be trusted, and why.
-    Damaged(anyhow::Error),
+    /// The file is an olmcat index, and cannot be trusted for this reason.
+    Damaged(Error),
 }
 
+/// The open file of a finished index.
 pub struct Sealed {
     file: File,
     path: PathBuf,
-    /// Its size and modification time when it was found sound.
-    state: [i64; 3],
-    /// Where it lies until it is renamed to `path`.
-    pending: Mutex<Option<TempPath>>,
+    /// The length of the database, without the checksum that follows it.
+    len: u64,
+    checksum: blake3::Hash,
+    last_check: Mutex<Check>,
+    /// A new index lies in this folder until it is renamed to `path`.
+    pending: Mutex<Option<Staging>>,
 }
 
-fn state(file: &File) -> io::Result<[i64; 3]> {
-    let metadata = file.metadata()?;
-    Ok([
-        metadata.len().cast_signed(),
-        metadata.mtime(),
-        metadata.mtime_nsec(),
-    ])
+/// The outcome of comparing the file with its checksum.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Check {
+    /// How the file looked then. Without a state, the next check reads the file in any case.
+    state: Option<FileState>,
+    has_matched: bool,
 }
 
-fn database_len([len, ..]: [i64; 3]) -> u64 {
-    len.unsigned_abs().saturating_sub(blake3::OUT_LEN as u64)
+impl Check {
+    fn passed(state: FileState) -> Self {
+        Self {
+            state: Some(state),
+            has_matched: true,
+        }
+    }
+}
+
+/// A file's size and times. They differ after any write, and also after a `touch`, a `chmod` or a
+/// rename, so they only tell when the content has to be checked again.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct FileState {
+    len: u64,
+    modified: (i64, i64),
+    changed: (i64, i64),
+}
+
+impl FileState {
+    /// A file that cannot even be looked at, as on a network share that has gone, has the default.
+    fn of(file: &File) -> Self {
+        let Ok(metadata) = file.metadata() else {
+            return Self::default();
+        };
+        Self {
+            len: metadata.len(),
+            modified: (metadata.mtime(), metadata.mtime_nsec()),
+            changed: (metadata.ctime(), metadata.ctime_nsec()),
+        }
+    }
 }
 
 fn checksum(mut file: &File, len: u64) -> io::Result<blake3::Hash> {
     file.rewind()?;
-    Ok(blake3::Hasher::new()
-        .update_reader(file.take(len))?
-        .finalize())
+    let mut hasher = blake3::Hasher::new();
+    hasher.update_reader(file.take(len))?;
+    Ok(hasher.finalize())
 }
 
-/// Never zero, which is what file systems with coarse times report.
-fn nanoseconds(hash: &[u8; 32]) -> u32 {
-    u32::from_le_bytes([hash[0], hash[1], hash[2], hash[3]]) % 999_999_999 + 1
-}
-
-fn connect(path: &Path) -> rusqlite::Result<Connection> {
-    // An absolute path is never taken for a `file:` URI.
-    let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+fn connect(path: &Path) -> Result<Connection> {
+    // SQLite never takes an absolute path for a `file:` URI.
     let connection = Connection::open_with_flags(
-        path,
+        std::path::absolute(path)?,
         OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX,
     )?;
     // Keeping the shared lock saves several system calls for each query.
@@ -79,44 +100,45 @@ fn connect(path: &Path) -> rusqlite::Result<Connection> {
 }
 
 impl Index {
-    /// Whether `path` starts as an index does.
+    /// Whether the file at `path` starts as an index does. It may still be damaged or too new.
     pub fn is_at(path: &Path) -> bool {
         path.is_file() && File::open(path).is_ok_and(|file| format_version(&file).is_some())
     }
 
-    pub fn open(path: &Path) -> anyhow::Result<Self> {
+    /// Opens an index of this format or an older one. It needs no right to write.
+    pub fn open(path: &Path) -> Result<Self> {
         match Existing::at(path)? {
             Existing::Sound(index) => Ok(*index),
-            Existing::Nothing => bail!("there is no index at {}", path.display()),
-            Existing::Damaged(cause) => {
-                bail!(
-                    "the index {} is damaged ({cause:#}); build it again from its sources",
-                    path.display()
-                )
-            }
+            Existing::Nothing => Err(Error::Absent(path.to_owned())),
+            Existing::Damaged(cause) => Err(Error::Damaged {
+                path: path.to_owned(),
+                cause: Box::new(cause),
+            }),
         }
     }
 
+    /// The file that it answers from. A temporary index has none.
+    pub fn path(&self) -> Option<&Path> {
+        self.file.as_ref().map(|file| file.path.as_path())
+    }
+
     /// Puts a newly written index in its place. Dropping it instead leaves the old one there.
-    pub fn persist(&self) -> anyhow::Result<()> {
+    pub fn persist(&self) -> Result<()> {
         let Some(Sealed { path, pending, .. }) = &self.file else {
             return Ok(());
         };
-        let Some(pending) = pending
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .take()
-        else {
+        let mut pending = pending.lock().unwrap_or_else(PoisonError::into_inner);
+        let Some(staging) = pending.take() else {
             return Ok(());
         };
-        pending
-            .persist(path)
-            .map_err(io::Error::from)
+        staging
+            .put(STAGED, path)
             .and_then(|()| File::open(folder_of(path))?.sync_all())
-            .with_context(|| format!("cannot write {}", path.display()))
+            .map_err(|error| Error::Io(error).while_writing(Some(path)))
     }
 }
 
+/// Reads `user_version` from SQLite's header, if the `application_id` there is olmcat's.
 fn format_version(file: &File) -> Option<u32> {
     let mut header = [0; 72];
     file.read_exact_at(&mut header, 0).ok()?;
@@ -125,67 +147,107 @@ fn format_version(file: &File) -> Option<u32> {
     is_ours.then(|| u32::from_be_bytes([header[60], header[61], header[62], header[63]]))
 }
 
-impl Existing {
-    /// Fails for a file that must be neither used nor replaced.
-    pub fn at(path: &Path) -> anyhow::Result<Self> {
-        let name = path.display();
-        let file = match fs::metadata(path) {
-            Err(error)
-                if matches!(
-                    error.kind(),
-                    io::ErrorKind::NotFound | io::ErrorKind::NotADirectory
-                ) =>
-            {
-                return Ok(Self::Nothing);
-            }
-            Ok(metadata) if !metadata.is_file() => {
-                bail!("{name} is not a file; name the index file itself")
-            }
-            Ok(metadata) if metadata.len() == 0 => return Ok(Self::Nothing),
-            _ => File::open(path).with_context(|| format!("cannot read {name}"))?,
-        };
-        let Some(version) = format_version(&file) else {
-            bail!(
-                "{name} exists and is not an olmcat index, so it is left as it is; choose another name"
-            );
-        };
-        ensure!(
-            version as usize <= MIGRATIONS.len(),
-            "{name} was written by a newer olmcat (index format {version}; this one reads up to {}), so it is left as it is; upgrade olmcat",
-            MIGRATIONS.len()
-        );
-        Ok(Self::verify(path, file).map_or_else(Self::Damaged, |index| Self::Sound(index.into())))
+/// Opens the index file at `path`, if there is one. It fails for a file that must be neither used
+/// nor replaced: somebody else's, or an index that is newer than `latest`.
+fn open_if_ours(path: &Path, latest: IndexFormat) -> Result<Option<File>> {
+    use io::ErrorKind::{NotADirectory, NotFound};
+    match fs::metadata(path) {
+        Err(error) if matches!(error.kind(), NotFound | NotADirectory) => return Ok(None),
+        Ok(metadata) if !metadata.is_file() => return Err(Error::NotAFile(path.to_owned())),
+        Ok(metadata) if metadata.len() == 0 => return Ok(None),
+        _ => {}
     }
-
-    fn verify(path: &Path, file: File) -> anyhow::Result<Index> {
-        let connection = connect(path)?;
-        let state = state(&file)?;
-        let (len, mut stored) = (database_len(state), [0; 32]);
-        file.read_exact_at(&mut stored, len)?;
-        ensure!(
-            state[2] == i64::from(nanoseconds(&stored)) || checksum(&file, len)? == stored,
-            "its checksum does not match"
-        );
-        Index::new(
-            connection,
-            Some(Sealed {
-                file,
-                path: path.to_owned(),
-                state,
-                pending: Mutex::default(),
-            }),
-        )
+    let file = File::open(path).map_err(|source| Error::Unreadable {
+        path: path.to_owned(),
+        source,
+    })?;
+    match format_version(&file) {
+        None => Err(Error::Foreign(path.to_owned())),
+        Some(format) if format > latest.version() => Err(Error::NewerFormat {
+            path: path.to_owned(),
+            format,
+            latest: latest.version(),
+        }),
+        Some(_) => Ok(Some(file)),
     }
 }
 
+impl Existing {
+    /// Looks at `path`. It fails for a file that must be neither used nor replaced.
+    pub fn at(path: &Path) -> Result<Self> {
+        Self::in_format(path, IndexFormat::LATEST)
+    }
+
+    pub(super) fn in_format(path: &Path, format: IndexFormat) -> Result<Self> {
+        let Some(file) = open_if_ours(path, format)? else {
+            return Ok(Self::Nothing);
+        };
+        Ok(match verify_and_migrate(path, file, format) {
+            Ok(index) => Self::Sound(Box::new(index)),
+            Err(cause) => Self::Damaged(cause),
+        })
+    }
+}
+
+fn verify_and_migrate(path: &Path, file: File, format: IndexFormat) -> Result<Index> {
+    let connection = connect(path)?;
+    let state = FileState::of(&file);
+    let len = state.len.saturating_sub(blake3::OUT_LEN as u64);
+    let mut stored = [0; blake3::OUT_LEN];
+    file.read_exact_at(&mut stored, len)?;
+    let checksum = checksum(&file, len)?;
+    if checksum != stored {
+        return Err(Error::WrongChecksum);
+    }
+    if format_version(&file) != Some(format.version()) {
+        return Index::new(format.migrated_copy(&connection)?, None);
+    }
+    let sealed = Sealed {
+        file,
+        path: path.to_owned(),
+        len,
+        checksum,
+        last_check: Mutex::new(Check::passed(state)),
+        pending: Mutex::default(),
+    };
+    Index::new(connection, Some(sealed))
+}
+
 impl Sealed {
-    pub fn check_untouched(&self) -> anyhow::Result<()> {
-        let name = self.path.display();
-        ensure!(
-            state(&self.file)? == self.state,
-            "{name} was changed in place while open; replace an index by renaming, then send SIGHUP"
-        );
-        Ok(())
+    pub fn state(&self) -> FileState {
+        FileState::of(&self.file)
+    }
+
+    fn last_check(&self) -> MutexGuard<'_, Check> {
+        self.last_check
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Whether the file was sound when it was last checked, and shows no sign of a change since.
+    pub fn is_untouched(&self) -> bool {
+        *self.last_check() == Check::passed(self.state())
+    }
+
+    /// Fails unless the file holds what it held when it was opened. The file is read only once for
+    /// each state that it is found in.
+    pub fn check_content(&self) -> Result<()> {
+        let mut check = self.last_check();
+        let state = Some(self.state());
+        if check.state != state {
+            let has_matched = checksum(&self.file, self.len).is_ok_and(|now| now == self.checksum);
+            *check = Check { state, has_matched };
+        }
+        if check.has_matched {
+            Ok(())
+        } else {
+            Err(Error::ChangedInPlace(self.path.clone()))
+        }
+    }
+
+    /// Makes the next check read the file, whatever its times say.
+    pub fn distrust(&self) {
+        self.last_check().state = None;
     }
 }
 
@@ -195,77 +257,56 @@ fn folder_of(path: &Path) -> &Path {
         .unwrap_or(Path::new("."))
 }
 
-/// A new index, not yet sealed.
+/// The file of an index that is still being written.
 pub struct Unsealed {
-    pub temporary: NamedTempFile,
+    staging: Staging,
+    file: File,
     path: PathBuf,
 }
 
 impl Unsealed {
-    pub fn beside(path: &Path) -> io::Result<Self> {
+    /// Starts a file that will replace `path`. It fails if something other than an index lies there.
+    pub fn beside(path: &Path) -> Result<Self> {
+        open_if_ours(path, IndexFormat::LATEST)?;
         let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-        let folder = folder_of(&path);
-        fs::create_dir_all(folder)?;
-        remove_abandoned(folder);
-        let temporary = tempfile::Builder::new()
-            .prefix(".")
-            .suffix(SUFFIX)
-            .permissions(fs::Permissions::from_mode(0o666))
-            .tempfile_in(folder)?;
-        // Without locks, as on some network file systems, nothing is ever taken for abandoned.
-        let _ = temporary.as_file().lock();
-        Ok(Self { temporary, path })
+        fs::create_dir_all(folder_of(&path))?;
+        let staging = Staging::inside(folder_of(&path))?;
+        Ok(Self {
+            file: staging.create(STAGED)?,
+            staging,
+            path,
+        })
     }
 
-    /// Starts from the database in `base`. The kernel copies it, and some file systems only share its blocks.
-    pub fn fill_from(&self, base: &Sealed) -> anyhow::Result<()> {
+    /// The path at which SQLite is to write it.
+    pub fn staged_path(&self) -> io::Result<PathBuf> {
+        std::path::absolute(self.staging.root().join(STAGED))
+    }
+
+    /// Starts from the database in `base`. The kernel makes the copy, which on some file systems
+    /// only shares the blocks.
+    pub fn fill_from(&self, base: &Sealed) -> Result<()> {
         (&base.file).rewind()?;
-        io::copy(
-            &mut (&base.file).take(database_len(base.state)),
-            &mut self.temporary.as_file(),
-        )?;
-        base.check_untouched()
+        (&self.file).rewind()?;
+        io::copy(&mut (&base.file).take(base.len), &mut &self.file)?;
+        Ok(())
     }
 
-    /// The writing connection must be closed.
-    pub fn seal(self) -> anyhow::Result<Index> {
-        let (file, pending) = self.temporary.into_parts();
-        let len = file.metadata()?.len();
-        let hash = checksum(&file, len)?;
-        file.write_all_at(hash.as_bytes(), len)?;
-        let now = SystemTime::now().duration_since(UNIX_EPOCH)?.as_secs();
-        file.set_modified(
-            UNIX_EPOCH + Duration::new(now.saturating_sub(1), nanoseconds(hash.as_bytes())),
-        )?;
-        file.sync_all()?;
-        let connection = connect(&pending)?;
-        Index::new(
-            connection,
-            Some(Sealed {
-                state: state(&file)?,
-                file,
-                path: self.path,
-                pending: Mutex::new(Some(pending)),
-            }),
-        )
-    }
-}
-
-/// Removes what killed writers left. A live writer locks its file before it writes to it.
-fn remove_abandoned(folder: &Path) {
-    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
-        let is_old = |metadata: &fs::Metadata| {
-            metadata
-                .modified()
-                .is_ok_and(|time| time.elapsed().is_ok_and(|age| age.as_secs() > 5))
+    /// Appends the checksum and opens the index. The connection that wrote it must be closed.
+    pub fn seal(self) -> Result<Index> {
+        let len = self.file.metadata()?.len();
+        let checksum = checksum(&self.file, len)?;
+        self.file.write_all_at(checksum.as_bytes(), len)?;
+        self.file.sync_all()?;
+        let connection = connect(&self.staged_path()?)?;
+        let sealed = Sealed {
+            last_check: Mutex::new(Check::passed(FileState::of(&self.file))),
+            file: self.file,
+            path: self.path,
+            len,
+            checksum,
+            pending: Mutex::new(Some(self.staging)),
         };
-        if entry.file_name().to_string_lossy().ends_with(SUFFIX)
-            && entry.metadata().is_ok_and(|metadata| {
-                metadata.is_file() && (metadata.len() > 0 || is_old(&metadata))
-            })
-            && File::open(entry.path()).is_ok_and(|file| file.try_lock().is_ok())
-        {
-            let _ = fs::remove_file(entry.path());
-        }
+        Index::new(connection, Some(sealed))
     }
 }

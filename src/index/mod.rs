@@ -1,114 +1,109 @@
 //! The SQLite index: the store that every answer comes from.
 //!
-//! Nothing here knows source formats or the terminal.
+//! [`Prepared`] turns a package into rows, and a [`Writer`] stores them. The finished [`Index`]
+//! gives the registry API's answers, and the model back. Nothing here knows source formats or the
+//! terminal.
 
 mod answer;
 mod blobs;
+mod error;
 mod file;
+mod format;
 mod miss;
 mod prepare;
 mod read;
+mod record;
+mod sql;
+mod summary;
 mod write;
 
-use std::{
-    ops::AddAssign,
-    sync::{Mutex, PoisonError},
-};
+use std::sync::{Mutex, PoisonError};
 
 use rusqlite::Connection;
-use serde::{Deserialize, Serialize};
 
+use self::error::Result;
 pub use self::{
     answer::{Page, Query},
-    file::Existing,
+    error::Error,
+    file::{Existing, FileState},
     prepare::Prepared,
     read::Keys,
-    write::{Unwritable, Writer},
+    summary::Totals,
+    write::Writer,
 };
-
-/// The position of each is the format version that it leads to, less one.
-const MIGRATIONS: &[&str] = &[include_str!("../../migrations/0001_catalog.sql")];
 
 /// A finished index. It never changes: a reload makes another.
 pub struct Index {
-    /// Opened before the index is published, so a later rename or delete does not touch it.
+    /// It is opened before the index is published, so a later rename or delete does not touch it.
     connection: Mutex<Connection>,
-    /// `None` for a private database.
+    /// A private database has no file.
     file: Option<file::Sealed>,
-    /// Of what it serves: the same for the same content, wherever and however it was built.
+    /// The digest of what it serves. The same content has the same digest, wherever and however it
+    /// was built.
     pub digest: String,
     pub totals: Totals,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Totals {
-    pub packages: usize,
-    pub channels: usize,
-    pub bundles: usize,
-    pub errors: usize,
-    pub warnings: usize,
-    /// Errors that left something out.
-    pub losses: usize,
-}
-
 impl Index {
-    fn new(connection: Connection, file: Option<file::Sealed>) -> anyhow::Result<Self> {
+    fn new(connection: Connection, file: Option<file::Sealed>) -> Result<Self> {
+        /// The cache is small, because the kernel caches the file as well.
+        const CACHE_KIB: i32 = 512;
         let (digest, totals): (String, String) =
             connection.query_row("SELECT digest, totals FROM catalog", [], |row| {
-                Ok((row.get(0)?, row.get(1)?))
+                row.try_into()
             })?;
-        // In KiB. The kernel caches the file as well.
-        connection.pragma_update(None, "cache_size", -512)?;
+        // SQLite takes a negative size as KiB, and a positive one as pages.
+        connection.pragma_update(None, "cache_size", -CACHE_KIB)?;
         connection.set_prepared_statement_cache_capacity(32);
         Ok(Self {
             connection: Mutex::new(connection),
             file,
             digest,
-            totals: serde_json::from_str(&totals)?,
+            totals: serde_json::from_str::<record::TotalsRecord>(&totals)?.into(),
         })
     }
 
-    fn with<T>(&self, query: impl FnOnce(&Connection) -> anyhow::Result<T>) -> anyhow::Result<T> {
-        self.checked(query(
-            &self
-                .connection
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner),
-        ))
-    }
-
-    /// The file is checked after a query, so that this covers every page that was read.
-    fn checked<T>(&self, outcome: anyhow::Result<T>) -> anyhow::Result<T> {
-        self.file
-            .as_ref()
-            .map(file::Sealed::check_untouched)
-            .transpose()?;
+    /// Runs a query, and fails if the file has been overwritten. The file is checked after the
+    /// query, so that the check covers every page that was read.
+    fn with<T>(&self, mut query: impl FnMut(&Connection) -> Result<T>) -> Result<T> {
+        /// The repeats end, so that a file that is touched without pause still gives answers.
+        const MOST_REPEATS: usize = 2;
+        let connection = self
+            .connection
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        let mut outcome = query(&connection);
+        let Some(file) = &self.file else {
+            return outcome;
+        };
+        if matches!(outcome, Err(Error::Sql(_))) && file.is_untouched() {
+            file.distrust();
+        }
+        for _ in 0..MOST_REPEATS {
+            if file.is_untouched() {
+                return outcome;
+            }
+            file.check_content()?;
+            // The file is whole now, but SQLite may have cached pages from a moment when it was not.
+            connection.execute_batch("PRAGMA shrink_memory")?;
+            outcome = query(&connection);
+        }
         outcome
     }
-}
 
-impl Totals {
-    fn of_findings(findings: &[crate::catalog::Finding]) -> Self {
-        let count =
-            |test: fn(&&crate::catalog::Finding) -> bool| findings.iter().filter(test).count();
-        Self {
-            errors: count(|finding| finding.is_error()),
-            warnings: count(|finding| finding.severity == crate::catalog::Severity::Warning),
-            losses: count(|finding| finding.left_out),
-            ..Self::default()
-        }
+    fn is_untouched(&self) -> bool {
+        self.file.as_ref().is_none_or(file::Sealed::is_untouched)
     }
-}
 
-impl AddAssign for Totals {
-    fn add_assign(&mut self, other: Self) {
-        self.packages += other.packages;
-        self.channels += other.channels;
-        self.bundles += other.bundles;
-        self.errors += other.errors;
-        self.warnings += other.warnings;
-        self.losses += other.losses;
+    /// Whether it can answer. It cannot once its file has been overwritten in place.
+    pub fn is_sound(&self) -> bool {
+        self.is_untouched() || self.with(|_| Ok(())).is_ok()
+    }
+
+    /// The state of its file if it is not sound, so that a caller can tell when that changes again.
+    pub fn damage(&self) -> Option<FileState> {
+        let file = self.file.as_ref()?;
+        (!self.is_sound()).then(|| file.state())
     }
 }
 
@@ -119,12 +114,11 @@ mod tests {
     #[test]
     fn a_panic_costs_only_its_call() {
         let index = crate::testing::index(1, 1);
-        assert!(
-            std::thread::scope(|scope| scope
-                .spawn(|| index.with::<()>(|_| panic!("a bug")))
-                .join())
-            .is_err()
-        );
+        let panicked = std::thread::scope(|scope| {
+            let call = scope.spawn(|| index.with::<()>(|_| panic!("a bug")));
+            call.join().is_err()
+        });
+        assert!(panicked);
         assert!(index.answer(&Query::Package("p0".to_owned())).is_ok());
     }
 }

@@ -1,22 +1,27 @@
 //! Turns a package into rows. This is the costly half of writing, and runs in parallel.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    sync::Arc,
-};
+use std::collections::{BTreeMap, HashMap};
 
 use prost::Message;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::{
-    Totals,
+    Result, Totals,
     blobs::{Number, Packed, Packer},
+    record::{
+        Content, CustomRecord, FindingRecord, IconRecord, OverviewRecord, Record,
+        RelatedImageRecord, records,
+    },
 };
 use crate::{
     api,
-    catalog::{Bundle, Entry, Finding, Gvk, Json, Need, Package},
+    catalog::{Bundle, Entry, Need, Package},
+    finding::Finding,
+    json::Json,
+    kube::{Gvk, Manifest},
 };
 
+/// The rows of one package. `migrations/` describes the columns that the fields are named after.
 pub struct Prepared {
     pub(super) name: String,
     pub(super) default_channel: String,
@@ -32,7 +37,7 @@ pub struct Prepared {
     pub(super) blobs: Vec<Packed>,
     pub(super) bundles: Vec<BundleRow>,
     pub(super) entries: Vec<EntryRow>,
-    /// The places in `bundles` of each API's providers.
+    /// For each API, the places in `bundles` of those that provide it.
     pub(super) apis: BTreeMap<Gvk, Vec<usize>>,
     pub(super) needs: Vec<Need>,
 }
@@ -51,118 +56,106 @@ pub(super) struct BundleRow {
 pub(super) struct EntryRow {
     pub channel: String,
     pub entry: Entry,
-    /// A place in `Prepared::bundles`.
+    /// The place of its bundle in `Prepared::bundles`.
     pub bundle: usize,
     pub depth: Option<i64>,
 }
 
-/// Everything of a package that no table holds.
-#[derive(Serialize, Deserialize)]
-pub(super) struct Record<P> {
-    pub package: P,
-    /// In the order of `Package::all_bundles`.
-    pub contents: Vec<Content>,
-}
-
-#[derive(Serialize, Deserialize)]
-pub(super) struct Content {
-    /// With the file that each came from.
-    pub manifests: Vec<(Number, Arc<str>)>,
-    pub csv_metadata: Option<Number>,
-}
-
 impl Content {
+    /// Hands a bundle's texts to the packer, and keeps their numbers.
     fn of(bundle: &Bundle, packer: &mut Packer) -> Self {
-        let manifests = bundle.manifests.iter().map(|manifest| {
-            let family = format!(
-                "{}/{}",
-                manifest.kind(),
-                if manifest.is_csv() {
-                    ""
-                } else {
-                    manifest.name()
-                }
-            );
-            (
-                packer.add(&family, &manifest.json),
-                manifest.origin.file.clone(),
-            )
-        });
-        let manifests = manifests.collect();
+        let mut manifests = Vec::new();
+        for manifest in &bundle.manifests {
+            // A CSV has a new name in each version, and is still a version of the same file.
+            let name = if manifest.is_csv() {
+                ""
+            } else {
+                manifest.name()
+            };
+            let number = packer.add(&format!("{}/{name}", manifest.kind()), &manifest.json);
+            manifests.push((number, manifest.origin.file.clone()));
+        }
+        let csv_metadata = bundle.csv_metadata.as_ref();
         Self {
             manifests,
-            csv_metadata: bundle
-                .csv_metadata
-                .as_ref()
-                .map(|json| packer.add("metadata", json)),
+            csv_metadata: csv_metadata.map(|json| packer.add("metadata", json)),
         }
     }
 }
 
-fn to_json(value: &impl Serialize) -> anyhow::Result<Json> {
+impl BundleRow {
+    fn new(bundle: &Bundle, content: &Content, summary: &api::Bundle) -> Result<Self> {
+        let objects: Vec<Number> = content
+            .manifests
+            .iter()
+            .map(|(number, _)| *number)
+            .collect();
+        let csv_place = bundle.manifests.iter().position(Manifest::is_csv);
+        let csv = csv_place.map(|place| objects[place]);
+        // Only a CSV that is made from metadata needs them apart from the manifests.
+        let mut related_images = None;
+        if csv.is_none() {
+            let images = records::<_, RelatedImageRecord>(&bundle.related_images);
+            related_images = Some(serde_json::to_string(&images)?);
+        }
+        Ok(Self {
+            name: bundle.name.clone(),
+            version: bundle.version.to_string(),
+            inline_size: bundle.image.is_empty().then(|| bundle.inline_size() as i64),
+            summary: summary.encode_to_vec(),
+            csv,
+            csv_metadata: content.csv_metadata,
+            objects: serde_json::to_string(&objects)?,
+            related_images,
+        })
+    }
+}
+
+fn to_json(value: &impl Serialize) -> Result<Json> {
     Ok(Json::from_compact(serde_json::to_string(value)?))
 }
 
 impl Prepared {
-    /// `package` must be settled.
-    pub fn new(package: &Package, findings: &[Finding], needs: Vec<Need>) -> anyhow::Result<Self> {
+    /// The package must have been through [`crate::catalog::graph::settle`].
+    pub fn new(package: &Package, findings: &[Finding], needs: Vec<Need>) -> Result<Self> {
         let mut packer = Packer::default();
+        // The packer wants the latest version first.
         let mut contents: Vec<Content> = package
             .all_bundles()
             .rev()
             .map(|bundle| Content::of(bundle, &mut packer))
             .collect();
         contents.reverse();
+
         let mut apis: BTreeMap<Gvk, Vec<usize>> = BTreeMap::new();
         let mut bundles = Vec::new();
         for (place, (bundle, content)) in package.bundles.iter().zip(&contents).enumerate() {
             let summary = api::summary(&package.name, bundle);
-            let objects: Vec<Number> = content
-                .manifests
-                .iter()
-                .map(|(number, _)| *number)
-                .collect();
-            let csv = bundle
-                .manifests
-                .iter()
-                .position(|manifest| manifest.is_csv())
-                .map(|i| objects[i]);
-            bundles.push(BundleRow {
-                name: bundle.name.clone(),
-                version: bundle.version.to_string(),
-                inline_size: bundle.image.is_empty().then(|| bundle.inline_size() as i64),
-                summary: summary.encode_to_vec(),
-                csv,
-                csv_metadata: content.csv_metadata,
-                objects: serde_json::to_string(&objects)?,
-                related_images: csv
-                    .is_none()
-                    .then(|| serde_json::to_string(&bundle.related_images))
-                    .transpose()?,
-            });
-            for api::GroupVersionKind {
-                group,
-                version,
-                kind,
-                ..
-            } in summary.provided_apis
-            {
-                apis.entry(Gvk {
-                    group,
-                    version,
-                    kind,
-                })
-                .or_default()
-                .push(place);
+            bundles.push(BundleRow::new(bundle, content, &summary)?);
+            for provided in summary.provided_apis {
+                let api = Gvk {
+                    group: provided.group,
+                    version: provided.version,
+                    kind: provided.kind,
+                };
+                apis.entry(api).or_default().push(place);
             }
         }
-        let answer = package
-            .is_served()
-            .then(|| api::package(package).encode_to_vec());
-        let custom = (!package.custom.is_empty())
-            .then(|| to_json(&package.custom))
-            .transpose()?;
-        let icon = package.icon.as_ref().map(to_json).transpose()?;
+
+        let mut custom = None;
+        if !package.custom.is_empty() {
+            custom = Some(to_json(&records::<_, CustomRecord>(&package.custom))?);
+        }
+        let icon = package.icon.as_ref().map(IconRecord::from);
+        let icon = icon.as_ref().map(to_json).transpose()?;
+        let overview = package.overview().as_ref().map(OverviewRecord::from);
+        let record = Record {
+            package: package.into(),
+            contents,
+        };
+        let finding_records = records::<_, FindingRecord>(findings);
+        let answer = package.is_served().then(|| api::package(package));
+
         let mut prepared = Self {
             name: package.name.clone(),
             default_channel: package.default_channel.clone(),
@@ -174,14 +167,10 @@ impl Prepared {
                 bundles: package.bundles.len(),
                 ..Totals::of_findings(findings)
             },
-            answer,
-            overview: package
-                .overview()
-                .as_ref()
-                .map(serde_json::to_string)
-                .transpose()?,
-            record: packer.add("record", &to_json(&Record { package, contents })?),
-            findings: packer.add("findings", &to_json(&findings)?),
+            answer: answer.map(|answer| answer.encode_to_vec()),
+            overview: overview.as_ref().map(serde_json::to_string).transpose()?,
+            record: packer.add("record", &to_json(&record)?),
+            findings: packer.add("findings", &to_json(&finding_records)?),
             custom: custom.as_ref().map(|json| packer.add("custom", json)),
             icon: icon.as_ref().map(|json| packer.add("icon", json)),
             blobs: packer.pack()?,
@@ -194,42 +183,38 @@ impl Prepared {
         Ok(prepared)
     }
 
-    /// Covers what clients can see, and so no file name.
+    /// The digest covers all that clients can see, and so no file name. `attachments` are the
+    /// custom blobs and the icon.
     fn digest_with<'a>(
         &self,
         package: &Package,
-        others: impl Iterator<Item = &'a Json>,
-    ) -> anyhow::Result<blake3::Hash> {
-        // BLAKE3 is several times faster on one long input.
+        attachments: impl Iterator<Item = &'a Json>,
+    ) -> Result<blake3::Hash> {
+        // The parts are joined first, because BLAKE3 is several times faster on one long input.
         let mut input = Vec::new();
         let mut add = |bytes: &[u8]| {
             input.extend(bytes.len().to_le_bytes());
             input.extend(bytes);
         };
-        add(self.answer.as_deref().unwrap_or_default());
+        add(self.answer.as_deref().unwrap_or(&[]));
         let channel_extras: Vec<_> = package
             .channels
             .iter()
             .map(|channel| &channel.extra)
             .collect();
-        add(&serde_json::to_vec(&(
-            &package.description,
-            &package.extra,
-            channel_extras,
-        ))?);
-        others.for_each(|json| add(json.digest().as_bytes()));
+        let details = (&package.description, &package.extra, channel_extras);
+        add(&serde_json::to_vec(&details)?);
+        for json in attachments {
+            add(json.digest().as_bytes());
+        }
         for (bundle, row) in package.bundles.iter().zip(&self.bundles) {
             add(&row.summary);
-            add(&serde_json::to_vec(&(
-                &bundle.related_images,
-                &bundle.extra,
-            ))?);
-            let texts = bundle
-                .manifests
-                .iter()
-                .map(|manifest| &manifest.json)
-                .chain(&bundle.csv_metadata);
-            texts.for_each(|json| add(json.digest().as_bytes()));
+            let details = (&bundle.related_images, &bundle.extra);
+            add(&serde_json::to_vec(&details)?);
+            let manifests = bundle.manifests.iter().map(|manifest| &manifest.json);
+            for json in manifests.chain(&bundle.csv_metadata) {
+                add(json.digest().as_bytes());
+            }
         }
         for EntryRow { channel, entry, .. } in &self.entries {
             add(&serde_json::to_vec(&(
@@ -246,33 +231,23 @@ impl Prepared {
 }
 
 fn entries(package: &Package) -> Vec<EntryRow> {
-    let places: HashMap<&str, usize> = package
-        .bundles
-        .iter()
-        .enumerate()
-        .map(|(i, bundle)| (&*bundle.name, i))
-        .collect();
+    let names = package.bundles.iter().map(|bundle| bundle.name.as_str());
+    let places: HashMap<&str, usize> = names.zip(0..).collect();
     let mut rows = Vec::new();
     for channel in &package.channels {
-        let depths: HashMap<&str, i64> = channel
-            .graph()
-            .chain()
-            .into_iter()
-            .map(|entry| &*entry.name)
-            .zip(0..)
-            .collect();
-        rows.extend(channel.entries.iter().filter_map(|entry| {
-            let (bundle, depth) = (
-                *places.get(&*entry.name)?,
-                depths.get(&*entry.name).copied(),
-            );
-            Some(EntryRow {
-                channel: channel.name.clone(),
-                entry: entry.clone(),
-                bundle,
-                depth,
-            })
-        }));
+        let chain = channel.graph().chain();
+        let names = chain.iter().map(|entry| entry.name.as_str());
+        let depths: HashMap<&str, i64> = names.zip(0..).collect();
+        for entry in &channel.entries {
+            if let Some(&bundle) = places.get(entry.name.as_str()) {
+                rows.push(EntryRow {
+                    channel: channel.name.clone(),
+                    entry: entry.clone(),
+                    bundle,
+                    depth: depths.get(entry.name.as_str()).copied(),
+                });
+            }
+        }
     }
     rows
 }

@@ -1,238 +1,251 @@
-//! The model, read back from an index.
+//! Reads the model back from an index: packages, their manifests, and findings.
 
-use std::collections::{HashMap, HashSet, hash_map::Entry};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
-use anyhow::Context;
-use rusqlite::{Connection, OptionalExtension};
+use rusqlite::{Connection, OptionalExtension, Params, types::FromSql};
 use serde::de::DeserializeOwned;
 
 use super::{
-    Index,
+    Error, Index, Result,
     blobs::{self, Number},
-    prepare::{Content, Record},
+    record::{Content, CustomRecord, FindingRecord, IconRecord, OverviewRecord, Record, models},
 };
-use crate::catalog::{
-    Bundle, Finding, Icon, Json, Manifest, Miss, Origin, Overview, Package, suggest,
+use crate::{
+    catalog::{Bundle, Catalog, Miss, Overview, Package, QueryError},
+    finding::{Finding, Origin},
+    json::Json,
+    kube::{Gvk, Manifest, csv::Icon},
 };
 
-/// What tells whether a package must be read again. `None` never matches.
+/// The hashes that tell whether a package must be read again. An absent one never matches.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Keys {
+    /// It covers the sizes and times of the package's files, and so is quick to compute.
     pub stamp: Option<[u8; 32]>,
+    /// It covers their content.
     pub fingerprint: Option<[u8; 32]>,
 }
 
-pub(super) fn column<T: rusqlite::types::FromSql>(
+/// The first column of each row that a query gives.
+pub(super) fn column<T: FromSql>(
     connection: &Connection,
     sql: &str,
-    values: impl rusqlite::Params,
-) -> anyhow::Result<Vec<T>> {
-    Ok(connection
-        .prepare_cached(sql)?
-        .query_map(values, |row| row.get(0))?
-        .collect::<Result<_, _>>()?)
+    values: impl Params,
+) -> Result<Vec<T>> {
+    let mut statement = connection.prepare_cached(sql)?;
+    let rows = statement.query_map(values, |row| row.get(0))?;
+    Ok(rows.collect::<Result<_, _>>()?)
 }
 
-pub(super) fn served_names(connection: &Connection) -> anyhow::Result<Vec<String>> {
-    column(
-        connection,
-        "SELECT name FROM packages WHERE answer NOT NULL ORDER BY name",
-        [],
-    )
+pub(super) fn served_names(connection: &Connection) -> Result<Vec<String>> {
+    let sql = "SELECT name FROM packages WHERE answer NOT NULL ORDER BY name";
+    column(connection, sql, [])
 }
 
-/// The JSON blob that one of a package's columns refers to.
-pub(super) fn attachment<T: DeserializeOwned>(
+/// Decodes the JSON blob whose number is in this column of the package's row.
+fn attachment<T: DeserializeOwned>(
     connection: &Connection,
     package: &str,
     column: &str,
-) -> anyhow::Result<Option<T>> {
-    let mut find = connection.prepare_cached(&format!(
-        "SELECT id, {column} FROM packages WHERE name = ? AND {column} NOT NULL"
-    ))?;
-    let found = find
-        .query_row([package], |row| Ok((row.get(0)?, row.get(1)?)))
-        .optional()?;
-    found
-        .map(|(id, number)| {
-            Ok(serde_json::from_slice(&blobs::read(
-                connection, id, number,
-            )?)?)
-        })
-        .transpose()
+) -> Result<Option<T>> {
+    let sql = format!("SELECT id, {column} FROM packages WHERE name = ? AND {column} NOT NULL");
+    let mut statement = connection.prepare_cached(&sql)?;
+    let found = statement.query_row([package], |row| row.try_into());
+    let Some((id, number)) = found.optional()? else {
+        return Ok(None);
+    };
+    let json = blobs::read(connection, id, number)?;
+    Ok(Some(serde_json::from_slice(&json)?))
 }
 
-/// A package whose manifests are read on demand.
+fn icon(connection: &Connection, package: &str) -> Result<Option<Icon>> {
+    Ok(attachment::<IconRecord>(connection, package, "icon")?.map(Icon::from))
+}
+
+pub(super) fn custom_blobs(connection: &Connection, package: &str) -> Result<Vec<CustomRecord>> {
+    let stored: Option<Vec<CustomRecord>> = attachment(connection, package, "custom")?;
+    Ok(stored.into_iter().flatten().collect())
+}
+
+/// A package whose manifests are read on demand, so that only one bundle's are in memory at a time.
 pub struct Stored<'a> {
+    /// Its bundles have no manifests.
     pub package: Package,
     texts: Texts<'a>,
+    /// What each bundle holds, in the order of [`Package::all_bundles`].
     contents: Vec<Content>,
 }
 
+/// Reads the texts of one package.
 struct Texts<'a> {
     index: &'a Index,
-    /// The package's.
-    id: i64,
+    package_id: i64,
 }
 
+/// The texts that have been read, so that bundles with the same manifest share its memory.
+type Known = HashMap<Number, Json>;
+
 impl Stored<'_> {
-    /// The bundle at this place of `package.bundles`, with its manifests.
-    pub fn whole_bundle(&self, place: usize) -> anyhow::Result<Bundle> {
-        let (bundle, content) = self
-            .package
-            .bundles
-            .get(place)
-            .zip(self.contents.get(place))
-            .context("there is no such bundle")?;
+    /// Each served bundle, with its manifests.
+    pub fn whole_bundles(&self) -> impl Iterator<Item = Result<Bundle>> {
+        let served = self.package.bundles.iter().zip(&self.contents);
+        served.map(|(bundle, content)| self.filled_copy(bundle, content))
+    }
+
+    fn filled_copy(&self, bundle: &Bundle, content: &Content) -> Result<Bundle> {
         let mut bundle = bundle.clone();
-        self.texts.fill(&mut bundle, content, &mut HashMap::new())?;
+        self.texts.fill(&mut bundle, content, &mut Known::new())?;
         Ok(bundle)
+    }
+
+    fn into_whole(mut self) -> Result<Package> {
+        let mut known = Known::new();
+        for (bundle, content) in self.package.all_bundles_mut().zip(&self.contents) {
+            self.texts.fill(bundle, content, &mut known)?;
+        }
+        Ok(self.package)
     }
 }
 
 impl Texts<'_> {
-    /// Bundles share the texts in `known`. The lock is taken for each text, so that other calls go on.
-    fn fill(
-        &self,
-        bundle: &mut Bundle,
-        content: &Content,
-        known: &mut HashMap<Number, Json>,
-    ) -> anyhow::Result<()> {
-        let mut text = |number: Number| {
-            let read = || {
-                self.index
-                    .with(|connection| blobs::read_text(connection, self.id, number))
-            };
-            anyhow::Ok(match known.entry(number) {
-                Entry::Occupied(known) => known.get().clone(),
-                Entry::Vacant(new) => new.insert(Json::from_compact(read()?)).clone(),
-            })
-        };
+    fn fill(&self, bundle: &mut Bundle, content: &Content, known: &mut Known) -> Result<()> {
         for (number, file) in &content.manifests {
             bundle.manifests.push(Manifest {
-                json: text(*number)?,
+                json: self.text(*number, known)?,
                 origin: Origin::file(file.clone()),
             });
         }
-        bundle.csv_metadata = content.csv_metadata.map(text).transpose()?;
+        if let Some(number) = content.csv_metadata {
+            bundle.csv_metadata = Some(self.text(number, known)?);
+        }
         Ok(())
+    }
+
+    /// The connection is locked anew for each text, so that other calls can go on in between.
+    fn text(&self, number: Number, known: &mut Known) -> Result<Json> {
+        if let Some(json) = known.get(&number) {
+            return Ok(json.clone());
+        }
+        let text = self
+            .index
+            .with(|connection| blobs::read_text(connection, self.package_id, number))?;
+        let json = Json::from_compact(text);
+        known.insert(number, json.clone());
+        Ok(json)
     }
 }
 
 impl Index {
-    /// Every package that the sources hold, served or not.
-    pub fn names(&self) -> anyhow::Result<Vec<String>> {
-        self.with(|connection| column(connection, "SELECT name FROM packages ORDER BY name", []))
+    pub(super) fn column<T: FromSql>(
+        &self,
+        sql: &str,
+        values: impl Params + Copy,
+    ) -> Result<Vec<T>> {
+        self.with(|connection| column(connection, sql, values))
     }
 
-    /// Of the served packages, by name.
-    pub fn overviews(&self) -> anyhow::Result<Vec<Overview>> {
+    /// Every package that the sources hold, served or not. The empty name is among them if there
+    /// are custom blobs that name no package.
+    pub fn names(&self) -> Result<Vec<String>> {
+        self.column("SELECT name FROM packages ORDER BY name", ())
+    }
+
+    /// The overview of each served package, by name.
+    pub fn overviews(&self) -> Result<Vec<Overview>> {
         let sql = "SELECT overview FROM packages WHERE overview NOT NULL ORDER BY name";
-        let rows: Vec<String> = self.with(|connection| column(connection, sql, []))?;
-        Ok(rows
-            .iter()
-            .map(|json| serde_json::from_str(json))
-            .collect::<Result<_, _>>()?)
+        let rows: Vec<String> = self.column(sql, ())?;
+        rows.iter().map(|json| overview(json)).collect()
     }
 
-    pub fn keys(&self) -> anyhow::Result<HashMap<String, Keys>> {
+    /// A package that is not served has no overview.
+    pub fn overview(&self, package: &str) -> Result<Option<Overview>> {
+        let sql = "SELECT overview FROM packages WHERE name = ? AND overview NOT NULL";
+        let rows: Vec<String> = self.column(sql, [package])?;
+        rows.first().map(|json| overview(json)).transpose()
+    }
+
+    /// The keys that each package was stored with.
+    pub fn keys(&self) -> Result<HashMap<String, Keys>> {
         self.with(|connection| {
             let mut all = connection.prepare("SELECT name, stamp, fingerprint FROM packages")?;
             let rows = all.query_map([], |row| {
-                Ok((
-                    row.get(0)?,
-                    Keys {
-                        stamp: row.get(1)?,
-                        fingerprint: row.get(2)?,
-                    },
-                ))
+                let (name, stamp, fingerprint) = row.try_into()?;
+                Ok((name, Keys { stamp, fingerprint }))
             })?;
             Ok(rows.collect::<Result<_, _>>()?)
         })
     }
 
-    /// Of what each package serves.
-    pub fn digests(&self) -> anyhow::Result<HashMap<String, [u8; 32]>> {
+    /// The digest of what each served package serves.
+    pub fn digests(&self) -> Result<HashMap<String, [u8; 32]>> {
         self.with(|connection| {
-            let mut all =
-                connection.prepare("SELECT name, digest FROM packages WHERE answer NOT NULL")?;
-            Ok(all
-                .query_map([], |row| Ok((row.get(0)?, row.get(1)?)))?
-                .collect::<Result<_, _>>()?)
+            let sql = "SELECT name, digest FROM packages WHERE answer NOT NULL";
+            let mut all = connection.prepare(sql)?;
+            let rows = all.query_map([], |row| row.try_into())?;
+            Ok(rows.collect::<Result<_, _>>()?)
         })
     }
 
-    pub fn icon(&self, package: &str) -> anyhow::Result<Option<Icon>> {
-        self.with(|connection| attachment(connection, package, "icon"))
+    pub fn icon(&self, package: &str) -> Result<Option<Icon>> {
+        self.with(|connection| icon(connection, package))
     }
 
-    /// Fails with a [`Miss`] if there is none.
-    pub fn stored(&self, name: &str) -> anyhow::Result<Stored<'_>> {
+    fn stored_if_present(&self, name: &str) -> Result<Option<Stored<'_>>> {
         self.with(|connection| {
-            let Some(Record::<Package> {
-                mut package,
-                contents,
-            }) = attachment(connection, name, "record")?
-            else {
-                let hint =
-                    suggest::hint(name, served_names(connection)?.iter().map(String::as_str));
-                return Err(Miss(format!("there is no package {name:?}{hint}")).into());
+            let Some(Record { package, contents }) = attachment(connection, name, "record")? else {
+                return Ok(None);
             };
-            package.icon = attachment(connection, name, "icon")?;
-            package.custom = attachment(connection, name, "custom")?.unwrap_or_default();
-            let id =
-                connection.query_row("SELECT id FROM packages WHERE name = ?", [name], |row| {
-                    row.get(0)
-                })?;
-            Ok(Stored {
+            let mut package = Package::from(package);
+            package.icon = icon(connection, name)?;
+            package.custom = models(custom_blobs(connection, name)?);
+            let sql = "SELECT id FROM packages WHERE name = ?";
+            let texts = Texts {
+                index: self,
+                package_id: connection.query_row(sql, [name], |row| row.get(0))?,
+            };
+            Ok(Some(Stored {
                 package,
-                texts: Texts { index: self, id },
-                contents,
-            })
-        })
-    }
-
-    /// A package, with manifests for the bundles that `wants` picks.
-    pub fn package(&self, name: &str, wants: impl Fn(&Bundle) -> bool) -> anyhow::Result<Package> {
-        let (
-            Stored {
-                mut package,
                 texts,
                 contents,
-            },
-            mut known,
-        ) = (self.stored(name)?, HashMap::new());
-        let mut wanted = package
-            .all_bundles_mut()
-            .zip(&contents)
-            .filter(|(bundle, _)| wants(bundle));
-        wanted.try_for_each(|(bundle, content)| texts.fill(bundle, content, &mut known))?;
-        drop(wanted);
-        Ok(package)
+            }))
+        })
     }
 
-    /// A whole package. One that is absent is the same as one that is not served.
-    pub fn package_or_empty(&self, name: &str) -> anyhow::Result<Package> {
-        self.package(name, |_| true)
-            .or_else(|error| error.downcast::<Miss>().map(|_| Package::default()))
+    /// One of the packages that [`Index::names`] lists. Any other name is an [`Error::Miss`].
+    pub fn stored(&self, name: &str) -> Result<Stored<'_>> {
+        match self.stored_if_present(name)? {
+            Some(stored) => Ok(stored),
+            None => Err(Miss::of_package(name, &self.names()?).into()),
+        }
     }
 
-    pub fn findings_of(&self, package: &str) -> anyhow::Result<Vec<Finding>> {
-        Ok(self
-            .with(|connection| attachment(connection, package, "findings"))?
-            .unwrap_or_default())
+    /// A package with the manifests of all its bundles. One that is absent comes back empty, which
+    /// is how a package that is not served looks.
+    pub fn package_or_empty(&self, name: &str) -> Result<Package> {
+        match self.stored_if_present(name)? {
+            Some(stored) => stored.into_whole(),
+            None => Ok(Package::default()),
+        }
     }
 
-    /// Those that no single package yields.
-    pub fn catalog_findings(&self) -> anyhow::Result<Vec<Finding>> {
+    pub fn findings_of(&self, package: &str) -> Result<Vec<Finding>> {
+        let stored = self.with(|connection| attachment(connection, package, "findings"))?;
+        Ok(stored.map_or_else(Vec::new, models::<FindingRecord, _>))
+    }
+
+    /// The findings that no single package yields, such as an unmet dependency.
+    pub fn catalog_findings(&self) -> Result<Vec<Finding>> {
         let json: String = self.with(|connection| {
             Ok(connection.query_row("SELECT findings FROM catalog", [], |row| row.get(0))?)
         })?;
-        Ok(serde_json::from_str(&json)?)
+        Ok(models::<FindingRecord, _>(serde_json::from_str(&json)?))
     }
 
-    /// All of them, by package and then in the order of the files.
-    pub fn findings(&self) -> anyhow::Result<Vec<Finding>> {
+    /// All findings, by package and then by file and line.
+    pub fn findings(&self) -> Result<Vec<Finding>> {
         let mut findings = self.catalog_findings()?;
         for name in self.names()? {
             findings.extend(self.findings_of(&name)?);
@@ -240,11 +253,51 @@ impl Index {
         findings.sort_by(|a, b| {
             (&a.package, a.file(), a.line()).cmp(&(&b.package, b.file(), b.line()))
         });
-        // A broken file that holds several packages is reported by each.
+        // Each package of a broken file reports that file, and once is enough.
         let mut seen = HashSet::new();
         findings.retain(|finding| {
             finding.origin.is_none() || !finding.left_out || seen.insert(finding.to_string())
         });
         Ok(findings)
+    }
+}
+
+fn overview(json: &str) -> Result<Overview> {
+    Ok(serde_json::from_str::<OverviewRecord>(json)?.into())
+}
+
+impl Catalog for Index {
+    fn package_names(&self) -> Result<Vec<String>, QueryError> {
+        let sql = "SELECT name FROM packages WHERE name != '' ORDER BY name";
+        Ok(self.column(sql, ())?)
+    }
+
+    fn outline(&self, name: &str) -> Result<Option<Arc<Package>>, QueryError> {
+        let stored = self.stored_if_present(name)?;
+        Ok(stored.map(|stored| Arc::new(stored.package)))
+    }
+
+    fn whole_bundle(&self, package: &str, name: &str) -> Result<Bundle, QueryError> {
+        let stored = self.stored(package)?;
+        let mut all = stored.package.all_bundles().zip(&stored.contents);
+        match all.find(|(bundle, _)| bundle.name == name) {
+            Some((bundle, content)) => Ok(stored.filled_copy(bundle, content)?),
+            None => Err(Miss::of_bundle(&stored.package, name).into()),
+        }
+    }
+
+    fn packages_providing(&self, api: &Gvk) -> Result<Vec<String>, QueryError> {
+        let sql = "SELECT p.name FROM apis a JOIN packages p ON p.id = a.package
+                   WHERE a.api_group = ? AND a.version = ? AND a.kind = ? ORDER BY p.name";
+        Ok(self.column(sql, [&api.group, &api.version, &api.kind])?)
+    }
+}
+
+impl From<Error> for QueryError {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Miss(miss) => Self::Miss(miss),
+            other => Self::Unreadable(Box::new(other)),
+        }
     }
 }

@@ -1,288 +1,323 @@
-//! Writes a new index, from nothing or from a copy of an older one. No reader sees it before it is whole.
+//! Writes a new index, from nothing or from a copy of an older one. No reader sees it before it is
+//! whole.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use rusqlite::{Connection, backup::Backup, params};
+use rusqlite::{Connection, OptionalExtension, Params, params};
 
 use super::{
-    Index, Keys, MIGRATIONS, Prepared, Totals,
+    Index, Keys, Prepared, Result, Totals,
     file::Unsealed,
-    prepare::{BundleRow, EntryRow},
+    format::{IndexFormat, copy_database, private_database},
+    prepare::EntryRow,
+    read::column,
+    record::{FindingRecord, RequirementRecord, TotalsRecord, records},
 };
 use crate::{
     INDEX_APPLICATION_ID,
-    catalog::{Finding, Range, Requirement, Version},
+    catalog::{Range, Requirement, Version},
+    finding::Finding,
 };
 
-/// Why a [`Writer`] failed follows as the cause.
-#[derive(Debug, thiserror::Error)]
-#[error("cannot write {0}")]
-pub struct Unwritable(String);
-
-impl Unwritable {
-    pub fn at(path: Option<&Path>) -> Self {
-        Self(path.map_or("the temporary index".to_owned(), |path| {
-            path.display().to_string()
-        }))
-    }
-}
-
+/// An index that is being written. Each of its failures is an [`super::Error::Unwritable`].
 pub struct Writer {
-    connection: Connection,
+    tables: Tables,
     file: Option<Unsealed>,
-}
-
-/// A database that has no name. SQLite spills it to a file that it unlinks at once.
-fn private_database() -> rusqlite::Result<Connection> {
-    let folders = [std::env::temp_dir(), "/var/tmp".into(), "/tmp".into()];
-    let can_spill = folders
-        .iter()
-        .any(|folder| tempfile::tempfile_in(folder).is_ok());
-    Connection::open(if can_spill { "" } else { ":memory:" })
+    path: Option<PathBuf>,
 }
 
 impl Writer {
-    /// Without `path`, the index leaves no file behind.
-    pub fn create(path: Option<&Path>, base: Option<&Index>) -> anyhow::Result<Self> {
-        let file = path.map(Unsealed::beside).transpose()?;
-        let copied = file.as_ref().zip(base.and_then(|base| base.file.as_ref()));
-        copied
-            .map(|(file, base)| file.fill_from(base))
-            .transpose()?;
-        let mut connection = match &file {
-            Some(file) => Connection::open(std::path::absolute(file.temporary.path())?)?,
-            None => private_database()?,
+    /// Starts with the packages of `base`. Without a `path`, the index leaves no file behind.
+    pub fn create(path: Option<&Path>, base: Option<&Index>) -> Result<Self> {
+        let create = || {
+            let file = path.map(Unsealed::beside).transpose()?;
+            Ok(Self {
+                tables: Tables::create(file.as_ref(), base)?,
+                file,
+                path: path.map(Path::to_owned),
+            })
         };
-        // Nothing needs a journal: on any failure the whole file is thrown away.
-        connection.execute_batch("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")?;
-        match base {
-            Some(_) if copied.is_some() => {}
-            Some(base) => {
-                base.with(|base| Ok(Backup::new(base, &mut connection)?.step(-1).map(drop)?))?
-            }
-            None => connection.pragma_update(None, "application_id", INDEX_APPLICATION_ID)?,
-        }
-        connection.execute_batch("BEGIN")?;
-        let version: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
-        for (migration, version) in MIGRATIONS.iter().zip(1..).skip(version as usize) {
-            connection.execute_batch(migration)?;
-            connection.pragma_update(None, "user_version", version)?;
-        }
-        Ok(Self { connection, file })
-    }
-
-    fn run(&self, sql: &str, values: impl rusqlite::Params) -> rusqlite::Result<i64> {
-        self.connection.prepare_cached(sql)?.execute(values)?;
-        Ok(self.connection.last_insert_rowid())
-    }
-
-    pub fn remove(&self, name: &str) -> anyhow::Result<()> {
-        let mut find = self
-            .connection
-            .prepare_cached("SELECT id FROM packages WHERE name = ?")?;
-        let Some(id) = find
-            .query_map([name], |row| row.get::<_, i64>(0))?
-            .next()
-            .transpose()?
-        else {
-            return Ok(());
-        };
-        self.run(
-            "DELETE FROM providers WHERE api IN (SELECT id FROM apis WHERE package = ?)",
-            [id],
-        )?;
-        for table in [
-            "blobs", "bundles", "channels", "entries", "edges", "apis", "needs",
-        ] {
-            self.connection
-                .execute(&format!("DELETE FROM {table} WHERE package = ?"), [id])?;
-        }
-        self.run("DELETE FROM packages WHERE id = ?", [id])?;
-        Ok(())
-    }
-
-    pub fn set_keys(&self, name: &str, keys: Keys) -> anyhow::Result<()> {
-        self.run(
-            "UPDATE packages SET stamp = ?, fingerprint = ? WHERE name = ?",
-            (keys.stamp, keys.fingerprint, name),
-        )?;
-        Ok(())
+        naming_file(create(), path)
     }
 
     /// Replaces any package of that name.
-    pub fn add(&self, package: &Prepared, keys: Keys) -> anyhow::Result<()> {
-        let Prepared {
-            name,
-            default_channel,
-            digest,
-            record,
-            findings,
-            custom,
-            icon,
-            answer,
-            overview,
-            description,
-            ..
-        } = package;
-        self.remove(name)?;
-        let totals = serde_json::to_string(&package.totals)?;
-        let id = self.run(
-            "INSERT INTO packages (name, default_channel, digest, stamp, fingerprint, totals, record, findings, custom, icon, answer, overview, description)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            params![name, default_channel, digest.as_bytes(), keys.stamp, keys.fingerprint, totals, record, findings, custom, icon, answer, overview, description],
-        )?;
-        let mut bundles = Vec::new();
-        for BundleRow {
-            name,
-            version,
-            inline_size,
-            summary,
-            csv,
-            csv_metadata,
-            objects,
-            related_images,
-        } in &package.bundles
+    pub fn add(&self, package: &Prepared, keys: Keys) -> Result<()> {
+        naming_file(self.tables.add(package, keys), self.path.as_deref())
+    }
+
+    pub fn remove(&self, package: &str) -> Result<()> {
+        naming_file(self.tables.remove(package), self.path.as_deref())
+    }
+
+    pub fn set_keys(&self, package: &str, keys: Keys) -> Result<()> {
+        let sql = "UPDATE packages SET stamp = ?, fingerprint = ? WHERE name = ?";
+        let outcome = self
+            .tables
+            .run(sql, (keys.stamp, keys.fingerprint, package));
+        naming_file(outcome, self.path.as_deref())
+    }
+
+    /// The finding of each requirement that no package of this catalog meets.
+    pub fn unmet_needs(&self) -> Result<Vec<Finding>> {
+        naming_file(self.tables.unmet_needs(), self.path.as_deref())
+    }
+
+    /// Ends the index with the findings that no single package yields. Its file is not in place
+    /// until [`Index::persist`].
+    pub fn finish(self, findings: &[Finding]) -> Result<Index> {
+        let finish = || {
+            let connection = self.tables.commit(findings)?;
+            let Some(file) = self.file else {
+                return Index::new(connection, None);
+            };
+            connection.close().map_err(|(_, error)| error)?;
+            file.seal()
+        };
+        naming_file(finish(), self.path.as_deref())
+    }
+}
+
+fn naming_file<T>(outcome: Result<T>, path: Option<&Path>) -> Result<T> {
+    outcome.map_err(|error| error.while_writing(path))
+}
+
+/// The tables of the new index, inside the one transaction that writes them.
+struct Tables(Connection);
+
+impl Tables {
+    fn create(file: Option<&Unsealed>, mut base: Option<&Index>) -> Result<Self> {
+        let is_new = base.is_none();
+        // Copying a file is quicker than copying the database page by page.
+        if let (Some(file), Some(index)) = (file, base)
+            && let Some(sealed) = &index.file
         {
-            bundles.push(self.run(
-                "INSERT INTO bundles (package, name, version, inline_size, summary, csv, csv_metadata, objects, related_images)
-                 VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                params![id, name, version, inline_size, summary, csv, csv_metadata, objects, related_images],
-            )?);
+            index.with(|_| file.fill_from(sealed))?;
+            base = None;
         }
-        for (
-            EntryRow {
-                channel,
-                entry,
-                bundle,
-                depth,
-            },
-            number,
-        ) in package.entries.iter().zip(0_i64..)
-        {
-            let skips = serde_json::to_string(&entry.skips)?;
-            self.run(
-                "INSERT INTO entries (package, number, channel, name, bundle, depth, replaces, skips, skip_range) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                params![id, number, channel, entry.name, bundles[*bundle], depth, entry.replaces, skips, entry.skip_range],
-            )?;
-            if *depth == Some(0) {
-                self.run(
-                    "INSERT INTO channels (package, name, head) VALUES (?, ?, ?)",
-                    (id, channel, number),
-                )?;
-            }
-            for older in entry.predecessors() {
-                self.run(
-                    "INSERT OR IGNORE INTO edges (older, package, entry) VALUES (?, ?, ?)",
-                    (older, id, number),
-                )?;
-            }
+        let mut connection = match file {
+            Some(file) => Connection::open(file.staged_path()?)?,
+            None => private_database()?,
+        };
+        // Nothing needs a journal, because on any failure the whole file is thrown away.
+        connection.execute_batch("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")?;
+        if let Some(base) = base {
+            base.with(|base| copy_database(base, &mut connection))?;
+        }
+        if is_new {
+            connection.pragma_update(None, "application_id", INDEX_APPLICATION_ID)?;
+        }
+        connection.execute_batch("BEGIN")?;
+        IndexFormat::LATEST.migrate(&connection)?;
+        Ok(Self(connection))
+    }
+
+    fn run(&self, sql: &str, values: impl Params) -> Result<()> {
+        self.0.prepare_cached(sql)?.execute(values)?;
+        Ok(())
+    }
+
+    /// Inserts one row, and gives its id.
+    fn insert(&self, sql: &str, values: impl Params) -> Result<i64> {
+        Ok(self.0.prepare_cached(sql)?.insert(values)?)
+    }
+
+    fn remove(&self, package: &str) -> Result<()> {
+        const BY_PACKAGE: [&str; 7] = [
+            "blobs", "bundles", "channels", "entries", "edges", "apis", "needs",
+        ];
+        let sql = "SELECT id FROM packages WHERE name = ?";
+        let mut find = self.0.prepare_cached(sql)?;
+        let found = find.query_row([package], |row| row.get::<_, i64>(0));
+        let Some(id) = found.optional()? else {
+            return Ok(());
+        };
+        let sql = "DELETE FROM providers WHERE api IN (SELECT id FROM apis WHERE package = ?)";
+        self.run(sql, [id])?;
+        for table in BY_PACKAGE {
+            let sql = format!("DELETE FROM {table} WHERE package = ?");
+            self.0.execute(&sql, [id])?;
+        }
+        self.run("DELETE FROM packages WHERE id = ?", [id])
+    }
+
+    fn add(&self, package: &Prepared, keys: Keys) -> Result<()> {
+        self.remove(&package.name)?;
+        let id = self.add_package(package, keys)?;
+        let bundle_ids = self.add_bundles(id, package)?;
+        for (row, number) in package.entries.iter().zip(0..) {
+            self.add_entry(id, number, row, bundle_ids[row.bundle])?;
         }
         for (api, providers) in &package.apis {
-            let api = self.run(
-                "INSERT INTO apis (api_group, version, kind, package) VALUES (?, ?, ?, ?)",
-                (&api.group, &api.version, &api.kind, id),
-            )?;
-            let mut insert = self
-                .connection
-                .prepare_cached("INSERT OR IGNORE INTO providers (api, bundle) VALUES (?, ?)")?;
-            providers
-                .iter()
-                .try_for_each(|place| insert.execute((api, bundles[*place])).map(drop))?;
+            let sql = "INSERT INTO apis (api_group, version, kind, package) VALUES (?, ?, ?, ?)";
+            let api_id = self.insert(sql, (&api.group, &api.version, &api.kind, id))?;
+            let sql = "INSERT OR IGNORE INTO providers (api, bundle) VALUES (?, ?)";
+            let mut insert = self.0.prepare_cached(sql)?;
+            for place in providers {
+                insert.execute((api_id, bundle_ids[*place]))?;
+            }
         }
         for blob in &package.blobs {
-            self.run(
-                "INSERT INTO blobs (package, number, base, data) VALUES (?, ?, ?, ?)",
-                (id, blob.number, blob.base, &blob.data),
-            )?;
+            let sql = "INSERT INTO blobs (package, number, base, data) VALUES (?, ?, ?, ?)";
+            self.run(sql, (id, blob.number, blob.base, &blob.data))?;
         }
         for need in &package.needs {
-            let (requirement, finding) = (
-                serde_json::to_string(&need.requirement)?,
-                serde_json::to_string(&need.finding)?,
-            );
-            self.run(
-                "INSERT INTO needs (package, requirement, finding) VALUES (?, ?, ?)",
-                (id, requirement, finding),
-            )?;
+            let requirement = serde_json::to_string(&RequirementRecord::from(&need.requirement))?;
+            let finding = serde_json::to_string(&FindingRecord::from(&need.finding))?;
+            let sql = "INSERT INTO needs (package, requirement, finding) VALUES (?, ?, ?)";
+            self.run(sql, (id, requirement, finding))?;
         }
         Ok(())
     }
 
-    /// The findings of the needs that no package of this catalog meets.
-    pub fn unmet_needs(&self) -> anyhow::Result<Vec<Finding>> {
-        let mut needs = self.connection.prepare(
-            "SELECT requirement, finding FROM needs JOIN packages p ON p.id = package ORDER BY p.name, needs.rowid",
+    fn add_package(&self, package: &Prepared, keys: Keys) -> Result<i64> {
+        self.insert(
+            "INSERT INTO packages (name, default_channel, digest, stamp, fingerprint, totals,
+                                   record, findings, custom, icon, answer, overview, description)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            params![
+                package.name,
+                package.default_channel,
+                package.digest.as_bytes(),
+                keys.stamp,
+                keys.fingerprint,
+                serde_json::to_string(&TotalsRecord::from(&package.totals))?,
+                package.record,
+                package.findings,
+                package.custom,
+                package.icon,
+                package.answer,
+                package.overview,
+                package.description,
+            ],
+        )
+    }
+
+    /// Gives the id of each bundle, in the order of the package's bundles.
+    fn add_bundles(&self, package_id: i64, package: &Prepared) -> Result<Vec<i64>> {
+        let sql = "INSERT INTO bundles (package, name, version, inline_size, summary, csv,
+                                        csv_metadata, objects, related_images)
+                   VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)";
+        let mut ids = Vec::new();
+        for bundle in &package.bundles {
+            let values = params![
+                package_id,
+                bundle.name,
+                bundle.version,
+                bundle.inline_size,
+                bundle.summary,
+                bundle.csv,
+                bundle.csv_metadata,
+                bundle.objects,
+                bundle.related_images,
+            ];
+            ids.push(self.insert(sql, values)?);
+        }
+        Ok(ids)
+    }
+
+    fn add_entry(
+        &self,
+        package_id: i64,
+        number: i64,
+        row: &EntryRow,
+        bundle_id: i64,
+    ) -> Result<()> {
+        self.run(
+            "INSERT INTO entries (package, number, channel, name, bundle, depth, replaces, skips,
+                                  skip_range)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            params![
+                package_id,
+                number,
+                row.channel,
+                row.entry.name,
+                bundle_id,
+                row.depth,
+                row.entry.replaces,
+                serde_json::to_string(&row.entry.skips)?,
+                row.entry.skip_range,
+            ],
         )?;
-        let mut apis = self
-            .connection
-            .prepare("SELECT 1 FROM apis WHERE api_group = ? AND version = ? AND kind = ?")?;
-        let mut versions = self.connection.prepare(
-            "SELECT version FROM packages p JOIN bundles ON package = p.id WHERE p.name = ?",
+        let is_head = row.depth == Some(0);
+        if is_head {
+            let sql = "INSERT INTO channels (package, name, head) VALUES (?, ?, ?)";
+            self.run(sql, (package_id, &row.channel, number))?;
+        }
+        for older in row.entry.predecessors() {
+            let sql = "INSERT OR IGNORE INTO edges (older, package, entry) VALUES (?, ?, ?)";
+            self.run(sql, (older, package_id, number))?;
+        }
+        Ok(())
+    }
+
+    fn unmet_needs(&self) -> Result<Vec<Finding>> {
+        let mut needs = self.0.prepare(
+            "SELECT requirement, finding FROM needs JOIN packages p ON p.id = package
+             ORDER BY p.name, needs.rowid",
         )?;
         let mut unmet = Vec::new();
-        for row in needs.query_map([], |row| {
-            Ok((row.get::<_, String>(0)?, row.get::<_, String>(1)?))
-        })? {
-            let (requirement, finding) = row?;
-            let is_met = match serde_json::from_str(&requirement)? {
-                Requirement::Api(api) => apis.exists((api.group, api.version, api.kind))?,
-                Requirement::Package { name, range } => {
-                    // A range that does not parse has a finding of its own.
-                    let Ok(range) = range.parse::<Range>() else {
-                        continue;
-                    };
-                    let versions = versions.query_map([name], |row| row.get::<_, String>(0))?;
-                    versions.flatten().any(|version| {
-                        version
-                            .parse::<Version>()
-                            .is_ok_and(|version| range.contains(&version))
-                    })
-                }
-            };
-            if !is_met {
-                unmet.push(serde_json::from_str(&finding)?);
+        for row in needs.query_map([], |row| row.try_into())? {
+            let (requirement, finding): (String, String) = row?;
+            let requirement = serde_json::from_str::<RequirementRecord>(&requirement)?;
+            if self.lacks(requirement.into())? {
+                unmet.push(serde_json::from_str::<FindingRecord>(&finding)?.into());
             }
         }
         Ok(unmet)
     }
 
-    /// `findings` are those that no single package yields. A file is not in place until [`Index::persist`].
-    pub fn finish(self, findings: &[Finding]) -> anyhow::Result<Index> {
-        let (mut digest, mut totals) = (blake3::Hasher::new(), Totals::of_findings(findings));
-        let mut packages = self.connection.prepare(
+    fn lacks(&self, requirement: Requirement) -> Result<bool> {
+        match requirement {
+            Requirement::Api(api) => {
+                let sql = "SELECT 1 FROM apis WHERE api_group = ? AND version = ? AND kind = ?";
+                let mut providers = self.0.prepare_cached(sql)?;
+                Ok(!providers.exists((api.group, api.version, api.kind))?)
+            }
+            Requirement::Package { name, range } => {
+                // A range that does not parse has a finding of its own.
+                let Ok(range) = range.parse::<Range>() else {
+                    return Ok(false);
+                };
+                let sql = "SELECT version FROM packages p JOIN bundles ON package = p.id
+                           WHERE p.name = ?";
+                let texts: Vec<String> = column(&self.0, sql, [name])?;
+                let mut versions = texts.iter().filter_map(|text| text.parse::<Version>().ok());
+                Ok(!versions.any(|version| range.contains(&version)))
+            }
+        }
+    }
+
+    /// Writes the one row about the whole catalog, and ends the transaction.
+    fn commit(self, findings: &[Finding]) -> Result<Connection> {
+        let (digest, mut totals) = self.sum_of_packages()?;
+        totals += Totals::of_findings(findings);
+        self.run("DELETE FROM catalog", [])?;
+        self.run(
+            "INSERT INTO catalog (digest, totals, findings) VALUES (?, ?, ?)",
+            params![
+                digest.to_string(),
+                serde_json::to_string(&TotalsRecord::from(&totals))?,
+                serde_json::to_string(&records::<_, FindingRecord>(findings))?,
+            ],
+        )?;
+        self.0.execute_batch("COMMIT")?;
+        Ok(self.0)
+    }
+
+    /// The digest of what clients can see, and the totals of all packages.
+    fn sum_of_packages(&self) -> Result<(blake3::Hash, Totals)> {
+        let mut packages = self.0.prepare(
             "SELECT totals, digest, answer NOT NULL OR custom NOT NULL FROM packages ORDER BY name",
         )?;
-        for row in packages.query_map([], |row| {
-            Ok((
-                row.get::<_, String>(0)?,
-                row.get::<_, [u8; 32]>(1)?,
-                row.get(2)?,
-            ))
-        })? {
-            let (own_totals, own_digest, is_visible) = row?;
-            totals += serde_json::from_str(&own_totals)?;
+        let mut digest = blake3::Hasher::new();
+        let mut totals = Totals::default();
+        for row in packages.query_map([], |row| row.try_into())? {
+            let (own_totals, own_digest, is_visible): (String, [u8; 32], bool) = row?;
+            totals += serde_json::from_str::<TotalsRecord>(&own_totals)?.into();
             if is_visible {
                 digest.update(&own_digest);
             }
         }
-        drop(packages);
-        self.run("DELETE FROM catalog", [])?;
-        let row = (
-            digest.finalize().to_string(),
-            serde_json::to_string(&totals)?,
-            serde_json::to_string(findings)?,
-        );
-        self.run(
-            "INSERT INTO catalog (digest, totals, findings) VALUES (?, ?, ?)",
-            row,
-        )?;
-        self.connection.execute_batch("COMMIT")?;
-        match self.file {
-            None => Index::new(self.connection, None),
-            Some(file) => {
-                self.connection.close().map_err(|(_, error)| error)?;
-                file.seal()
-            }
-        }
+        Ok((digest.finalize(), totals))
     }
 }

@@ -9,51 +9,57 @@ use std::{
     },
 };
 
-use anyhow::Context;
-
-use super::{Progress, Request, changes::Plan, delta::Delta, package::Job, reload};
+use super::{
+    Error, Request, Result, changes::Plan, delta::Delta, last_good, package::Job, request::Found,
+};
 use crate::{
-    catalog::Finding,
-    index::{Index, Keys, Prepared, Unwritable, Writer},
-    source::Sources,
+    finding::{Code, Finding},
+    index::{Index, Keys, Prepared, Writer},
     system,
 };
 
 /// Each thread holds a whole package, so more would cost memory that a pod does not have.
 const MAX_THREADS: usize = 4;
-/// Reading recurses into documents and folders.
+/// Reading recurses into documents and folders, so it needs more than the usual stack.
 const STACK_BYTES: usize = 16 << 20;
 
+/// A function that is told the bytes read so far, and the total.
+pub type Progress<'a> = &'a (dyn Fn(u64, u64) + Sync);
+
+/// One load of a request. Start from [`Build::new`], and set the fields that differ.
 #[derive(Clone, Copy)]
 pub struct Build<'a> {
     pub request: &'a Request,
     /// The index to take unchanged packages from.
     pub previous: Option<&'a Arc<Index>>,
-    /// Where [`Index::persist`] is to put it.
+    /// Where [`Index::persist`] is to put the index. Without a path, it is a temporary one.
     pub out: Option<&'a Path>,
-    /// An error that would cost something in `previous` keeps that package as it is there.
+    /// If a new error would leave out part of a package, the package stays as it is in `previous`.
     pub keeps_last_good: bool,
-    /// Stores nothing about this machine, such as file times.
+    /// The index stores nothing about this machine, such as the times of files.
     pub is_portable: bool,
     pub progress: Progress<'a>,
 }
 
 pub struct Built {
     pub index: Arc<Index>,
-    /// How many packages were read.
+    /// How many packages were read. The others were taken from the previous index.
     pub read: usize,
     /// The errors of the packages that keep their last good state.
     pub held: Vec<Finding>,
 }
 
+/// What becomes of a package that has been read.
 enum Step {
     Write(Box<Prepared>, Keys),
+    /// It stays as it was, because of these errors.
     Hold(Vec<Finding>),
 }
 
 /// Applies steps in the order of their jobs, so that the file does not depend on timing.
 struct Queue {
     writer: Writer,
+    /// The steps that were ready before their turn, by the place of their job.
     waiting: BTreeMap<usize, Step>,
     applied: usize,
     bytes_read: u64,
@@ -72,152 +78,141 @@ impl<'a> Build<'a> {
         }
     }
 
-    pub fn run(self) -> anyhow::Result<Built> {
-        if let Some(path) = self.request.ready_index().filter(|_| self.out.is_none()) {
+    /// A fault in the content does not fail a build: it is a finding in the index.
+    pub fn run(self) -> Result<Built> {
+        if self.out.is_none()
+            && let Some(path) = self.request.ready_index()
+        {
             return Ok(Built {
-                index: Index::open(path)?.into(),
+                index: Arc::new(Index::open(path)?),
                 read: 0,
                 held: Vec::new(),
             });
         }
-        let threads = std::thread::available_parallelism()
-            .map_or(1, usize::from)
-            .min(MAX_THREADS);
-        let pool = rayon::ThreadPoolBuilder::new()
-            .num_threads(threads)
-            .stack_size(STACK_BYTES);
-        let built = pool.build_scoped(
-            |thread| thread.run(),
-            |pool| pool.install(|| self.in_pool()),
-        );
-        system::release_memory();
-        built.context("cannot start threads")?
+        let processors = std::thread::available_parallelism().map_or(1, usize::from);
+        let built = rayon::ThreadPoolBuilder::new()
+            .num_threads(processors.min(MAX_THREADS))
+            .stack_size(STACK_BYTES)
+            .build_scoped(
+                |thread| thread.run(),
+                |pool| pool.install(|| self.run_in_pool()),
+            );
+        // Somebody may be waiting for an update, so a server releases memory after publishing one.
+        if self.previous.is_none() {
+            system::release_memory();
+        }
+        built?
     }
 
-    fn in_pool(self) -> anyhow::Result<Built> {
+    fn previous_index(self) -> Option<&'a Index> {
+        self.previous.map(Arc::as_ref)
+    }
+
+    fn run_in_pool(self) -> Result<Built> {
         let request = self.request;
-        let (Sources { units, findings }, overlays) = request.find_packages()?;
-        let plan = Plan::new(&request.changes, &units, &overlays)?;
-        let jobs: Vec<Job> = units
-            .iter()
-            .filter(|unit| plan.includes(&unit.name))
-            .map(|unit| Job {
-                unit,
-                request,
-                plan: &plan,
-            })
-            .collect();
-        self.write(Delta::new(
-            &jobs,
-            findings,
-            self.previous.map(|index| &**index),
-            self.keeps_last_good,
-        )?)
+        let Found { sources, overlays } = request.find_packages()?;
+        let plan = Plan::new(&request.changes, &sources.package_sources, &overlays)?;
+        let mut findings = sources.findings;
+        findings.extend(plan.unused_sources(&sources.shares));
+        let mut jobs = Vec::new();
+        for source in &sources.package_sources {
+            if plan.includes(&source.name) {
+                jobs.push(Job::new(source, request, &plan));
+            }
+        }
+        let delta = Delta::new(&jobs, findings, self.previous_index(), self.keeps_last_good)?;
+        let create_writer = || Writer::create(self.out, self.previous_index());
+        let Some(previous) = self.previous.filter(|_| delta.has_same_content) else {
+            return self.write(create_writer()?, delta);
+        };
+        // New stamps only save time at the next build, so it is no failure if they go unwritten.
+        if !delta.restamped.is_empty()
+            && let Ok(writer) = create_writer()
+        {
+            return self.write(writer, delta);
+        }
+        Ok(Built {
+            index: previous.clone(),
+            read: 0,
+            held: delta.held,
+        })
     }
 
-    fn write(self, delta: Delta) -> anyhow::Result<Built> {
-        let create = || {
-            Writer::create(self.out, self.previous.map(|index| &**index))
-                .with_context(|| self.failure())
+    fn write(self, writer: Writer, delta: Delta) -> Result<Built> {
+        for (name, keys) in delta.restamped {
+            writer.set_keys(name, keys)?;
+        }
+        for name in &delta.gone {
+            writer.remove(name)?;
+        }
+        let queue = Queue {
+            writer,
+            waiting: BTreeMap::new(),
+            applied: 0,
+            bytes_read: 0,
+            held: delta.held,
         };
-        let writer = match self.previous.filter(|_| delta.has_same_content) {
-            None => create()?,
-            // New stamps only save time later, so they may go unwritten.
-            Some(index) => match (!delta.restamped.is_empty()).then(create) {
-                Some(Ok(writer)) => writer,
-                None | Some(Err(_)) => {
-                    return Ok(Built {
-                        index: index.clone(),
-                        read: 0,
-                        held: delta.held,
-                    });
-                }
-            },
-        };
-        let Delta {
-            changed,
-            restamped,
-            gone,
-            mut findings,
-            held,
-            ..
-        } = delta;
-        restamped
-            .into_iter()
-            .try_for_each(|(name, keys)| writer.set_keys(name, keys))
-            .with_context(|| self.failure())?;
-        gone.iter()
-            .try_for_each(|name| writer.remove(name))
-            .with_context(|| self.failure())?;
-        let Queue { writer, held, .. } = self.run_jobs(
-            &changed,
-            Queue {
-                writer,
-                waiting: BTreeMap::new(),
-                applied: 0,
-                bytes_read: 0,
-                held,
-            },
-        )?;
+        let Queue { writer, held, .. } = self.run_jobs(&delta.changed, &delta.unread, queue)?;
+        let mut findings = delta.findings;
+        // A finding that holds a package back is not stored. It then counts as new at the next
+        // reload, and holds the package back again.
+        findings.retain(|finding| !(delta.unread.contains(finding) && held.contains(finding)));
         if self.request.only.is_none() {
             findings.extend(writer.unmet_needs()?);
         }
-        let index = writer.finish(&findings).with_context(|| self.failure())?;
         Ok(Built {
-            index: index.into(),
-            read: changed.len(),
+            index: Arc::new(writer.finish(&findings)?),
+            read: delta.changed.len(),
             held,
         })
     }
 
-    fn failure(self) -> Unwritable {
-        Unwritable::at(self.out)
-    }
-
-    /// Each thread takes one package at a time. Once none is left, it helps with the others' files.
-    fn run_jobs(self, jobs: &[&Job], queue: Queue) -> anyhow::Result<Queue> {
-        let total = jobs.iter().map(|job| job.unit.weight()).sum();
-        let (next, queue) = (AtomicUsize::new(0), Mutex::new(queue));
-        let work = || {
+    /// Each thread takes one package at a time. Once no package is left, it helps to parse the
+    /// files of the other threads' packages.
+    fn run_jobs(self, jobs: &[&Job], unread: &[Finding], queue: Queue) -> Result<Queue> {
+        let total_bytes = jobs.iter().map(|job| job.source.weight()).sum();
+        let next = AtomicUsize::new(0);
+        let queue = Mutex::new(queue);
+        let work = || -> Result<()> {
             loop {
                 let place = next.fetch_add(1, Ordering::Relaxed);
                 let Some(job) = jobs.get(place) else {
-                    return anyhow::Ok(());
+                    return Ok(());
                 };
-                let step = self.step(job)?;
+                let step = self.step(job, unread)?;
                 let mut queue = queue.lock().unwrap_or_else(PoisonError::into_inner);
-                queue.push(place, step).with_context(|| self.failure())?;
-                queue.bytes_read += job.unit.weight();
-                (self.progress)(queue.bytes_read, total);
+                queue.push(place, step)?;
+                queue.bytes_read += job.source.weight();
+                (self.progress)(queue.bytes_read, total_bytes);
             }
         };
-        let outcomes =
-            rayon::broadcast(|_| work().inspect_err(|_| next.store(jobs.len(), Ordering::Relaxed)));
-        outcomes.into_iter().collect::<anyhow::Result<()>>()?;
+        let stop_others = |_: &Error| next.store(jobs.len(), Ordering::Relaxed);
+        for outcome in rayon::broadcast(|_| work().inspect_err(stop_others)) {
+            outcome?;
+        }
         Ok(queue.into_inner().unwrap_or_else(PoisonError::into_inner))
     }
 
-    fn step(self, job: &Job) -> anyhow::Result<Step> {
+    fn step(self, job: &Job, unread: &[Finding]) -> Result<Step> {
         let outcome = job.run();
-        if let Some(previous) = self.previous.filter(|_| self.keeps_last_good) {
-            let errors = reload::reasons_to_hold(previous, &outcome)?;
+        if self.keeps_last_good
+            && let Some(previous) = self.previous
+        {
+            let errors = last_good::reasons_to_hold(previous, &outcome, unread)?;
             if !errors.is_empty() {
                 return Ok(Step::Hold(errors));
             }
         }
-        let keys = job.keys();
-        Ok(Step::Write(
-            outcome.prepare()?.into(),
-            Keys {
-                stamp: keys.stamp.filter(|_| !self.is_portable),
-                ..keys
-            },
-        ))
+        let mut keys = job.keys();
+        if self.is_portable {
+            keys.stamp = None;
+        }
+        Ok(Step::Write(Box::new(outcome.prepare()?), keys))
     }
 }
 
 impl Queue {
-    fn push(&mut self, place: usize, step: Step) -> anyhow::Result<()> {
+    fn push(&mut self, place: usize, step: Step) -> Result<()> {
         self.waiting.insert(place, step);
         while let Some(step) = self.waiting.remove(&self.applied) {
             match step {
@@ -227,5 +222,17 @@ impl Queue {
             self.applied += 1;
         }
         Ok(())
+    }
+}
+
+/// Fails if the index serves no package, which is never what a user meant to serve or write.
+pub fn refuse_empty(index: &Index) -> Result<()> {
+    if index.totals.packages > 0 {
+        return Ok(());
+    }
+    let mut findings = index.catalog_findings()?.into_iter();
+    match findings.find(|finding| finding.code == Code::EmptyCatalog) {
+        Some(finding) => Err(Error::NoPackage(Box::new(finding))),
+        None => Err(Error::NothingServed),
     }
 }

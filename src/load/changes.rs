@@ -1,20 +1,19 @@
 //! What the user asks to have changed between reading a package and serving it.
 
-use std::{
-    collections::BTreeMap,
-    sync::{Once, OnceLock},
-};
+use std::collections::{BTreeMap, BTreeSet};
 
-use rayon::prelude::*;
-
+use super::outlines::Outlines;
 use crate::{
-    catalog::{Finding, Miss, Package, graph, kube::KubeVersion},
+    catalog::{Package, QueryError, graph},
     convert::{
         self,
         api_version::Converter,
-        filter::{self, Choice, Filter, Shelf},
+        filter::{self, Choice, Filter},
     },
-    source::{Root, Unit},
+    finding::{Code, Finding, Origin},
+    kube::KubeVersion,
+    source::{PackageSource, Root},
+    wording,
 };
 
 #[derive(Clone, Default)]
@@ -24,6 +23,7 @@ pub struct Changes {
     pub filter: Filter,
     /// The cluster to rewrite API versions for.
     pub kube_version: Option<KubeVersion>,
+    /// Whether to drop the descriptions from the CRDs of bundles that are too large.
     pub slim: bool,
 }
 
@@ -36,39 +36,68 @@ impl Changes {
     }
 }
 
-/// The changes, worked out for one build.
+/// The changes, worked out for the packages of one build.
 pub struct Plan<'a> {
     changes: &'a Changes,
-    overlays: &'a [Unit],
-    /// `None` if nothing is filtered.
+    overlays: &'a [PackageSource],
+    /// What stays of each package. It is `None` if nothing is filtered.
     choices: Option<BTreeMap<String, Choice>>,
 }
 
 impl<'a> Plan<'a> {
-    pub fn new(changes: &'a Changes, units: &[Unit], overlays: &'a [Unit]) -> Result<Self, Miss> {
+    pub fn new(
+        changes: &'a Changes,
+        package_sources: &[PackageSource],
+        overlays: &'a [PackageSource],
+    ) -> Result<Self, QueryError> {
         let mut plan = Self {
             changes,
             overlays,
             choices: None,
         };
         if !changes.filter.is_empty() {
-            let packages = units.iter().map(|unit| (unit, OnceLock::new())).collect();
-            plan.choices = Some(changes.filter.choose(&Outlines {
-                plan: &plan,
-                packages,
-                all: Once::new(),
-            })?);
+            // The filter chooses among the bundles of the overlays too.
+            let read = |source: &PackageSource| {
+                let (mut package, mut findings) = source.read();
+                plan.apply_overlay(&mut package, &mut findings);
+                package
+            };
+            let choices = changes
+                .filter
+                .choose(&Outlines::new(package_sources, &read))?;
+            plan.choices = Some(choices);
         }
         Ok(plan)
     }
 
+    /// Whether anything of the package stays. The empty name stands for the custom blobs that name
+    /// no package, which pass every filter.
     pub fn includes(&self, package: &str) -> bool {
-        self.choices
-            .as_ref()
-            .is_none_or(|choices| choices.contains_key(package))
+        match &self.choices {
+            Some(choices) => package.is_empty() || choices.contains_key(package),
+            None => true,
+        }
     }
 
-    pub fn overlay(&self, package: &str) -> Option<&'a Unit> {
+    /// Warns of each source of which the filter keeps nothing. `shares` has the label of each
+    /// source, and the names of its packages.
+    pub fn unused_sources(&self, shares: &[(String, BTreeSet<String>)]) -> Vec<Finding> {
+        let mut findings = Vec::new();
+        for (label, names) in shares {
+            if names.is_empty() || names.iter().any(|name| self.includes(name)) {
+                continue;
+            }
+            let names = wording::list(names);
+            let message = format!("--package keeps nothing of {label}, which holds {names}");
+            let finding = Finding::warning(Code::Filtered, message)
+                .help("--package applies to every source; repeat it to keep one of these too")
+                .at(Origin::file(label.as_str()));
+            findings.push(finding);
+        }
+        findings
+    }
+
+    pub fn overlay(&self, package: &str) -> Option<&'a PackageSource> {
         self.overlays.iter().find(|overlay| overlay.name == package)
     }
 
@@ -76,86 +105,38 @@ impl<'a> Plan<'a> {
         self.choices.as_ref()?.get(package)
     }
 
-    /// Differs whenever the package would be changed differently.
+    /// A text that differs whenever the package would be changed differently.
     pub fn key(&self, package: &str) -> String {
-        format!(
-            "{:?}",
-            (
-                self.changes.slim,
-                self.changes.kube_version,
-                self.choice(package)
-            )
-        )
+        let changes = self.changes;
+        let settings = (changes.slim, changes.kube_version, self.choice(package));
+        format!("{settings:?}")
     }
 
     fn apply_overlay(&self, package: &mut Package, findings: &mut Vec<Finding>) {
         if let Some(overlay) = self.overlay(&package.name) {
-            let (top, own) = overlay.read_overlay();
-            findings.extend(own);
-            graph::overlay(package, top, findings);
+            let (bundles, own_findings) = overlay.read_overlay();
+            findings.extend(own_findings);
+            graph::overlay(package, bundles, findings);
         }
     }
 
+    /// Makes the changes to one package, and adds a finding for each.
     pub fn apply(&self, package: &mut Package, findings: &mut Vec<Finding>) {
         self.apply_overlay(package, findings);
         if let Some(choice) = self.choice(&package.name) {
             filter::keep_only(package, choice, findings);
         }
-        if let Some(mut converter) = self.changes.kube_version.map(Converter::new) {
-            // OLM takes the others from their images, whatever is served here.
-            let inline = package
-                .all_bundles_mut()
-                .filter(|bundle| bundle.image.is_empty());
-            inline.for_each(|bundle| converter.bundle(bundle, findings));
+        if let Some(version) = self.changes.kube_version {
+            let mut converter = Converter::new(version);
+            for bundle in package.all_bundles_mut() {
+                // OLM takes a bundle that has an image from that image, whatever is served here.
+                if bundle.image.is_empty() {
+                    converter.bundle(bundle, findings);
+                }
+            }
         }
         if self.changes.slim {
             convert::slim(package, findings);
         }
-    }
-}
-
-/// Packages without their manifests, each read when the filter first asks for it.
-struct Outlines<'a> {
-    plan: &'a Plan<'a>,
-    packages: Vec<(&'a Unit, OnceLock<Package>)>,
-    all: Once,
-}
-
-impl Outlines<'_> {
-    fn outline<'p>(&self, (unit, package): &'p (&Unit, OnceLock<Package>)) -> &'p Package {
-        package.get_or_init(|| {
-            let (mut package, mut findings) = unit.read();
-            self.plan.apply_overlay(&mut package, &mut findings);
-            package
-                .all_bundles_mut()
-                .for_each(|bundle| (bundle.manifests, bundle.csv_metadata) = (Vec::new(), None));
-            package
-        })
-    }
-}
-
-impl Shelf for Outlines<'_> {
-    fn names(&self) -> Vec<&str> {
-        self.packages.iter().map(|(unit, _)| &*unit.name).collect()
-    }
-
-    fn get(&self, name: &str) -> Option<&Package> {
-        self.packages
-            .iter()
-            .find(|(unit, _)| unit.name == name)
-            .map(|slot| self.outline(slot))
-    }
-
-    fn all(&self) -> Vec<&Package> {
-        // Two at a time: a thread that waits on one package's files would otherwise start on the next.
-        self.all.call_once(|| {
-            self.packages
-                .chunks(2)
-                .for_each(|pair| pair.par_iter().for_each(|slot| _ = self.outline(slot)))
-        });
-        self.packages
-            .iter()
-            .map(|slot| self.outline(slot))
-            .collect()
     }
 }

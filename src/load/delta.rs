@@ -1,85 +1,112 @@
 //! How the sources differ from an earlier index of them.
 
-use std::collections::HashSet;
+use std::{
+    cmp::Reverse,
+    collections::{HashMap, HashSet},
+};
 
 use rayon::prelude::*;
 
-use super::{package::Job, reload};
+use super::{Result, last_good, package::Job};
 use crate::{
-    catalog::Finding,
+    catalog::Catalog,
+    finding::Finding,
     index::{Index, Keys},
 };
 
 pub struct Delta<'a> {
-    /// To be read. The largest come first, so that none is left running alone at the end.
+    /// The packages to read. The largest come first, so that none is left running alone at the end.
     pub changed: Vec<&'a Job<'a>>,
-    /// Packages whose files were touched, but hold the same.
+    /// The packages whose files were touched but hold the same, with their new keys.
     pub restamped: Vec<(&'a str, Keys)>,
+    /// The packages that the sources no longer hold.
     pub gone: Vec<String>,
-    /// Those that belong to no package.
+    /// The findings that belong to no package.
     pub findings: Vec<Finding>,
-    /// Why packages that seem gone are kept.
+    /// Those of `findings` that are new, and say that a file is not read.
+    pub unread: Vec<Finding>,
+    /// Those of `unread` for which a package that seems to be gone is kept.
     pub held: Vec<Finding>,
+    /// Whether a new index would hold the same packages and findings as the earlier one.
     pub has_same_content: bool,
 }
 
 impl<'a> Delta<'a> {
     pub fn new(
         jobs: &'a [Job<'a>],
-        mut findings: Vec<Finding>,
+        findings: Vec<Finding>,
         previous: Option<&Index>,
         keeps_last_good: bool,
-    ) -> anyhow::Result<Self> {
-        let old = previous.map(Index::keys).transpose()?.unwrap_or_default();
-        let known = |job: &Job| old.get(&job.unit.name).copied().unwrap_or_default();
-        let touched = jobs.par_iter().filter(|job| {
-            known(job)
-                .stamp
-                .is_none_or(|stamp| Some(stamp) != job.stamp())
-        });
-        let (same, mut changed): (Vec<&Job>, Vec<&Job>) = touched.partition(|job| {
-            known(job)
-                .fingerprint
-                .is_some_and(|print| Some(print) == job.keys().fingerprint)
-        });
-        changed.sort_by_cached_key(|job| std::cmp::Reverse(job.unit.weight()));
-        let restamped = same
-            .into_iter()
-            .map(|job| (&*job.unit.name, job.keys()))
-            .filter(|(name, keys)| old.get(*name) != Some(keys))
-            .collect();
-
-        let present: HashSet<&String> = jobs.iter().map(|job| &job.unit.name).collect();
-        let mut gone: Vec<String> = old
-            .keys()
-            .filter(|name| !present.contains(name))
-            .cloned()
-            .collect();
-        let mut stored = previous
-            .map(Index::catalog_findings)
-            .transpose()?
-            .unwrap_or_default();
-        stored.retain(|finding| finding.package.is_none());
-        // A file too broken to name its package may be the one that is gone.
-        let held = if keeps_last_good && !gone.is_empty() {
-            reload::new_losses(&stored, &findings)
-        } else {
-            Vec::new()
+    ) -> Result<Self> {
+        let Some(previous) = previous else {
+            return Ok(Self::by_keys(jobs, findings, &HashMap::new()));
         };
-        if !held.is_empty() {
-            (gone, findings) = (Vec::new(), stored.clone());
+        let mut delta = Self::by_keys(jobs, findings, &previous.keys()?);
+        let mut stored = previous.catalog_findings()?;
+        stored.retain(|finding| finding.package.is_none());
+        if keeps_last_good {
+            delta.unread = last_good::newly_unread(&stored, &delta.findings);
+            delta.keep_unread_packages(previous)?;
         }
-        let has_same_findings = stored
-            .iter()
-            .map(ToString::to_string)
-            .eq(findings.iter().map(ToString::to_string));
-        Ok(Self {
-            has_same_content: changed.is_empty() && gone.is_empty() && has_same_findings,
+        let old_texts = stored.iter().map(Finding::to_string);
+        let new_texts = delta.findings.iter().map(Finding::to_string);
+        delta.has_same_content =
+            delta.changed.is_empty() && delta.gone.is_empty() && old_texts.eq(new_texts);
+        Ok(delta)
+    }
+
+    /// Sorts the packages by how their keys compare with the `old` ones. A file is read only if
+    /// the stamp of its package differs.
+    fn by_keys(jobs: &'a [Job<'a>], findings: Vec<Finding>, old: &HashMap<String, Keys>) -> Self {
+        let old_keys = |job: &Job| old.get(&job.source.name).copied().unwrap_or_default();
+        let is_touched = |job: &&Job| match old_keys(job).stamp {
+            Some(stamp) => job.stamp() != Some(stamp),
+            None => true,
+        };
+        let holds_the_same = |job: &&Job| match old_keys(job).fingerprint {
+            Some(fingerprint) => job.keys().fingerprint == Some(fingerprint),
+            None => false,
+        };
+        let (same, mut changed): (Vec<&Job>, Vec<&Job>) =
+            jobs.par_iter().filter(is_touched).partition(holds_the_same);
+        changed.sort_by_cached_key(|job| Reverse(job.source.weight()));
+
+        let mut restamped = Vec::new();
+        for job in same {
+            let keys = job.keys();
+            if keys != old_keys(job) {
+                restamped.push((job.source.name.as_str(), keys));
+            }
+        }
+        let present: HashSet<&String> = jobs.iter().map(|job| &job.source.name).collect();
+        let gone = old.keys().filter(|name| !present.contains(name));
+        Self {
             changed,
             restamped,
-            gone,
+            gone: gone.cloned().collect(),
             findings,
-            held,
-        })
+            unread: Vec::new(),
+            held: Vec::new(),
+            has_same_content: false,
+        }
+    }
+
+    /// Keeps each package that may only seem to be gone, because a file near it is not read now.
+    fn keep_unread_packages(&mut self, previous: &Index) -> Result<()> {
+        if self.unread.is_empty() {
+            return Ok(());
+        }
+        for name in std::mem::take(&mut self.gone) {
+            let old = previous.find_package(&name)?;
+            let reasons = last_good::reasons_to_keep(&old, &self.unread);
+            if reasons.is_empty() {
+                self.gone.push(name);
+            }
+            self.held.extend(reasons);
+        }
+        // A finding that keeps a package is not stored. It then counts as new at the next reload,
+        // and keeps the package again.
+        self.findings.retain(|finding| !self.held.contains(finding));
+        Ok(())
     }
 }

@@ -1,29 +1,29 @@
-//! An index as a file-based catalog, with one bundle's manifests in memory at a time.
+//! Writes an index out as a file-based catalog, with one bundle's manifests in memory at a time.
 
 use serde_json::Value;
 
 use crate::{
     catalog::{Bundle, Package},
     convert::fbc::{self, Encoding},
-    index::Index,
+    index::{self, Index},
 };
 
-/// May change a bundle before it is written.
-pub type Edit<'a> = &'a mut dyn FnMut(&Package, &mut Bundle) -> anyhow::Result<()>;
+/// A function that may change each bundle before it is written, or fail with an `E`.
+pub type Edit<'a, E> = &'a mut dyn FnMut(&Package, &mut Bundle) -> Result<(), E>;
 
-/// Calls `emit` with each blob of a package, in a stable order.
-pub fn each_blob(
+/// Calls `emit` with each blob of one package, in a stable order.
+pub fn each_blob<E: From<index::Error>>(
     index: &Index,
     name: &str,
     encoding: Option<Encoding>,
-    edit: Edit,
-    emit: &mut dyn FnMut(&Value) -> anyhow::Result<()>,
-) -> anyhow::Result<()> {
+    edit: Edit<E>,
+    emit: &mut dyn FnMut(&Value) -> Result<(), E>,
+) -> Result<(), E> {
     let stored = index.stored(name)?;
     let package = &stored.package;
     fbc::leading(package).iter().try_for_each(&mut *emit)?;
-    for place in 0..package.bundles.len() {
-        let mut bundle = stored.whole_bundle(place)?;
+    for bundle in stored.whole_bundles() {
+        let mut bundle = bundle?;
         edit(package, &mut bundle)?;
         emit(&fbc::bundle(package, &bundle, encoding))?;
     }

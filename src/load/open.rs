@@ -1,85 +1,157 @@
 //! Makes sources available: pulls images, and expands catalog templates, which name images.
 
-use std::io::Write;
-
-use anyhow::{Context, bail};
 use rayon::prelude::*;
 
+use super::{Error, Result};
 use crate::{
     catalog::Bundle,
-    convert::template,
+    convert::template::{self, Template},
+    document::{self, Scalars},
+    finding::{Finding, Origin},
     source::{self, Options, Root, Spec},
 };
 
-/// Pulls wait on the network, not the processor.
+/// Pulls wait on the network, so there can be more of them than there are processors.
 const PARALLEL_PULLS: usize = 8;
 
-pub fn open(specs: &[Spec], options: &Options) -> anyhow::Result<Vec<Root>> {
-    let distinct: Vec<&Spec> = specs
-        .iter()
-        .enumerate()
-        .filter(|(i, spec)| !specs[..*i].contains(spec))
-        .map(|(_, spec)| spec)
-        .collect();
-    let open = |spec: &&Spec| {
-        let root = Root::open(spec, options)?;
-        let Some(template) = root.template()? else {
-            return Ok(root);
-        };
-        expand(&template, &root.label, options)
-            .with_context(|| format!("cannot expand the template {}", root.label))
-    };
-    if distinct
-        .iter()
-        .filter(|spec| matches!(spec, Spec::Image(_)))
-        .count()
-        > 1
-    {
-        in_parallel(&distinct, open)
-    } else {
-        distinct.iter().map(open).collect()
+/// Why a catalog template cannot be expanded.
+#[derive(Debug, thiserror::Error)]
+pub enum TemplateError {
+    #[error("it is empty")]
+    Empty,
+    #[error(transparent)]
+    Syntax(#[from] document::Error),
+    #[error("line {line}: a template is one document, and this is a second")]
+    SecondDocument { line: usize },
+    /// Some of the text would be passed over, such as the first value of a repeated key.
+    #[error("line {line}: {message}")]
+    Ambiguous { line: usize, message: String },
+    #[error("line {line}: {fault}")]
+    Misshapen {
+        line: usize,
+        fault: template::ShapeError,
+    },
+    #[error(transparent)]
+    Pull(#[from] Error),
+    #[error(transparent)]
+    Expansion(#[from] template::Error),
+}
+
+/// Opens each source once, in the order given.
+pub fn open(specs: &[Spec], options: &Options) -> Result<Vec<Root>> {
+    let mut distinct = Vec::new();
+    for spec in specs {
+        if !distinct.contains(&spec) {
+            distinct.push(spec);
+        }
     }
+    let is_image = |spec: &&&Spec| matches!(spec, Spec::Image(_));
+    if distinct.iter().filter(is_image).count() > 1 {
+        in_parallel(&distinct, |spec| one(spec, options))
+    } else {
+        distinct.iter().map(|spec| one(spec, options)).collect()
+    }
+}
+
+pub(super) fn one(spec: &Spec, options: &Options) -> Result<Root> {
+    let root = Root::open(spec, options)?;
+    let Some(text) = root.template()? else {
+        return Ok(root);
+    };
+    expand(&text, &root, options).map_err(|error| Error::Template {
+        label: root.label.clone(),
+        source: Box::new(error),
+    })
 }
 
 fn in_parallel<T: Sync, R: Send>(
     items: &[T],
-    each: impl Fn(&T) -> anyhow::Result<R> + Sync,
-) -> anyhow::Result<Vec<R>> {
+    each: impl Fn(&T) -> Result<R> + Sync,
+) -> Result<Vec<R>> {
     let pool = rayon::ThreadPoolBuilder::new()
         .num_threads(PARALLEL_PULLS)
         .build()?;
     pool.install(|| items.par_iter().map(&each).collect())
 }
 
-fn expand(template: &serde_json::Value, label: &str, options: &Options) -> anyhow::Result<Root> {
-    let images = Vec::from_iter(template::images(template)?);
-    let pulled = in_parallel(&images, |image| {
-        Ok(((*image).to_owned(), pull_bundle(image, options)?))
-    })?;
-    let mut text = Vec::new();
-    for blob in template::expand(template, &pulled.into_iter().collect())? {
-        writeln!(text, "{blob:#}")?;
+fn expand(text: &str, root: &Root, options: &Options) -> Result<Root, TemplateError> {
+    let template = read_template(text, &root.label)?;
+    let images = Vec::from_iter(template.images()?);
+    let pulled = in_parallel(&images, |image| pull_bundle(image, options))?;
+    let mut bundles = template::Pulled::new();
+    let mut findings = Vec::new();
+    for (image, pulled) in images.iter().zip(pulled) {
+        findings.extend(pulled.findings);
+        bundles.insert((*image).to_owned(), (pulled.package, pulled.bundle));
     }
-    Ok(Root::in_memory(format!("{label} (expanded)"), text))
+    let mut catalog = Vec::new();
+    for blob in template.expand(&bundles)? {
+        catalog.extend(format!("{blob:#}\n").into_bytes());
+    }
+    Ok(root.expanded(text, catalog, findings))
 }
 
-/// The package's name, and the bundle.
-pub fn pull_bundle(image: &str, options: &Options) -> anyhow::Result<(String, Bundle)> {
-    let spec: Spec = format!("docker://{image}")
-        .parse()
-        .map_err(anyhow::Error::msg)?;
-    let sources = source::discover(&[Root::open(&spec, options)?], options, &|_| Ok(Vec::new()))?;
-    let mut findings = sources.findings;
-    if let [unit] = &sources.units[..] {
-        let (mut bundles, mut own) = unit.read_overlay();
-        if let Some((bundle, _)) = bundles.pop() {
-            return Ok((unit.name.clone(), bundle));
+/// Parses a template, and refuses one of which anything would be passed over.
+fn read_template(text: &str, label: &str) -> Result<Template, TemplateError> {
+    let mut template = None;
+    for part in document::parts(text) {
+        let Some(document) = part.parse(Scalars::Typed)? else {
+            continue;
+        };
+        let line_of = |pointer: &str| match document::locate(part, &[pointer]).first() {
+            Some(position) => position.line,
+            None => part.span.line,
+        };
+        if template.is_some() {
+            return Err(TemplateError::SecondDocument { line: line_of("") });
         }
-        unit.locate(&mut own);
-        findings.extend(own);
+        if let Some(finding) = document.findings(&Origin::file(label)).first() {
+            return Err(TemplateError::Ambiguous {
+                line: finding.line().unwrap_or(part.span.line),
+                message: finding.message.clone(),
+            });
+        }
+        let read = Template::read(&document.json).map_err(|fault| TemplateError::Misshapen {
+            line: line_of(&fault.pointer),
+            fault,
+        })?;
+        template = Some(read);
     }
-    match findings.iter().find(|finding| finding.is_error()) {
-        Some(finding) => bail!("{image} is not a usable bundle image: {finding}"),
-        None => bail!("{image} is not a bundle image"),
+    template.ok_or(TemplateError::Empty)
+}
+
+pub struct PulledBundle {
+    pub package: String,
+    pub bundle: Bundle,
+    /// What came up while its files were read.
+    pub findings: Vec<Finding>,
+}
+
+/// Pulls a bundle image from its registry. `image` is written as in a catalog, with no scheme.
+pub fn pull_bundle(image: &str, options: &Options) -> Result<PulledBundle> {
+    let spec = format!("docker://{image}").parse();
+    let root = Root::open(&spec.map_err(Error::InvalidImageName)?, options)?;
+    // An index in the image is passed over, so that the image is reported as no bundle.
+    let sources = source::discover(&[root], options, &|_| Ok(source::Stored::default()))?;
+    let mut findings = sources.findings;
+    if let [source] = &sources.package_sources[..] {
+        let (mut bundles, mut own_findings) = source.read_overlay();
+        source.locate(&mut own_findings);
+        findings.extend(own_findings);
+        if let Some((bundle, _)) = bundles.pop() {
+            return Ok(PulledBundle {
+                package: source.name.clone(),
+                bundle,
+                findings,
+            });
+        }
     }
+    let image = image.to_owned();
+    Err(match findings.into_iter().find(Finding::is_error) {
+        Some(finding) => Error::UnusableBundle {
+            image,
+            finding: Box::new(finding),
+        },
+        None => Error::NotABundle { image },
+    })
 }

@@ -1,117 +1,102 @@
-//! One package's way from its source to its rows: read, change, check, locate, prepare.
+//! Takes one package from its source to its rows: it is read, changed, checked and prepared.
 
 use std::{
     collections::{HashMap, HashSet},
     panic::{AssertUnwindSafe, catch_unwind},
 };
 
-use super::{Request, changes::Plan};
+use super::{Request, Result, changes::Plan};
 use crate::{
-    catalog::{Code, Finding, Format, Need, Origin, Package},
+    catalog::{Format, Need, Package},
     check,
+    finding::{Code, Finding, Origin, Severity},
     index::{Keys, Prepared},
-    source::Unit,
+    source::PackageSource,
 };
 
-/// A package's share of the sources, and of the overlays.
+/// Names this way of indexing. A package in a kept index is reused only if it was indexed the same
+/// way. A test fails when the fixtures are indexed differently and `indexed.txt` has not changed.
+const REUSE_KEY: &str = concat!(env!("CARGO_PKG_VERSION"), " ", include_str!("indexed.txt"));
+
+/// The work on one package.
 pub struct Job<'a> {
-    pub unit: &'a Unit,
-    pub request: &'a Request,
-    pub plan: &'a Plan<'a>,
+    pub source: &'a PackageSource,
+    request: &'a Request,
+    plan: &'a Plan<'a>,
 }
 
 pub struct Outcome {
     pub package: Package,
     pub findings: Vec<Finding>,
+    /// What it requires. That can be judged only when every package has been read.
     needs: Vec<Need>,
 }
 
-impl Job<'_> {
-    fn units(&self) -> impl Iterator<Item = &Unit> {
-        std::iter::once(self.unit).chain(self.plan.overlay(&self.unit.name))
+impl<'a> Job<'a> {
+    pub fn new(source: &'a PackageSource, request: &'a Request, plan: &'a Plan<'a>) -> Self {
+        Self {
+            source,
+            request,
+            plan,
+        }
     }
 
-    fn key(&self, feed: fn(&Unit, &mut Vec<u8>) -> Option<()>) -> Option<[u8; 32]> {
+    /// The package's own source, and its overlay if it has one.
+    fn sources(&self) -> impl Iterator<Item = &PackageSource> {
+        std::iter::once(self.source).chain(self.plan.overlay(&self.source.name))
+    }
+
+    /// Hashes all that the outcome depends on: this program, the settings, and what `feed` adds
+    /// about the files. There is no key if `feed` cannot tell.
+    fn key(&self, feed: fn(&PackageSource, &mut Vec<u8>) -> Option<()>) -> Option<[u8; 32]> {
         let settings = (
-            env!("CARGO_PKG_VERSION"),
+            REUSE_KEY,
             &self.request.check,
-            self.plan.key(&self.unit.name),
+            self.plan.key(&self.source.name),
         );
         let mut key = format!("{settings:?}").into_bytes();
-        self.units().try_for_each(|unit| feed(unit, &mut key))?;
+        for source in self.sources() {
+            feed(source, &mut key)?;
+        }
         Some(blake3::hash(&key).into())
     }
 
+    /// The quick one of the two [`Keys`], which reads no file.
     pub fn stamp(&self) -> Option<[u8; 32]> {
-        self.key(Unit::stamp)
+        self.key(PackageSource::stamp)
     }
 
     pub fn keys(&self) -> Keys {
         Keys {
             stamp: self.stamp(),
-            fingerprint: self.key(Unit::fingerprint),
+            fingerprint: self.key(PackageSource::fingerprint),
         }
     }
 
-    /// A panic costs only this package.
+    /// Reads and checks the package. If a bug causes a panic, only this package is left out.
     pub fn run(&self) -> Outcome {
-        let name = &self.unit.name;
-        catch_unwind(AssertUnwindSafe(|| self.read())).unwrap_or_else(|_| {
-            let finding = Finding::loss(
-                Code::Internal,
-                format!("olmcat failed on package {name}, so it is left out"),
-            )
-            .help("this is a bug in olmcat: please report it, with the package's files");
-            let package = Package::new(name, Format::Fbc, Origin::default());
-            Outcome {
-                package,
-                findings: vec![finding.in_package(name)],
-                needs: Vec::new(),
-            }
-        })
+        let outcome = catch_unwind(AssertUnwindSafe(|| self.read()));
+        outcome.unwrap_or_else(|_| Outcome::of_panic(&self.source.name))
     }
 
     fn read(&self) -> Outcome {
-        let (mut package, findings) = self.unit.read();
+        let (mut package, findings) = self.source.read();
+        // A package that comes from an index brings the findings of the rules that ran before.
         let (earlier, mut findings): (Vec<Finding>, Vec<Finding>) =
             findings.into_iter().partition(|finding| finding.by_rule);
         self.plan.apply(&mut package, &mut findings);
-        // An index has no source text, so a rule's finding from before keeps its lines.
-        let earlier: HashMap<_, _> = earlier
-            .iter()
-            .map(|old| ((old.code, old.severity, &old.message, &old.bundle), old))
-            .collect();
-        for new in check::package(&package, &self.request.check) {
-            let old = earlier
-                .get(&(new.code, new.severity, &new.message, &new.bundle))
-                .map(|old| (*old).clone());
-            findings.push(Finding {
-                by_rule: true,
-                ..old.unwrap_or(new)
-            });
+        findings.extend(self.check(&package, &earlier));
+
+        // The findings of the needs are placed along with the others, so that no file is read twice.
+        let own_count = findings.len();
+        let mut needs = check::needs(&package);
+        findings.extend(needs.iter().map(|need| need.finding.clone()));
+        self.place(&package, &mut findings);
+        for (need, placed) in needs.iter_mut().zip(findings.split_off(own_count)) {
+            need.finding = placed;
         }
-        let (requirements, needed): (Vec<_>, Vec<_>) = check::needs(&package)
-            .into_iter()
-            .map(|need| (need.requirement, need.finding))
-            .unzip();
-        let own = findings.len();
-        findings.extend(needed);
-        self.units().for_each(|unit| unit.locate(&mut findings));
-        for finding in &mut findings {
-            finding.package = Some(package.name.clone()).filter(|name| !name.is_empty());
-            finding.stops_opm &= !package
-                .unserved_bundles
-                .iter()
-                .any(|unserved| Some(&unserved.name) == finding.bundle.as_ref());
-        }
-        let needs = requirements.into_iter().zip(findings.split_off(own));
-        let needs = needs
-            .map(|(requirement, finding)| Need {
-                requirement,
-                finding,
-            })
-            .collect();
-        // A file that several bundles share is at fault only once.
+
+        // A file that several bundles share is reported only once.
         let mut seen = HashSet::new();
         findings.retain(|finding| seen.insert(finding.to_string()));
         Outcome {
@@ -120,11 +105,58 @@ impl Job<'_> {
             needs,
         }
     }
+
+    /// Runs the rules. An index holds no source text to find lines in, so a finding that is among
+    /// the `earlier` ones keeps the lines that it had then.
+    fn check(&self, package: &Package, earlier: &[Finding]) -> Vec<Finding> {
+        fn identity(finding: &Finding) -> (&Code, Severity, &str, Option<&str>) {
+            let bundle = finding.bundle.as_deref();
+            (&finding.code, finding.severity, &finding.message, bundle)
+        }
+        let earlier: HashMap<_, _> = earlier.iter().map(|old| (identity(old), old)).collect();
+        let mut findings = check::package(package, &self.request.check);
+        for finding in &mut findings {
+            finding.by_rule = true;
+            let old = earlier.get(&identity(finding));
+            if let Some(place) = old.map(|old| (old.origin.clone(), old.excerpt.clone())) {
+                (finding.origin, finding.excerpt) = place;
+            }
+        }
+        findings
+    }
+
+    /// Gives each finding its line and its package.
+    fn place(&self, package: &Package, findings: &mut [Finding]) {
+        for source in self.sources() {
+            source.locate(findings);
+        }
+        for finding in findings {
+            finding.package = (!package.name.is_empty()).then(|| package.name.clone());
+            // A bundle that is not served is not written for opm either, so it cannot stop opm.
+            let mut unserved = package.unserved_bundles.iter();
+            if unserved.any(|bundle| finding.bundle.as_ref() == Some(&bundle.name)) {
+                finding.stops_opm = false;
+            }
+        }
+    }
 }
 
 impl Outcome {
-    pub fn prepare(self) -> anyhow::Result<Prepared> {
-        Prepared::new(&self.package, &self.findings, self.needs)
+    fn of_panic(name: &str) -> Self {
+        let message = format!("olmcat failed on package {name}, so it is left out");
+        let finding = Finding::loss(Code::Internal, message)
+            .help("this is a bug in olmcat: please report it, with the package's files")
+            .in_package(name);
+        Self {
+            package: Package::new(name, Format::Fbc, Origin::default()),
+            findings: vec![finding],
+            needs: Vec::new(),
+        }
+    }
+
+    /// Turns it into the rows of an index.
+    pub fn prepare(self) -> Result<Prepared> {
+        Ok(Prepared::new(&self.package, &self.findings, self.needs)?)
     }
 }
 
@@ -151,27 +183,20 @@ mod tests {
         let root = Root::open(&Spec::Path(file.path().into()), &request.source).unwrap();
         let sources = source::discover(&[root], &request.source, &|_| {
             let index = testing::index(1, 1);
-            let sound: Fetch = Box::new(move || Ok((index.package("p0", |_| true)?, Vec::new())));
+            let sound: Fetch = Box::new(move || Ok((index.package_or_empty("p0")?, Vec::new())));
             let broken: Fetch = Box::new(|| panic!("a bug"));
-            Ok(vec![
-                ("broken".to_owned(), broken),
-                ("p0".to_owned(), sound),
-            ])
+            Ok((
+                vec![("broken".to_owned(), broken), ("p0".to_owned(), sound)],
+                Vec::new(),
+            ))
         });
-        let units = sources.unwrap().units;
-        let plan = Plan::new(&request.changes, &units, &[]).unwrap();
-        let [broken, sound] = [0, 1].map(|i| {
-            Job {
-                unit: &units[i],
-                request: &request,
-                plan: &plan,
-            }
-            .run()
-        });
-        assert_eq!(
-            (broken.package.is_served(), broken.findings[0].code),
-            (false, Code::Internal)
-        );
-        assert!(sound.package.is_served() && broken.prepare().is_ok());
+        let package_sources = sources.unwrap().package_sources;
+        let plan = Plan::new(&request.changes, &package_sources, &[]).unwrap();
+        let broken = Job::new(&package_sources[0], &request, &plan).run();
+        let sound = Job::new(&package_sources[1], &request, &plan).run();
+        assert!(!broken.package.is_served());
+        assert_eq!(broken.findings[0].code, Code::Internal);
+        assert!(broken.prepare().is_ok());
+        assert!(sound.package.is_served());
     }
 }

@@ -8,11 +8,11 @@ use std::{
 use tokio::sync::watch;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use crate::{catalog::Finding, index::Index};
+use crate::{finding::Finding, index::Index};
 
 pub struct Snapshot {
     pub index: Arc<Index>,
-    /// Counts the snapshots before it.
+    /// How many snapshots came before it.
     pub generation: u64,
     /// When its content was first served.
     pub since: SystemTime,
@@ -22,14 +22,16 @@ pub struct Snapshot {
     pub failed_reloads: u64,
     /// Why the latest edit is not served.
     pub held: Vec<Finding>,
-    /// Streams of this content.
+    /// The open streams that serve this content.
     pub streams: TaskTracker,
-    /// Ends them.
+    /// Cancelling this ends those streams.
     pub cut: CancellationToken,
 }
 
+/// The loading side, which puts a new snapshot in place.
 pub struct Publisher(watch::Sender<Option<Arc<Snapshot>>>);
 
+/// The serving side, which gives the latest snapshot.
 #[derive(Clone)]
 pub struct Snapshots(watch::Receiver<Option<Arc<Snapshot>>>);
 
@@ -39,36 +41,57 @@ impl Publisher {
         (Self(sender), Snapshots(receiver))
     }
 
+    /// `held` says why the latest edit is not served, and is empty if it is.
     pub fn publish(&self, index: Arc<Index>, held: Vec<Finding>) {
         self.0.send_modify(|current| {
-            let (now, old) = (SystemTime::now(), current.as_deref());
-            let same = old.filter(|old| old.index.digest == index.digest);
-            // HTTP dates count whole seconds, and two contents must not share one.
-            let later = old.map_or(now, |old| now.max(old.since + Duration::from_secs(1)));
-            *current = Some(Arc::new(Snapshot {
-                generation: old.map_or(0, |old| old.generation + 1),
-                since: same.map_or(later, |old| old.since),
-                last_good: old
-                    .filter(|_| !held.is_empty())
-                    .map_or(now, |old| old.last_good),
-                failed_reloads: old.map_or(0, |old| old.failed_reloads)
-                    + u64::from(!held.is_empty()),
-                streams: same.map(|old| old.streams.clone()).unwrap_or_default(),
-                cut: same.map(|old| old.cut.clone()).unwrap_or_default(),
-                index,
-                held,
-            }));
+            let mut new = Snapshot::first(index, held);
+            if let Some(old) = current {
+                new.carry_on_from(old);
+            }
+            *current = Some(Arc::new(new));
         });
     }
 }
 
+impl Snapshot {
+    fn first(index: Arc<Index>, held: Vec<Finding>) -> Self {
+        let now = SystemTime::now();
+        Self {
+            index,
+            generation: 0,
+            since: now,
+            last_good: now,
+            failed_reloads: u64::from(!held.is_empty()),
+            held,
+            streams: TaskTracker::new(),
+            cut: CancellationToken::new(),
+        }
+    }
+
+    fn carry_on_from(&mut self, old: &Self) {
+        self.generation = old.generation + 1;
+        self.failed_reloads += old.failed_reloads;
+        if !self.held.is_empty() {
+            self.last_good = old.last_good;
+        }
+        if self.index.digest == old.index.digest {
+            self.since = old.since;
+            self.streams = old.streams.clone();
+            self.cut = old.cut.clone();
+        } else {
+            // HTTP dates count whole seconds, and two contents must not share one.
+            self.since = self.since.max(old.since + Duration::from_secs(1));
+        }
+    }
+}
+
 impl Snapshots {
-    /// `None` during the first load.
+    /// There is no snapshot during the first load.
     pub fn current(&self) -> Option<Arc<Snapshot>> {
         self.0.borrow().clone()
     }
 
-    /// Waits for the first load. `None` if it failed.
+    /// Waits for the first load, and gives nothing if that has failed.
     pub async fn ready(&self) -> Option<Arc<Snapshot>> {
         match self.current() {
             None => self.clone().after(None).await,
@@ -76,7 +99,7 @@ impl Snapshots {
         }
     }
 
-    /// Waits for a snapshot other than that generation. `None` if there will be none.
+    /// Waits for a snapshot of another generation, and gives nothing if there will be none.
     pub async fn after(&mut self, generation: Option<u64>) -> Option<Arc<Snapshot>> {
         let is_new = |current: &Option<Arc<Snapshot>>| {
             current

@@ -1,187 +1,145 @@
-//! Builds images. No time, owner or order of this machine gets in, so equal input gives an equal digest.
+//! Puts layers and configurations together into an image. Equal input gives an equal digest.
+//!
+//! Annotations never pass through the types of `oci-spec`, which would write them in another order in each
+//! run. Those of a base are kept as JSON, with everything else that the base states.
 
-use std::{
-    fs,
-    io::{self, BufWriter, Read},
-    path::Path,
-    sync::Arc,
-};
-
-use flate2::{Compression, write::GzEncoder};
+use oci_spec::image::{Descriptor, ImageIndex, ImageManifestBuilder, MediaType, SCHEMA_VERSION};
 use serde_json::{Value, json};
-use tar::{EntryType, Header};
-use tempfile::NamedTempFile;
 
-use super::{
-    INDEX, MANIFEST,
-    blob::{Blob, Content, Hashing},
-};
-use crate::catalog::ValueExt;
+use super::{Config, Error, Files, Layer, Platform, blob::Blob, overlay::overlay};
+use crate::json::edit;
 
-#[derive(Clone)]
-pub struct Layer {
-    pub(super) blob: Blob,
-    /// The digest before compression.
-    pub(super) diff_id: String,
+/// An image for one platform, which can still be changed.
+pub struct Draft {
+    pub config: Config,
+    layers: Vec<Blob>,
+    base: Originals,
 }
 
-pub struct LayerWriter(tar::Builder<Hashing<GzEncoder<Hashing<BufWriter<NamedTempFile>>>>>);
-
-pub(super) fn header(kind: EntryType, mode: u32, size: u64) -> Header {
-    let mut header = Header::new_gnu();
-    header.set_entry_type(kind);
-    header.set_mode(mode);
-    header.set_size(size);
-    header.set_uid(0);
-    header.set_gid(0);
-    header.set_mtime(0);
-    header
+/// The JSON that describes an existing image, as it was read. A part that the image lacks is `null`.
+#[derive(Default)]
+pub(super) struct Originals {
+    pub manifest: Value,
+    /// The index that lists the image among other platforms, without that list.
+    pub index: Value,
+    /// The descriptor of the image in that index.
+    pub index_entry: Value,
 }
 
-impl LayerWriter {
-    pub fn new() -> io::Result<Self> {
-        let file = Hashing::new(BufWriter::new(NamedTempFile::new()?));
-        Ok(Self(tar::Builder::new(Hashing::new(GzEncoder::new(
-            file,
-            Compression::default(),
-        )))))
-    }
-
-    pub fn folder(&mut self, path: &str, mode: u32) -> io::Result<()> {
-        self.0.append_data(
-            &mut header(EntryType::Directory, mode, 0),
-            format!("{path}/"),
-            io::empty(),
-        )
-    }
-
-    pub fn file(&mut self, path: &str, mode: u32, size: u64, content: impl Read) -> io::Result<()> {
-        self.0
-            .append_data(&mut header(EntryType::Regular, mode, size), path, content)
-    }
-
-    pub fn link(&mut self, path: &str, target: &str) -> io::Result<()> {
-        self.0
-            .append_link(&mut header(EntryType::Symlink, 0o777, 0), path, target)
-    }
-
-    /// Adds a file or a folder of this machine, readable by everyone.
-    pub fn tree(&mut self, path: &str, from: &Path) -> io::Result<()> {
-        if !from.is_dir() {
-            return self.file(path, 0o644, from.metadata()?.len(), fs::File::open(from)?);
+impl Draft {
+    /// An empty image, as `FROM scratch` starts one.
+    pub fn new(platform: &Platform) -> Self {
+        Self {
+            config: Config::new(platform),
+            layers: Vec::new(),
+            base: Originals::default(),
         }
-        self.folder(path, 0o755)?;
-        let mut names = fs::read_dir(from)?
-            .map(|entry| Ok(entry?.file_name()))
-            .collect::<io::Result<Vec<_>>>()?;
-        names.sort();
-        names
-            .iter()
-            .try_for_each(|name| self.tree(&format!("{path}/{}", name.display()), &from.join(name)))
     }
 
-    pub fn finish(self) -> io::Result<Layer> {
-        let (compressor, diff_id) = self.0.into_inner()?.finish();
-        let (file, digest) = compressor.finish()?.finish();
-        let path = file.into_inner()?.into_temp_path();
-        let (media_type, size) = (
-            "application/vnd.oci.image.layer.v1.tar+gzip".to_owned(),
-            path.metadata()?.len(),
-        );
-        Ok(Layer {
-            blob: Blob {
-                media_type,
-                digest,
-                size,
-                content: Content::Temporary(Arc::new(path)),
-            },
-            diff_id,
+    /// An image that starts with all that an existing one has.
+    pub(super) fn on_base(
+        config: Config,
+        layers: Vec<Blob>,
+        base: Originals,
+    ) -> Result<Self, Error> {
+        if config.layer_count() != layers.len() {
+            return Err(Error::LayerCount {
+                layers: layers.len(),
+                diff_ids: config.layer_count(),
+            });
+        }
+        Ok(Self {
+            config,
+            layers,
+            base,
         })
     }
+
+    /// Puts a layer on top.
+    pub fn add(&mut self, layer: Layer) {
+        self.config.add_layer(&layer.diff_id);
+        self.layers.push(layer.blob);
+    }
+
+    /// Unpacks the layers that it has so far.
+    pub fn files(&self) -> Result<Files, Error> {
+        Files::of(&self.layers)
+    }
+
+    fn manifest(&self, config: &Blob) -> Blob {
+        let layers: Vec<Descriptor> = self.layers.iter().map(Blob::descriptor).collect();
+        let known = ImageManifestBuilder::default()
+            .schema_version(SCHEMA_VERSION)
+            .media_type(MediaType::ImageManifest)
+            .config(config.descriptor())
+            .layers(layers)
+            .build()
+            .expect("every required field is set");
+        let mut manifest = self.base.manifest.clone();
+        forget_role(&mut manifest);
+        if let Some(descriptor) = manifest.get_mut("config") {
+            forget_content(descriptor);
+        }
+        overlay(&mut manifest, &json!(known));
+        Blob::of_json(MediaType::ImageManifest, &manifest)
+    }
+
+    fn index_entry(&self, manifest: &Blob) -> Value {
+        let mut known = manifest.descriptor();
+        known.set_platform(Some(self.config.platform().to_spec()));
+        let mut entry = self.base.index_entry.clone();
+        forget_content(&mut entry);
+        forget_role(&mut entry);
+        overlay(&mut entry, &json!(known));
+        entry
+    }
 }
 
-/// Always Linux.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Platform {
-    /// As Go names it.
-    pub architecture: String,
-    pub variant: Option<String>,
+/// Prepares a descriptor for other content. It may embed the old content, or say where to download it.
+fn forget_content(descriptor: &mut Value) {
+    if let Some(fields) = descriptor.as_object_mut() {
+        fields.shift_remove("data");
+        fields.shift_remove("urls");
+    }
 }
 
-impl Platform {
-    pub fn new(architecture: &str) -> Self {
-        Self {
-            architecture: architecture.to_owned(),
-            variant: None,
-        }
-    }
-
-    pub fn of(config: &Value) -> Self {
-        Self {
-            architecture: config["architecture"].text().to_owned(),
-            variant: config["variant"].as_str().map(str::to_owned),
-        }
-    }
-
-    pub(super) fn own_architecture() -> &'static str {
-        match std::env::consts::ARCH {
-            "x86_64" => "amd64",
-            "aarch64" => "arm64",
-            "powerpc64" => "ppc64le",
-            other => other,
-        }
-    }
-
-    fn to_json(&self) -> Value {
-        let mut json = json!({"architecture": self.architecture, "os": "linux"});
-        self.variant
-            .iter()
-            .for_each(|variant| json["variant"] = variant.as_str().into());
-        json
-    }
+/// Drops what made the base an artifact, or an attachment of another image. The new image is neither.
+fn forget_role(object: &mut Value) {
+    edit::remove(object, "subject");
+    edit::remove(object, "artifactType");
 }
 
 /// An image that is ready to push.
 pub struct Built {
-    /// Each platform's layers, then its configuration.
+    /// Each platform's layers, followed by its configuration.
     pub(super) blobs: Vec<Blob>,
-    /// The manifests that `top` lists, if there are several platforms.
+    /// The manifests that `top` lists. It is empty if there is only one platform.
     pub(super) children: Vec<Blob>,
+    /// What a tag points to: the only platform's manifest, or else an index of them all.
     pub(super) top: Blob,
 }
 
 impl Built {
-    /// For each platform: its layers, and the `config` part of its configuration.
-    pub fn new(mut platforms: Vec<(Platform, Vec<Layer>, Value)>) -> Self {
-        platforms.sort_by(|a, b| a.0.cmp(&b.0));
-        let (mut blobs, mut children, mut listed) = (Vec::new(), Vec::new(), Vec::new());
-        for (platform, layers, settings) in platforms {
-            let mut config = platform.to_json();
-            config["config"] = settings;
-            config["rootfs"] = json!({"type": "layers", "diff_ids": layers.iter().map(|layer| &*layer.diff_id).collect::<Value>()});
-            config["history"] = layers
-                .iter()
-                .map(|_| json!({"created_by": "olmcat"}))
-                .collect();
-            let config = Blob::of_json("application/vnd.oci.image.config.v1+json", &config);
-            let descriptors: Value = layers.iter().map(|layer| layer.blob.descriptor()).collect();
-            let manifest = Blob::of_json(
-                MANIFEST,
-                &json!({"schemaVersion": 2, "mediaType": MANIFEST, "config": config.descriptor(), "layers": descriptors}),
-            );
-            let mut descriptor = manifest.descriptor();
-            descriptor["platform"] = platform.to_json();
-            listed.push(descriptor);
+    /// Takes a draft for each platform. Their order does not matter.
+    pub fn new(mut drafts: Vec<Draft>) -> Self {
+        drafts.sort_by_key(|draft| draft.config.platform());
+        let mut blobs = Vec::new();
+        let mut children = Vec::new();
+        let mut entries = Vec::new();
+        let mut base_index = Value::Null;
+        for draft in drafts {
+            let config = Blob::of_json(MediaType::ImageConfig, &draft.config.to_json());
+            let manifest = draft.manifest(&config);
+            entries.push(draft.index_entry(&manifest));
             children.push(manifest);
-            blobs.extend(layers.into_iter().map(|layer| layer.blob).chain([config]));
+            blobs.extend(draft.layers);
+            blobs.push(config);
+            base_index = draft.base.index;
         }
-        let only = children.pop_if(|_| listed.len() == 1);
-        let top = only.unwrap_or_else(|| {
-            Blob::of_json(
-                INDEX,
-                &json!({"schemaVersion": 2, "mediaType": INDEX, "manifests": listed}),
-            )
-        });
+        let top = match children.len() {
+            1 => children.remove(0),
+            _ => index(base_index, entries),
+        };
         Self {
             blobs,
             children,
@@ -189,7 +147,23 @@ impl Built {
         }
     }
 
+    /// The digest that the image is pulled by, such as `sha256:12ab…`.
     pub fn digest(&self) -> &str {
-        &self.top.digest
+        self.top.digest.as_ref()
     }
+
+    /// Every part of the image, each after the parts that it names.
+    pub(super) fn all_blobs(&self) -> impl Iterator<Item = &Blob> {
+        self.blobs.iter().chain(&self.children).chain([&self.top])
+    }
+}
+
+/// An index that lists `entries`, and has the other fields of `base`.
+fn index(mut base: Value, entries: Vec<Value>) -> Blob {
+    let mut known = ImageIndex::default();
+    known.set_media_type(Some(MediaType::ImageIndex));
+    forget_role(&mut base);
+    overlay(&mut base, &json!(known));
+    base["manifests"] = entries.into();
+    Blob::of_json(MediaType::ImageIndex, &base)
 }

@@ -1,4 +1,7 @@
-//! Container images: pulling, building and pushing, with no daemon.
+//! Pulls, builds and pushes container images, with no daemon.
+//!
+//! A [`Location`] says where an image is, and a [`Remote`] reads or writes it there. A pulled [`Image`]
+//! is unpacked into [`Files`]. A new image starts as a [`Draft`] for each platform, and ends as [`Built`].
 //!
 //! Nothing here knows about catalogs.
 
@@ -7,33 +10,42 @@ mod binary;
 mod blob;
 mod build;
 mod cache;
+mod config;
+mod docker_archive;
+mod error;
 mod files;
+mod layer;
 mod layout;
 mod location;
+mod overlay;
 mod registry;
 mod remote;
+mod views;
 
 use std::{path::PathBuf, sync::Arc};
 
 pub use self::{
-    binary::Binary,
-    build::{Built, Layer, LayerWriter, Platform},
-    cache::cached_folder,
+    binary::{Binary, BinaryError},
+    build::{Built, Draft},
+    cache::{cached_folder, is_intact},
+    config::{Config, Platform},
+    error::Error,
     files::Files,
-    location::Location,
+    layer::{Layer, LayerWriter},
+    location::{Location, LocationError},
     remote::{Image, Remote},
+    views::ConfigSummary,
 };
 
-/// Is told of each transfer.
+/// A function that is called with a line of text as each large transfer starts.
 pub type Report = Arc<dyn Fn(String) + Send + Sync>;
 
+/// How to talk to registries.
 #[derive(Clone, Default)]
 pub struct Options {
+    /// Whether to use HTTP without TLS.
     pub plain_http: bool,
-    /// More certificate authorities to trust, in PEM.
+    /// A PEM file with more certificate authorities to trust.
     pub ca_file: Option<PathBuf>,
     pub report: Option<Report>,
 }
-
-const MANIFEST: &str = "application/vnd.oci.image.manifest.v1+json";
-const INDEX: &str = "application/vnd.oci.image.index.v1+json";

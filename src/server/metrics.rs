@@ -1,6 +1,8 @@
-//! Prometheus metrics. Every label comes from this program, never from a request.
+//! Collects and writes the Prometheus metrics.
+//!
+//! Every label comes from this program and never from a request, so clients cannot add series.
 
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, UNIX_EPOCH};
 
 use prometheus_client::{
     encoding::text,
@@ -17,7 +19,7 @@ use crate::load::Snapshot;
 
 type Labels<const N: usize> = [(&'static str, &'static str); N];
 
-/// By number.
+/// The names that Go gives the gRPC status codes, in the order of their numbers.
 const CODES: [&str; 17] = [
     "OK",
     "Canceled",
@@ -38,6 +40,7 @@ const CODES: [&str; 17] = [
     "Unauthenticated",
 ];
 
+/// Counts and times the gRPC calls. The figures of the catalog are read when they are asked for.
 pub struct Metrics {
     calls: Family<Labels<2>, Counter>,
     latency: Family<Labels<1>, Histogram, fn() -> Histogram>,
@@ -53,16 +56,15 @@ impl Metrics {
         }
     }
 
+    /// Counts a call that has ended with `code`.
     pub fn record(&self, rpc: &'static str, code: tonic::Code, took: Duration) {
-        self.calls
-            .get_or_create(&[("rpc", rpc), ("code", CODES[code as usize])])
-            .inc();
-        self.latency
-            .get_or_create(&[("rpc", rpc)])
-            .observe(took.as_secs_f64());
+        let outcome = [("rpc", rpc), ("code", CODES[code as usize])];
+        self.calls.get_or_create(&outcome).inc();
+        let latency = self.latency.get_or_create(&[("rpc", rpc)]);
+        latency.observe(took.as_secs_f64());
     }
 
-    /// In Prometheus's text format.
+    /// Writes every metric in Prometheus's text format. There is no snapshot during the first load.
     pub fn render(&self, snapshot: Option<&Snapshot>) -> Result<String, std::fmt::Error> {
         let mut registry = Registry::with_prefix("olmcat");
         registry.register(
@@ -80,52 +82,51 @@ impl Metrics {
         }
         let mut open_metrics = String::new();
         text::encode_registry(&mut open_metrics, &registry)?;
-        // The one difference of the older format, which every scraper reads: a counter is declared by its full name.
-        let counters: Vec<&str> = open_metrics
-            .lines()
-            .filter_map(|line| line.strip_prefix("# TYPE ")?.strip_suffix(" counter"))
-            .collect();
-        Ok(counters.iter().fold(open_metrics.clone(), |all, name| {
-            all.replace(&format!(" {name} "), &format!(" {name}_total "))
-        }))
+        Ok(to_prometheus_text(&open_metrics))
     }
+}
+
+/// The library writes OpenMetrics, but every scraper reads Prometheus's older format. For these
+/// metrics there is one difference: the older format declares a counter with its `_total` suffix.
+fn to_prometheus_text(open_metrics: &str) -> String {
+    let counters = open_metrics
+        .lines()
+        .filter_map(|line| line.strip_prefix("# TYPE ")?.strip_suffix(" counter"));
+    let mut text = open_metrics.to_owned();
+    for name in counters {
+        text = text.replace(&format!(" {name} "), &format!(" {name}_total "));
+    }
+    text
 }
 
 fn register_catalog(registry: &mut Registry, snapshot: &Snapshot) {
     let totals = snapshot.index.totals;
-    let seconds = |time: SystemTime| {
-        time.duration_since(UNIX_EPOCH)
-            .unwrap_or_default()
-            .as_secs() as usize
-    };
-    for (name, help, value) in [
-        ("packages", "Packages being served", totals.packages),
-        ("bundles", "Bundles being served", totals.bundles),
-        (
-            "left_out",
-            "Errors that left a file, bundle, channel or package out",
-            totals.losses,
-        ),
-        (
-            "last_good_load_timestamp_seconds",
-            "When the sources were last loaded with nothing held back",
-            seconds(snapshot.last_good),
-        ),
-    ] {
-        registry.register(name, help, ConstGauge::new(value as i64));
-    }
+    let gauge = |count: usize| ConstGauge::new(count as i64);
+    registry.register("packages", "Packages being served", gauge(totals.packages));
+    registry.register("bundles", "Bundles being served", gauge(totals.bundles));
+    registry.register(
+        "left_out",
+        "Errors that left a file, bundle, channel or package out",
+        gauge(totals.losses),
+    );
+    let since_epoch = snapshot.last_good.duration_since(UNIX_EPOCH);
+    registry.register(
+        "last_good_load_timestamp_seconds",
+        "When the sources were last loaded with nothing held back",
+        ConstGauge::new(since_epoch.map_or(0, |time| time.as_secs() as i64)),
+    );
+
     let findings = Family::<Labels<1>, Gauge>::default();
-    findings
-        .get_or_create(&[("severity", "error")])
-        .set(totals.errors as i64);
-    findings
-        .get_or_create(&[("severity", "warning")])
-        .set(totals.warnings as i64);
+    for (severity, count) in [("error", totals.errors), ("warning", totals.warnings)] {
+        let labels = [("severity", severity)];
+        findings.get_or_create(&labels).set(count as i64);
+    }
     registry.register(
         "findings",
         "Findings about the catalog being served",
         findings,
     );
+
     registry.register(
         "reloads",
         "Reloads since the start",
@@ -136,12 +137,13 @@ fn register_catalog(registry: &mut Registry, snapshot: &Snapshot) {
         "Reloads that failed or held a package back",
         ConstCounter::new(snapshot.failed_reloads),
     );
+
     let info = Family::<[(&str, String); 2], Gauge>::default();
-    info.get_or_create(&[
+    let labels = [
         ("digest", snapshot.index.digest.clone()),
         ("version", env!("CARGO_PKG_VERSION").to_owned()),
-    ])
-    .set(1);
+    ];
+    info.get_or_create(&labels).set(1);
     registry.register(
         "catalog_info",
         "The digest of the content being served",

@@ -1,12 +1,13 @@
-//! gRPC and HTTP over the current snapshot.
+//! Serves the current snapshot of the catalog over gRPC and HTTP.
 //!
 //! Nothing here knows source formats.
 
 mod accept;
+mod error;
+mod goaway;
 mod grpc;
 mod listen;
 mod metrics;
-mod nudge;
 #[cfg(test)]
 mod tests;
 mod web;
@@ -15,53 +16,67 @@ use std::{net::TcpListener, sync::Arc, time::Duration};
 
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use self::{grpc::Replies, metrics::Metrics, nudge::Nudge};
-pub use self::{listen::listen, web::Settings as Web};
+pub use self::{error::ServeError, listen::listen, web::Settings as Web};
+use self::{goaway::GoAway, grpc::Replies, metrics::Metrics};
 use crate::load::Snapshots;
 
 /// How long running calls may take to end after SIGTERM. Kubernetes waits 30 s by default.
 const DRAIN: Duration = Duration::from_secs(5);
 
+/// The state that all connections share, on both ports.
 struct Server {
     snapshots: Snapshots,
     replies: Replies,
-    nudge: Nudge,
+    goaway: GoAway,
     metrics: Metrics,
+    /// Is cancelled when the server starts to shut down.
     stopping: CancellationToken,
+    /// Has a task for each open connection, which shutting down waits for.
     connections: TaskTracker,
 }
 
 impl Server {
+    /// Whether health checks pass: a catalog is loaded, its index is intact, and the server is not
+    /// shutting down.
     fn is_serving(&self) -> bool {
-        self.snapshots.current().is_some() && !self.stopping.is_cancelled()
+        let snapshot = self.snapshots.current();
+        let has_catalog = snapshot.is_some_and(|snapshot| snapshot.index.is_sound());
+        has_catalog && !self.stopping.is_cancelled()
     }
 }
 
-/// Serves until `stop` ends, then drains.
+/// Serves until `stop` ends, gives the running calls a few seconds to finish, and returns what
+/// `stop` gave. Calls that come before the first snapshot wait for it.
 pub async fn serve<T>(
     grpc: TcpListener,
     web: Option<Web>,
     snapshots: Snapshots,
     stop: impl Future<Output = T>,
-) -> anyhow::Result<T> {
+) -> Result<T, ServeError> {
     let server = Arc::new(Server {
         snapshots,
         replies: Replies::new()?,
-        nudge: Nudge::new(),
+        goaway: GoAway::new(),
         metrics: Metrics::new(),
         stopping: CancellationToken::new(),
         connections: TaskTracker::new(),
     });
-    let grpc_port = grpc.local_addr()?.port();
-    let web = async { Some(web::serve(server.clone(), web?, grpc_port).await) };
+    let grpc_port = grpc.local_addr().map_err(ServeError::Socket)?.port();
+    let web = async {
+        match web {
+            Some(settings) => web::serve(server.clone(), settings, grpc_port).await,
+            None => std::future::pending().await,
+        }
+    };
     let outcome = tokio::select! {
-        Some(Err(failure)) = web => return Err(failure),
+        Err(failure) = web => return Err(failure),
         outcome = stop => outcome,
         Err(failure) = grpc::serve(server.clone(), grpc) => return Err(failure),
-        never = server.nudge.follow(server.snapshots.clone()) => match never {},
+        never = server.goaway.follow(server.snapshots.clone()) => match never {},
     };
     server.stopping.cancel();
     server.connections.close();
+    // Calls that are still running after this end with the process.
     let _ = tokio::time::timeout(DRAIN, server.connections.wait()).await;
     Ok(outcome)
 }

@@ -1,15 +1,22 @@
-//! Typed reads from a document that holds names, with a finding for whatever is not as expected.
+//! Reads the fields of the documents that people write for OLM: FBC blobs, bundle metadata, package files.
+//!
+//! A typed view of JSON is not enough for these. A name keeps the text that it has in the YAML, so
+//! that an unquoted `4.10` is not 4.1. Unknown fields are kept, and one that looks like a misspelling
+//! is reported. Like a view, a [`Reader`] records each wrong type and goes on.
 
-use std::cell::OnceCell;
+use std::{cell::OnceCell, fmt::Display};
 
+use indexmap::IndexMap;
 use serde_json::{Map, Value};
 
 use crate::{
-    catalog::{Code, Extra, Finding, Origin, ValueExt, pointer_segment, property::spelling},
+    catalog::Extra,
     document::{Part, Scalars},
+    finding::{Code, Finding, Origin},
+    json::{self, pointer_segment, spelling},
 };
 
-/// A value, and the JSON pointer that leads to it.
+/// A value, and the JSON pointer that leads to it. An absent value is null.
 #[derive(Debug, Default)]
 pub struct Node {
     pub value: Value,
@@ -20,20 +27,23 @@ pub struct Node {
 pub struct Mapping {
     fields: Map<String, Value>,
     pub pointer: String,
-    /// Keys that were looked for and are absent.
+    /// The keys that were looked for and are absent.
     missed: Vec<&'static str>,
 }
 
+/// Reads one document, and collects the findings about it.
 pub struct Reader<'a> {
     part: Part<'a>,
+    /// The place of the whole document.
     pub origin: Origin,
-    /// What a fault costs, such as "this channel".
+    /// What cannot be served if the document has a fault, such as "this channel".
     cost: &'a str,
-    /// The document with every scalar as it is written.
-    as_text: OnceCell<Value>,
+    /// The document with every scalar as it is written. It is parsed only if some name is unquoted.
+    as_text: OnceCell<Option<Value>>,
     pub findings: Vec<Finding>,
 }
 
+/// Makes the node of a whole document.
 impl From<Value> for Node {
     fn from(value: Value) -> Self {
         Self {
@@ -43,51 +53,64 @@ impl From<Value> for Node {
     }
 }
 
+impl Mapping {
+    fn pointer_to(&self, key: &str) -> String {
+        [&self.pointer, "/", &pointer_segment(key)].concat()
+    }
+
+    /// The absent key that `written` differs from by no more than a slip of the finger.
+    fn meant_by(&self, written: &str) -> Option<&'static str> {
+        let distance =
+            |key: &str| strsim::osa_distance(&written.to_lowercase(), &key.to_lowercase());
+        let missed = self.missed.iter().copied();
+        let of_like_length = missed.filter(|key| written.len().abs_diff(key.len()) <= 2);
+        let nearest = of_like_length.min_by_key(|key| distance(key))?;
+        let most_slips = if nearest.len() > 7 { 2 } else { 1 };
+        (distance(nearest) <= most_slips).then_some(nearest)
+    }
+}
+
 impl<'a> Reader<'a> {
+    /// `part` is the document's text in `file`. `cost` names what a fault in it leaves out.
     pub fn new(part: Part<'a>, file: &Origin, cost: &'a str) -> Self {
-        let origin = Origin::document(file.file.clone(), part.span);
         Self {
             part,
-            origin,
+            origin: Origin::document(file.file.clone(), part.span),
             cost,
             as_text: OnceCell::new(),
             findings: Vec::new(),
         }
     }
 
+    /// Whether nothing has been found so far that leaves something out.
     pub fn is_sound(&self) -> bool {
         !self.findings.iter().any(|finding| finding.left_out)
     }
 
-    pub fn fault(
-        &mut self,
-        pointer: &str,
-        problem: impl std::fmt::Display,
-        help: impl Into<String>,
-    ) {
-        let finding = Finding::loss(
-            Code::InvalidMetadata,
-            format!("{problem}, so {} is left out", self.cost),
+    /// Records `finding` as being about the value at `pointer`.
+    pub fn report(&mut self, pointer: &str, finding: Finding) {
+        self.findings.push(finding.at(self.origin.at(pointer)));
+    }
+
+    /// Records a `problem` at `pointer` because of which the document is left out.
+    pub fn fault(&mut self, pointer: &str, problem: impl Display, help: impl Into<String>) {
+        let message = format!("{problem}, so {} is left out", self.cost);
+        self.report(
+            pointer,
+            Finding::loss(Code::InvalidMetadata, message).help(help),
         );
-        self.findings
-            .push(finding.help(help).at(self.origin.at(pointer)));
     }
 
     fn wrong_type(&mut self, pointer: &str, wanted: &str) {
-        let name = pointer
-            .rsplit('/')
-            .find(|key| key.parse::<usize>().is_err())
-            .filter(|key| !key.is_empty());
-        let name = name.map_or("the document".to_owned(), |key| {
-            format!("this part of `{key}`")
-        });
-        self.fault(
-            pointer,
-            format_args!("{name} is not {wanted}"),
-            format!("write {wanted} here"),
-        );
+        let is_key = |segment: &&str| segment.parse::<usize>().is_err();
+        let problem = match pointer.rsplit('/').find(is_key) {
+            None | Some("") => format!("the document is not {wanted}"),
+            Some(key) => format!("this part of `{key}` is not {wanted}"),
+        };
+        self.fault(pointer, problem, format!("write {wanted} here"));
     }
 
+    /// Reads `node` as a mapping. Null is an empty one, and any other type is a fault.
     pub fn mapping(&mut self, node: Node) -> Mapping {
         let fields = match node.value {
             Value::Object(fields) => fields,
@@ -104,7 +127,8 @@ impl<'a> Reader<'a> {
         }
     }
 
-    pub fn items(&mut self, Node { value, pointer }: Node) -> Vec<Node> {
+    /// Reads `node` as a list. Null is an empty one, and any other type is a fault.
+    fn items(&mut self, Node { value, pointer }: Node) -> Vec<Node> {
         let node = |(i, value)| Node {
             value,
             pointer: format!("{pointer}/{i}"),
@@ -119,7 +143,19 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// An unquoted `4.10` keeps its text.
+    /// Reads `node` as true or false. Null is false, and any other type is a fault.
+    pub fn flag(&mut self, node: &Node) -> bool {
+        match node.value {
+            Value::Bool(flag) => flag,
+            Value::Null => false,
+            _ => {
+                self.wrong_type(&node.pointer, "true or false");
+                false
+            }
+        }
+    }
+
+    /// Reads `node` as text. An unquoted number or boolean keeps its text, and gets a warning.
     pub fn string(&mut self, Node { value, pointer }: Node) -> String {
         match value {
             Value::String(text) => text,
@@ -129,16 +165,7 @@ impl<'a> Reader<'a> {
                 String::new()
             }
             typed => {
-                let as_text = self.as_text.get_or_init(|| {
-                    let json = self
-                        .part
-                        .to_json(Scalars::Text)
-                        .ok()
-                        .flatten()
-                        .unwrap_or_default();
-                    serde_json::from_str(&json).unwrap_or_default()
-                });
-                let text = spelling(as_text.pointer(&pointer).unwrap_or(&typed));
+                let text = self.as_written(&typed, &pointer);
                 let message = if text == spelling(&typed) {
                     format!("{text} is not in quotes, so other tools do not take it for text")
                 } else {
@@ -146,91 +173,97 @@ impl<'a> Reader<'a> {
                 };
                 let finding = Finding::warning(Code::UnquotedNumber, message)
                     .help(format!("write \"{text}\""));
-                self.findings.push(finding.at(self.origin.at(pointer)));
+                self.report(&pointer, finding);
                 text
             }
         }
     }
 
-    /// Keys match in any case, as in Go.
-    pub fn take(&mut self, mapping: &mut Mapping, key: &'static str) -> Node {
-        let mut spellings = mapping
-            .fields
-            .keys()
-            .filter(|written| written.eq_ignore_ascii_case(key))
-            .cloned();
-        let (first, second) = (spellings.next(), spellings.next());
-        let pointer = |key: &str| [&mapping.pointer, "/", &pointer_segment(key)].concat();
-        if let (Some(first), Some(second)) = (&first, &second) {
-            self.fault(
-                &pointer(second),
-                format_args!("`{first}` and `{second}` are the same key"),
-                "remove one",
-            );
+    /// The text that is written for the value `typed`, which lies at `pointer`.
+    fn as_written(&self, typed: &Value, pointer: &str) -> String {
+        let as_text = self.as_text.get_or_init(|| {
+            let text = self.part.to_json(Scalars::Text).ok()??;
+            Some(json::tree(&text))
+        });
+        let written = as_text.as_ref().and_then(|tree| tree.pointer(pointer));
+        spelling(written.unwrap_or(typed))
+    }
+
+    /// Gives every field of a mapping as text, without taking any and without findings.
+    pub fn texts(&self, mapping: &Mapping) -> IndexMap<String, String> {
+        let mut texts = IndexMap::new();
+        for (key, value) in &mapping.fields {
+            let text = match value {
+                Value::String(text) => text.clone(),
+                Value::Null => String::new(),
+                other => self.as_written(other, &mapping.pointer_to(key)),
+            };
+            texts.insert(key.clone(), text);
         }
-        let pointer = pointer(first.as_deref().unwrap_or(key));
-        let value = first.and_then(|written| mapping.fields.shift_remove(&written));
-        if value.is_none() {
+        texts
+    }
+
+    /// Takes the field `key` out of `mapping`. As in Go, a key matches in any case.
+    pub fn take(&mut self, mapping: &mut Mapping, key: &'static str) -> Node {
+        let keys = mapping.fields.keys();
+        let mut spellings = keys.filter(|written| written.eq_ignore_ascii_case(key));
+        let Some(first) = spellings.next().cloned() else {
             mapping.missed.push(key);
+            return Node {
+                value: Value::Null,
+                pointer: mapping.pointer_to(key),
+            };
+        };
+        if let Some(second) = spellings.next() {
+            let problem = format!("`{first}` and `{second}` are the same key");
+            self.fault(&mapping.pointer_to(second), problem, "remove one");
         }
         Node {
-            value: value.unwrap_or_default(),
-            pointer,
+            value: mapping.fields.shift_remove(&first).unwrap_or(Value::Null),
+            pointer: mapping.pointer_to(&first),
         }
     }
 
+    /// Takes a field as text, which is empty if the field is absent.
     pub fn text(&mut self, mapping: &mut Mapping, key: &'static str) -> String {
         let node = self.take(mapping, key);
         self.string(node)
     }
 
-    /// Text without the spaces around it.
+    /// Takes a field as text, without the spaces around it.
     pub fn name(&mut self, mapping: &mut Mapping, key: &'static str) -> String {
         self.text(mapping, key).trim().to_owned()
     }
 
-    /// A name that must be there.
+    /// Takes a name, and records a fault if it is absent or empty.
     pub fn required(&mut self, mapping: &mut Mapping, key: &'static str) -> String {
         let was_sound = self.is_sound();
         let name = self.name(mapping, key);
-        if name.is_empty() && was_sound == self.is_sound() {
-            self.fault(
-                &format!("{}/{key}", mapping.pointer),
-                format_args!("`{key}` is missing"),
-                format!("add `{key}`"),
-            );
+        let has_just_failed = was_sound && !self.is_sound();
+        if name.is_empty() && !has_just_failed {
+            let problem = format!("`{key}` is missing");
+            self.fault(&mapping.pointer_to(key), problem, format!("add `{key}`"));
         }
         name
     }
 
+    /// Takes a field as a list, which is empty if the field is absent.
     pub fn list(&mut self, mapping: &mut Mapping, key: &'static str) -> Vec<Node> {
         let node = self.take(mapping, key);
         self.items(node)
     }
 
-    /// The fields that nobody took. One that looks like an absent key is reported.
+    /// Gives the fields that were not taken, and reports each that looks like an absent one.
     pub fn rest(&mut self, mapping: Mapping) -> Extra {
         for (written, value) in &mapping.fields {
-            let distance =
-                |key: &&&str| strsim::osa_distance(&written.to_lowercase(), &key.to_lowercase());
-            let near = mapping
-                .missed
-                .iter()
-                .filter(|key| written.len().abs_diff(key.len()) <= 2)
-                .min_by_key(distance);
-            if let Some(meant) =
-                near.filter(|key| distance(key) <= if key.len() > 7 { 2 } else { 1 })
-                && !(value.is_string() && value.text().is_empty())
+            // Nothing is lost if the misspelt field is empty.
+            if let Some(meant) = mapping.meant_by(written)
+                && value != ""
             {
-                let finding = Finding::warning(
-                    Code::MisspeltKey,
-                    format!("`{written}` is ignored; did you mean `{meant}`?"),
-                );
-                let origin =
-                    self.origin
-                        .at(format!("{}/{}", mapping.pointer, pointer_segment(written)));
-                self.findings
-                    .push(finding.help(format!("write `{meant}`")).at(origin));
+                let message = format!("`{written}` is ignored; did you mean `{meant}`?");
+                let finding =
+                    Finding::warning(Code::MisspeltKey, message).help(format!("write `{meant}`"));
+                self.report(&mapping.pointer_to(written), finding);
             }
         }
         mapping.fields

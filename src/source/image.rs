@@ -2,79 +2,97 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::bail;
+use indexmap::IndexMap;
 use serde_json::json;
 
 use crate::{
-    catalog::{ValueExt, annotation},
+    catalog::annotation,
     document::to_yaml,
     oci::{self, Files, Image, Location, Remote},
 };
 
-pub fn unpack(location: &Location, options: &oci::Options) -> anyhow::Result<PathBuf> {
-    let remote = Remote::open(location, options)?;
-    let image = remote.image()?;
-    oci::cached_folder(&image.digest, |folder| {
-        extract(&image, &Files::of(&remote.layers(&image)?)?, folder)
-    })
+/// Why an image cannot be used as a source.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The image cannot be pulled or unpacked.
+    #[error(transparent)]
+    Oci(#[from] oci::Error),
+    /// The annotations that stand in for a bundle's `metadata/` cannot be written to the cache.
+    #[error(transparent)]
+    Write(#[from] std::io::Error),
+    /// The image holds nothing that olmcat can read.
+    #[error(
+        "it is neither a catalog nor a bundle: it has no {} label, no index.db and no /manifests",
+        annotation::CONFIGS
+    )]
+    NoContent,
 }
 
-fn extract(image: &Image, files: &Files, folder: &Path) -> anyhow::Result<()> {
-    let config = &image.config["config"];
-    let label = |key: &str| config["Labels"][key].as_str();
-    let is_bundle = || {
-        files.exists("manifests")
-            && (files.exists("metadata") || label(annotation::PACKAGE).is_some())
-    };
-    if let Some(configs) = label(annotation::CONFIGS).filter(|path| files.exists(path)) {
-        return files.copy_out(configs, &folder.join("configs"));
+/// Pulls the image unless the cache has it. It returns the folder in the cache, and the image's labels.
+pub fn unpack(
+    location: &Location,
+    options: &oci::Options,
+) -> Result<(PathBuf, IndexMap<String, String>), Error> {
+    let remote = Remote::open(location, options)?;
+    let image = remote.image()?;
+    let folder = oci::cached_folder(&image.digest, |folder| {
+        let files = Files::of(&remote.layers(&image)?)?;
+        extract(&image, &files, folder)
+    })?;
+    Ok((folder, image.config.labels))
+}
+
+/// Copies what olmcat can read of the image into `folder`, under the names that a search expects.
+fn extract(image: &Image, files: &Files, folder: &Path) -> Result<(), Error> {
+    let copy_out = |path: &str, name: &str| Ok(files.copy_out(path, &folder.join(name))?);
+    let config = &image.config;
+    if let Some(configs) = config.label(annotation::CONFIGS)
+        && files.exists(configs)
+    {
+        return copy_out(configs, "configs");
     }
-    // Old images have no label, and name their database in their command, or use a well-known place.
-    let words = ["Entrypoint", "Cmd"]
-        .into_iter()
-        .flat_map(|key| config[key].items())
-        .flat_map(|word| word.text().split([' ', '=']));
-    let named = words.filter(|word| word.ends_with(".db")).flat_map(|word| {
-        [
-            word.to_owned(),
-            format!("{}/{word}", config["WorkingDir"].text()),
-        ]
-    });
-    let usual = [
+    if let Some(database) = database_paths(image).iter().find(|path| files.exists(path)) {
+        return copy_out(database, "index.db");
+    }
+    if files.exists("manifests") && files.exists("metadata") {
+        copy_out("manifests", "manifests")?;
+        return copy_out("metadata", "metadata");
+    }
+    // The labels of a bundle image repeat its annotations, so they can stand in for `metadata/`.
+    if files.exists("manifests") && config.label(annotation::PACKAGE).is_some() {
+        copy_out("manifests", "manifests")?;
+        let annotations = to_yaml(&json!({"annotations": config.labels}));
+        fs_err::create_dir(folder.join("metadata"))?;
+        fs_err::write(folder.join("metadata/annotations.yaml"), annotations)?;
+        return Ok(());
+    }
+    match ["configs", "manifests"]
+        .iter()
+        .find(|path| files.exists(path))
+    {
+        Some(path) => copy_out(path, "configs"),
+        None => Err(Error::NoContent),
+    }
+}
+
+/// The paths at which the image may hold an opm index, starting with the likeliest.
+fn database_paths(image: &Image) -> Vec<String> {
+    const USUAL: [&str; 4] = [
         "database/index.db",
         "bundles.db",
         "index.db",
         "catalog/index.db",
-    ]
-    .map(str::to_owned);
-    if let Some(database) = label(annotation::DATABASE)
-        .map(str::to_owned)
-        .into_iter()
-        .chain(named)
-        .chain(usual)
-        .find(|path| files.exists(path))
-    {
-        return files.copy_out(&database, &folder.join("index.db"));
+    ];
+    let config = &image.config;
+    let mut paths = Vec::from_iter(config.label(annotation::DATABASE).map(str::to_owned));
+    // Old images have no label. They name their database in their command, or use a usual place.
+    let words = config
+        .command_line()
+        .flat_map(|word| word.split([' ', '=']));
+    for word in words.filter(|word| word.ends_with(".db")) {
+        paths.push(word.to_owned());
+        paths.push(format!("{}/{word}", config.working_dir()));
     }
-    if is_bundle() {
-        files.copy_out("manifests", &folder.join("manifests"))?;
-        if files.exists("metadata") {
-            return files.copy_out("metadata", &folder.join("metadata"));
-        }
-        std::fs::create_dir(folder.join("metadata"))?;
-        return Ok(std::fs::write(
-            folder.join("metadata/annotations.yaml"),
-            to_yaml(&json!({"annotations": config["Labels"]})),
-        )?);
-    }
-    match ["configs", "manifests"]
-        .into_iter()
-        .find(|path| files.exists(path))
-    {
-        Some(path) => files.copy_out(path, &folder.join("configs")),
-        None => bail!(
-            "it is neither a catalog nor a bundle: it has no {} label, no index.db and no /manifests",
-            annotation::CONFIGS
-        ),
-    }
+    paths.extend(USUAL.map(str::to_owned));
+    paths
 }

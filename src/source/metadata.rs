@@ -1,114 +1,225 @@
-//! A bundle's `metadata/` folder: its package, its channels, and what it declares.
+//! Reads a bundle's `metadata/` folder: its package, its channels, and what it declares.
+//!
+//! Only a fault in the annotations costs the bundle. opm passes over any other file that it cannot
+//! read, so olmcat serves such a bundle too, and names what is missing from it.
 
 use std::sync::Arc;
 
+use indexmap::IndexMap;
+
 use super::{
-    fields::{Node, Reader},
-    file::{File, unreadable},
+    fields::{Mapping, Node, Reader},
+    file::{File, ReadError},
+    strays,
 };
 use crate::{
-    catalog::{Code, Finding, Origin, Property, annotation},
-    document::{self, Part, Scalars},
+    catalog::{Property, annotation},
+    document::{self, Document, Part, Scalars},
+    finding::{Code, Finding, Origin},
+    json::pointer_segment,
 };
 
-const COST: &str = "this bundle";
+const DEPENDENCIES: &str = "dependencies";
+const PROPERTIES: &str = "properties";
 
+/// What the files of one `metadata/` folder say together. A name that they do not give is empty.
 #[derive(Clone, Debug, Default)]
 pub struct Metadata {
     pub package: String,
+    /// They are sorted, and each is there once.
     pub channels: Vec<String>,
     pub default_channel: String,
-    /// The `annotations` mapping, if some file holds one.
-    pub origin: Option<Origin>,
+    /// All the annotations, as they are written.
+    pub annotations: IndexMap<String, String>,
+    /// The place of the `annotations` mapping, if some file holds one.
+    origin: Option<Origin>,
+    /// Whether the file with the annotations holds nothing else.
+    has_plain_annotations: bool,
+    /// Its properties and its dependencies.
     pub properties: Vec<Property>,
+    /// Which of the lists `dependencies` and `properties` have been met.
+    lists: Vec<&'static str>,
+    /// If one of these leaves something out, the whole bundle is left out.
     pub findings: Vec<Finding>,
+    /// These cost only what they are about.
+    pub lesser_findings: Vec<Finding>,
+}
+
+/// What a file in `metadata/` turned out to hold.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Holds {
+    NoDocument,
+    NothingOfUse,
+    /// It holds metadata, or a finding says why what it holds does not count as such.
+    Metadata,
 }
 
 impl Metadata {
-    /// Files are told apart by content, as opm does it.
+    /// Reads the `files` of the bundle whose label is `bundle`. As in opm, their names do not matter.
     pub fn read(bundle: &str, files: &[Arc<File>]) -> Self {
         let mut metadata = Self::default();
+        let mut failures = Vec::new();
         for file in files {
-            let known = metadata.findings.len();
-            metadata.read_file(file);
-            if !file.is_data() {
-                metadata.findings.truncate(known);
+            match metadata.read_file(file) {
+                Err(error) if file.is_yaml_or_json() => failures.push((file, error)),
+                Ok(Holds::Metadata) => {}
+                _ if strays::is_companion(&file.path) => {}
+                Ok(Holds::NoDocument) => metadata.lesser_findings.push(strays::empty(file)),
+                Ok(Holds::NothingOfUse) | Err(_) => {
+                    let message = "this file holds no annotations, dependencies or properties, \
+                                   so it has no effect";
+                    let finding = strays::ignored(message, file.origin());
+                    metadata.lesser_findings.push(finding);
+                }
             }
         }
-        if metadata.origin.is_none() && !metadata.findings.iter().any(|finding| finding.left_out) {
-            let file = files
-                .iter()
-                .find(|file| file.path.ends_with("annotations.yaml"));
-            let finding = Finding::loss(Code::InvalidMetadata, "this bundle has no annotations, so it is left out")
-                .help(format!(
-                    "name its package and channels under `annotations` in metadata/annotations.yaml, as {} and {}",
-                    annotation::PACKAGE,
-                    annotation::CHANNELS
-                ));
-            metadata
-                .findings
-                .push(finding.at(file.map_or_else(|| Origin::file(bundle), |file| file.origin())));
+        // If no other file has the annotations, then one that cannot be read is taken to have them.
+        let has_annotations = metadata.origin.is_some();
+        for (file, error) in failures {
+            if has_annotations {
+                let finding = error.into_finding(file, "what this file declares");
+                metadata.lesser_findings.push(finding);
+            } else {
+                let finding = error.into_finding(file, "this bundle");
+                metadata.findings.push(finding);
+            }
+        }
+        if !has_annotations && !metadata.findings.iter().any(|finding| finding.left_out) {
+            metadata.findings.push(no_annotations(bundle, files));
         }
         metadata
     }
 
+    /// The place of the annotation `key`, whether or not it is there.
     pub fn origin_of(&self, key: &str) -> Origin {
-        self.origin
-            .as_ref()
-            .map(|origin| origin.at(format!("/{key}")))
-            .unwrap_or_default()
-    }
-
-    fn read_file(&mut self, file: &File) {
-        let bytes = match file.read() {
-            Ok(bytes) => bytes,
-            Err(error) => return self.findings.push(unreadable(file.origin(), &error, COST)),
-        };
-        let outcome = document::decode(&bytes).and_then(|text| {
-            document::parts(&text).try_for_each(|part| self.read_part(file, part))
-        });
-        self.findings.extend(
-            outcome
-                .err()
-                .map(|error| error.into_finding(file.origin(), COST)),
-        );
-    }
-
-    fn read_part(&mut self, file: &File, part: Part) -> Result<(), document::Error> {
-        let Some(document) = part.parse(Scalars::Typed)? else {
-            return Ok(());
-        };
-        let mut reader = Reader::new(part, &file.origin(), COST);
-        let mut top = reader.mapping(document.json.to_value().into());
-        let annotations = reader.take(&mut top, "annotations");
-        if !annotations.value.is_null() && self.origin.is_none() {
-            self.read_annotations(&mut reader, annotations);
+        match &self.origin {
+            Some(annotations) => annotations.at(format!("/{key}")),
+            None => Origin::default(),
         }
-        for list in ["dependencies", "properties"] {
-            for item in reader.list(&mut top, list) {
-                let mut item = reader.mapping(item);
-                let (kind, value) = (
-                    reader.required(&mut item, "type"),
-                    reader.take(&mut item, "value"),
-                );
-                let make = if list == "dependencies" {
-                    Property::from_dependency
-                } else {
-                    Property::new
-                };
-                self.properties
-                    .push(make(&kind, value.value, reader.origin.at(value.pointer)));
-                reader.rest(item);
+    }
+
+    pub fn all_findings(&self) -> impl Iterator<Item = &Finding> {
+        self.findings.iter().chain(&self.lesser_findings)
+    }
+
+    /// Whether `file` holds the annotations and nothing else, so that it can be written again from them.
+    pub fn is_only_annotations(&self, file: &File) -> bool {
+        let is_in_file = |origin: &Origin| origin.file == file.label;
+        self.has_plain_annotations && self.origin.as_ref().is_some_and(is_in_file)
+    }
+
+    fn read_file(&mut self, file: &File) -> Result<Holds, ReadError> {
+        let text = file.read_text()?;
+        let mut holds = Holds::NoDocument;
+        for part in document::parts(&text) {
+            if let Some(document) = part.parse(Scalars::Typed)? {
+                let is_first = holds == Holds::NoDocument;
+                holds = holds.max(self.read_document(file, part, &document, is_first));
             }
         }
-        reader.rest(top);
-        self.findings.extend(reader.findings);
-        Ok(())
+        Ok(holds)
     }
 
-    fn read_annotations(&mut self, reader: &mut Reader, node: Node) {
+    fn read_document(
+        &mut self,
+        file: &File,
+        part: Part,
+        document: &Document,
+        is_first: bool,
+    ) -> Holds {
+        let value = document.json.to_value();
+        let key_count = value.as_object().map_or(0, serde_json::Map::len);
+        if key_count == 0 {
+            return Holds::NothingOfUse;
+        }
+        if self.is_only_annotations(file) {
+            // They were in an earlier document of this file.
+            self.has_plain_annotations = false;
+        }
+        let mut reader = Reader::new(part, &file.origin(), "it");
+        reader.findings.extend(document.findings(&file.origin()));
+        let mut top = reader.mapping(value.into());
+
+        let annotations = reader.take(&mut top, "annotations");
+        if self.origin.is_some() && !annotations.value.is_null() {
+            let message = "these annotations are ignored, because the bundle's first ones count";
+            let finding = Finding::warning(Code::IgnoredFile, message)
+                .help("keep all annotations in metadata/annotations.yaml");
+            reader.report(&annotations.pointer, finding);
+        } else if !annotations.value.is_null() {
+            self.has_plain_annotations = is_first && key_count == 1;
+            let own_reader = Reader::new(part, &file.origin(), "this bundle");
+            self.read_annotations(own_reader, annotations);
+        }
+        self.read_list(&mut reader, &mut top, DEPENDENCIES, is_first);
+        self.read_list(&mut reader, &mut top, PROPERTIES, is_first);
+
+        let rest = reader.rest(top);
+        let has_known_key = rest.len() < key_count;
+        let has_findings = !reader.findings.is_empty();
+        if has_known_key && !has_findings {
+            for (key, _) in rest.iter().filter(|(_, value)| value.is_array()) {
+                let message = format!("the list `{key}` is ignored");
+                let finding = Finding::warning(Code::MisspeltKey, message)
+                    .help("a bundle's lists are `dependencies` and `properties`");
+                reader.report(&format!("/{}", pointer_segment(key)), finding);
+            }
+        }
+        self.lesser_findings.extend(reader.findings);
+        if has_known_key || has_findings {
+            Holds::Metadata
+        } else {
+            Holds::NothingOfUse
+        }
+    }
+
+    /// Reads the dependencies or the properties of a document. `is_first` says that it starts its file.
+    fn read_list(
+        &mut self,
+        reader: &mut Reader,
+        top: &mut Mapping,
+        list: &'static str,
+        is_first: bool,
+    ) {
+        let items = reader.list(top, list);
+        if items.is_empty() {
+            return;
+        }
+        if !is_first || self.lists.contains(&list) {
+            let message = format!(
+                "these {list} are served, but opm reads only one list, in a file's first document"
+            );
+            let finding = Finding::warning(Code::ExtraDocuments, message)
+                .help(format!("move them to {list}.yaml"));
+            reader.report(&format!("/{list}"), finding);
+        }
+        self.lists.push(list);
+        let make_property = match list {
+            DEPENDENCIES => Property::from_dependency,
+            _ => Property::new,
+        };
+        for item in items {
+            let mut item = reader.mapping(item);
+            let kind = reader.required(&mut item, "type");
+            let Node { value, pointer } = reader.take(&mut item, "value");
+            if !kind.is_empty() {
+                if value.is_null() {
+                    let message = format!("this {kind} has no `value`");
+                    let finding = Finding::warning(Code::InvalidMetadata, message)
+                        .help("add one, or remove the item");
+                    reader.report(&item.pointer, finding);
+                }
+                let origin = reader.origin.at(pointer);
+                self.properties.push(make_property(&kind, value, origin));
+            }
+            reader.rest(item);
+        }
+    }
+
+    fn read_annotations(&mut self, mut reader: Reader, node: Node) {
         self.origin = Some(reader.origin.at(&node.pointer));
         let mut annotations = reader.mapping(node);
+        self.annotations = reader.texts(&annotations);
         self.package = reader.required(&mut annotations, annotation::PACKAGE);
         self.default_channel = reader.name(&mut annotations, annotation::DEFAULT_CHANNEL);
         let channels = reader.text(&mut annotations, annotation::CHANNELS);
@@ -121,5 +232,22 @@ impl Metadata {
         self.channels.sort();
         self.channels.dedup();
         reader.rest(annotations);
+        self.findings.extend(reader.findings);
     }
+}
+
+fn no_annotations(bundle: &str, files: &[Arc<File>]) -> Finding {
+    let origin = match files.iter().find(|file| file.has_name("annotations.yaml")) {
+        Some(file) => file.origin(),
+        None => Origin::file(bundle),
+    };
+    let message = "this bundle has no annotations, so it is left out";
+    let help = format!(
+        "name its package and channels under `annotations` in metadata/annotations.yaml, as {} and {}",
+        annotation::PACKAGE,
+        annotation::CHANNELS
+    );
+    Finding::loss(Code::InvalidMetadata, message)
+        .help(help)
+        .at(origin)
 }

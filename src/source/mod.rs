@@ -1,99 +1,74 @@
 //! Finds the packages in any source, and reads each one on demand.
 //!
+//! A source goes through four steps:
+//!
+//! 1. The command line names it, as a [`Spec`].
+//! 2. [`Root::open`] makes it available, for example by pulling an image.
+//! 3. [`discover`] finds out which packages it holds, and reads as little as it can to do so.
+//! 4. [`PackageSource::read`] reads one of those packages, with the reader for its format.
+//!
 //! Nothing here knows the SQL of olmcat's own index, or the servers.
 
 mod bundles;
 mod candidate;
+mod contents;
+mod discover;
+mod error;
 mod fbc;
 mod fields;
 mod file;
+mod hidden;
 mod image;
+mod input;
+mod listing;
+mod locate;
+mod loose;
 mod memo;
 mod metadata;
 mod objects;
 mod opm_index;
 mod package_manifests;
+mod package_source;
 mod plain;
+#[cfg(test)]
+mod real_catalogs;
 mod root;
 mod server;
+mod settings;
 mod sniff;
 mod spec;
-mod tree;
-mod unit;
+mod strays;
 mod walk;
 
-use std::{collections::BTreeMap, path::Path, sync::Arc};
+use std::{path::Path, sync::Arc};
 
 pub use self::{
+    discover::{Sources, discover, files},
+    error::{CallerError, Error},
+    hidden::is_never_read,
+    input::Fetch,
+    listing::IGNORE_FILE,
     memo::Memo,
+    package_source::PackageSource,
     plain::Plain,
     root::Root,
-    spec::Spec,
-    unit::{Fetch, Unit},
-    walk::{IGNORE_FILE, is_scratch},
+    spec::{InvalidSpec, Spec},
 };
-use self::{tree::Tree, unit::Input, walk::Walker};
-use crate::{
-    catalog::{Finding, graph::Mode},
-    oci,
-};
+use crate::{catalog::graph::Mode, finding::Finding, oci};
 
+/// The settings that apply to every source of one command.
 #[derive(Clone, Default)]
 pub struct Options {
+    /// How bundle folders are linked into channels. It overrides what a `ci.yaml` says.
     pub mode: Option<Mode>,
+    /// How image registries are reached.
     pub registry: oci::Options,
-    /// Only for a caller that tells it of every change.
+    /// What earlier searches found. A caller that sets this must tell it of every change.
     pub memo: Option<Arc<Memo>>,
 }
 
-/// Lists the packages of an olmcat index.
-pub type OpenIndex = dyn Fn(&Path) -> anyhow::Result<Vec<(String, Fetch)>> + Sync;
+/// The packages of an olmcat index, and its findings that belong to none of them.
+pub type Stored = (Vec<(String, Fetch)>, Vec<Finding>);
 
-pub struct Sources {
-    /// By name.
-    pub units: Vec<Unit>,
-    /// Those that belong to no package.
-    pub findings: Vec<Finding>,
-}
-
-pub fn discover(
-    roots: &[Root],
-    options: &Options,
-    open_index: &OpenIndex,
-) -> anyhow::Result<Sources> {
-    let walker = Walker::new(roots.iter().filter_map(Root::path), options.memo.clone());
-    let (mut inputs, mut bundles, mut findings) = (
-        BTreeMap::<String, Vec<Input>>::new(),
-        Vec::new(),
-        Vec::new(),
-    );
-    for root in roots {
-        let tree = Tree::of(root, &walker, open_index)?;
-        tree.inputs
-            .into_iter()
-            .for_each(|(name, input)| inputs.entry(name).or_default().push(input));
-        bundles.extend(tree.bundles);
-        findings.extend(tree.findings);
-    }
-    let files: Vec<_> = bundles
-        .iter()
-        .filter(|bundle| bundle.metadata.package.is_empty())
-        .flat_map(|bundle| bundle.files().cloned())
-        .collect();
-    for (name, folders) in bundles::by_package(bundles, &mut findings) {
-        inputs
-            .entry(name)
-            .or_default()
-            .insert(0, Input::Bundles(folders));
-    }
-    unit::locate(files.iter(), &mut findings);
-    let units = inputs
-        .into_iter()
-        .map(|(name, inputs)| Unit {
-            name,
-            inputs,
-            mode: options.mode,
-        })
-        .collect();
-    Ok(Sources { units, findings })
-}
+/// Opens an olmcat index. The caller supplies this, because only it knows the index's format.
+pub type OpenIndex = dyn Fn(&Path) -> Result<Stored, CallerError> + Sync;

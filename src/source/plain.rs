@@ -1,87 +1,102 @@
-//! Plain Kubernetes manifests, which are not yet part of any package.
+//! Reads plain Kubernetes manifests, which are not yet part of any package.
 
-use std::sync::Arc;
-
-use anyhow::{Context, bail};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use super::{
-    Options, Spec,
+    Error, Options, Spec,
     file::File,
+    locate::locate,
     objects::Cache,
     root::{Place, Root},
-    unit,
     walk::Walker,
 };
-use crate::catalog::{Code, Finding, Manifest};
+use crate::{
+    finding::{Code, Finding},
+    kube::Manifest,
+};
 
+/// The objects in a set of files, in the order of those files.
+#[derive(Default)]
 pub struct Plain {
     pub manifests: Vec<Manifest>,
+    /// These have no lines until they are given to [`Plain::locate`].
     pub findings: Vec<Finding>,
     files: Vec<Arc<File>>,
+    /// The paths that the user named. That of standard input may lead to a file.
+    named: Vec<PathBuf>,
 }
 
 impl Plain {
-    /// In a folder, reads the YAML and JSON files at any depth.
-    pub fn read(specs: &[Spec]) -> anyhow::Result<Self> {
-        let roots = specs
-            .iter()
-            .map(|spec| Root::open(spec, &Options::default()))
-            .collect::<anyhow::Result<Vec<_>>>()?;
-        let mut plain = Self {
-            manifests: Vec::new(),
-            findings: Vec::new(),
-            files: Vec::new(),
-        };
-        for Root { label, place, .. } in &roots {
-            match place {
-                Place::Memory(file) => plain.files.push(file.clone()),
-                Place::Path(path) => match path
-                    .metadata()
-                    .with_context(|| format!("cannot read {label}"))?
-                {
-                    metadata if metadata.is_file() => plain
-                        .files
-                        .push(File::on_disk(path.clone(), label, &metadata).into()),
-                    _ => {
-                        let found = Walker::new(std::iter::once(&**path), None).walk(path, label);
-                        let in_bundles = found
-                            .bundles
-                            .iter()
-                            .flat_map(|bundle| bundle.manifests.iter().cloned());
-                        plain.files.extend(
-                            found
-                                .loose
-                                .into_iter()
-                                .chain(in_bundles)
-                                .filter(|file| file.is_data()),
-                        );
-                        plain.findings.extend(found.findings);
-                    }
-                },
-                Place::Server(_) => bail!("{label} is a server, not a file of manifests"),
-            }
+    /// Reads each of `specs`. In a folder, it reads the YAML and JSON files at any depth.
+    pub fn read(specs: &[Spec]) -> Result<Self, Error> {
+        let open = |spec| Root::open(spec, &Options::default());
+        let roots: Vec<Root> = specs.iter().map(open).collect::<Result<_, _>>()?;
+        let mut plain = Self::default();
+        for root in &roots {
+            plain.add_files_of(root)?;
         }
         let cache = Cache::default();
         for file in &plain.files {
             let objects = cache.read(file, "this document");
             plain.manifests.extend(objects.manifests);
             plain.findings.extend(objects.errors);
-            plain
-                .findings
-                .extend(objects.kindless.into_iter().map(|origin| {
-                    Finding::warning(
-                        Code::IgnoredFile,
-                        "this document has no `kind`, so it is not a Kubernetes object",
-                    )
-                    .help("remove it from the input")
-                    .at(origin)
-                }));
+            plain.findings.extend(objects.oddities);
+            for origin in objects.kindless {
+                let message = "this document has no `kind`, so it is not a Kubernetes object";
+                let finding =
+                    Finding::warning(Code::IgnoredFile, message).help("remove it from the input");
+                plain.findings.push(finding.at(origin));
+            }
         }
         Ok(plain)
     }
 
+    fn add_files_of(&mut self, root: &Root) -> Result<(), Error> {
+        let label = &root.label;
+        self.named.extend(root.path_to_protect().map(PathBuf::from));
+        match &root.place {
+            Place::Memory(file) => self.files.push(file.clone()),
+            Place::Path(path) => {
+                let metadata = path.metadata().map_err(Error::unreadable(label))?;
+                if metadata.is_file() {
+                    let file = File::on_disk(path.clone(), label, &metadata);
+                    self.files.push(file.into());
+                } else {
+                    self.add_folder(path, label);
+                }
+            }
+            Place::Server(_) => {
+                let label = label.clone();
+                return Err(Error::NotManifests { label });
+            }
+        }
+        Ok(())
+    }
+
+    fn add_folder(&mut self, path: &Path, label: &str) {
+        let found = Walker::new(std::iter::once(path), None).walk(path, label);
+        let loose = found.loose.into_iter().map(|(file, _)| file);
+        let in_bundles = found
+            .bundles
+            .into_iter()
+            .flat_map(|dir| dir.manifests.to_vec());
+        let files = loose.chain(in_bundles);
+        self.files
+            .extend(files.filter(|file| file.is_yaml_or_json()));
+        self.findings.extend(found.findings);
+    }
+
+    /// The paths that were read, so that a command can avoid overwriting one.
+    pub fn paths(&self) -> impl Iterator<Item = PathBuf> {
+        let files = self.files.iter().map(|file| &file.path);
+        files.chain(&self.named).cloned()
+    }
+
     /// Gives each finding about these files its line.
     pub fn locate(&self, findings: &mut [Finding]) {
-        unit::locate(self.files.iter(), findings);
+        locate(self.files.iter(), findings);
     }
 }

@@ -1,4 +1,5 @@
-//! A source that has been made available. Fetching is done once; searching can be repeated.
+//! Makes a source available: pulls an image, or reads a pipe to its end. That is done once, and the
+//! result can then be searched any number of times.
 
 use std::{
     io::Read,
@@ -6,92 +7,199 @@ use std::{
     sync::Arc,
 };
 
-use anyhow::Context;
+use indexmap::IndexMap;
 
 use super::{
-    Options, Spec,
+    Error, Options, Spec,
     file::File,
     image,
     sniff::{Content, sniff},
 };
-use crate::document;
+use crate::{document, finding::Finding};
 
+/// A source that is ready to be searched.
 #[derive(Clone)]
 pub struct Root {
+    /// Its name in messages, which is the source as the user wrote it.
     pub label: String,
     pub(super) place: Place,
-    /// The reference that it was pulled by.
+    /// The reference that it was pulled by, if it is an image in a registry.
     pub(super) image: String,
+    /// The labels of the image that it was unpacked from.
+    pub(super) labels: IndexMap<String, String>,
+    /// Where in the cache that image was unpacked.
+    unpacked: Option<PathBuf>,
+    /// The text of the template that it was expanded from.
+    template: Option<String>,
+    spec: Spec,
+    /// What was found while it was made available.
+    pub(super) findings: Vec<Finding>,
 }
 
+/// Where the content of a source is to be found.
 #[derive(Clone)]
 pub(super) enum Place {
+    /// A file or a folder, which for an image lies in the cache.
     Path(PathBuf),
+    /// What came through a pipe, or what a template was expanded to.
     Memory(Arc<File>),
+    /// The `HOST:PORT` of a running registry server.
     Server(String),
 }
 
 impl Root {
-    pub fn open(spec: &Spec, options: &Options) -> anyhow::Result<Self> {
+    /// Fetches whatever has to be fetched. Whether a path exists is found out only by searching it.
+    pub fn open(spec: &Spec, options: &Options) -> Result<Self, Error> {
         let label = spec.to_string();
         let place = match spec {
-            Spec::Path(path) if is_pipe(path) => in_memory(&label, std::fs::File::open(path)?)?,
+            Spec::Path(path) if is_pipe(path) => {
+                let pipe = std::fs::File::open(path).map_err(Error::unreadable(&label))?;
+                in_memory(&label, pipe)?
+            }
             Spec::Path(path) | Spec::Labelled { path, .. } => Place::Path(path.clone()),
             Spec::Image(location) => {
-                let folder = image::unpack(location, &options.registry)
-                    .with_context(|| format!("cannot read {label}"))?;
+                let (folder, labels) = image::unpack(location, &options.registry)
+                    .map_err(|cause| Error::Image { label, cause })?;
                 let database = Some(folder.join("index.db")).filter(|database| database.is_file());
+                let place = Place::Path(database.unwrap_or_else(|| folder.clone()));
                 let image = location.reference().unwrap_or_default().to_owned();
                 return Ok(Self {
-                    label,
-                    place: Place::Path(database.unwrap_or(folder)),
                     image,
+                    labels,
+                    unpacked: Some(folder),
+                    ..Self::at(spec, place)
                 });
             }
             Spec::Stdin => in_memory(&label, std::io::stdin())?,
             Spec::Server(address) => Place::Server(address.clone()),
         };
-        Ok(Self {
-            label,
-            place,
-            image: String::new(),
-        })
+        Ok(Self::at(spec, place))
     }
 
-    pub fn in_memory(label: String, bytes: Vec<u8>) -> Self {
+    fn at(spec: &Spec, place: Place) -> Self {
         Self {
-            place: Place::Memory(File::in_memory(&label, bytes).into()),
-            label,
+            label: spec.to_string(),
+            spec: spec.clone(),
+            place,
             image: String::new(),
+            labels: IndexMap::new(),
+            unpacked: None,
+            template: None,
+            findings: Vec::new(),
         }
     }
 
-    /// Its content, if it is a catalog template.
-    pub fn template(&self) -> anyhow::Result<Option<serde_json::Value>> {
-        /// A template names images instead of holding their content.
+    /// A source that is one file with these `bytes`.
+    #[cfg(any(test, fuzzing))]
+    pub fn in_memory(label: String, bytes: Vec<u8>) -> Self {
+        let place = Place::Memory(File::in_memory(&label, bytes).into());
+        Self {
+            label,
+            ..Self::at(&Spec::Stdin, place)
+        }
+    }
+
+    /// Makes a source of the `catalog` that this source's `template` was expanded to.
+    ///
+    /// `findings` are about the bundles that the template names.
+    pub fn expanded(&self, template: &str, catalog: Vec<u8>, findings: Vec<Finding>) -> Self {
+        let label = format!("{} (expanded)", self.label);
+        let place = Place::Memory(File::in_memory(&label, catalog).into());
+        Self {
+            label,
+            findings,
+            template: Some(template.to_owned()),
+            ..Self::at(&self.spec, place)
+        }
+    }
+
+    /// Makes its path absolute, so that it survives the working folder being removed and made again.
+    ///
+    /// Its label stays as it was typed.
+    pub fn make_absolute(&mut self) -> std::io::Result<()> {
+        if let Place::Path(path) = &mut self.place {
+            *path = std::path::absolute(&path)?;
+        }
+        match &self.spec {
+            Spec::Path(path) if !is_pipe(path) => {
+                self.spec = Spec::Labelled {
+                    path: std::path::absolute(path)?,
+                    label: self.spec.to_string(),
+                };
+            }
+            // Each kind is named, so that the compiler asks about a new one.
+            Spec::Path(_)
+            | Spec::Labelled { .. }
+            | Spec::Stdin
+            | Spec::Image(_)
+            | Spec::Server(_) => {}
+        }
+        Ok(())
+    }
+
+    /// Gives what to open again, if it is a template that was edited or an image whose copy is damaged.
+    pub fn outdated(&self) -> Option<&Spec> {
+        let unpacked = self.unpacked.as_deref();
+        let is_damaged = unpacked.is_some_and(|folder| !crate::oci::is_intact(folder));
+        (is_damaged || self.has_edited_template()).then_some(&self.spec)
+    }
+
+    fn has_edited_template(&self) -> bool {
+        if self.template.is_none() || self.watched_path().is_none() {
+            return false;
+        }
+        match Self::open(&self.spec, &Options::default()).and_then(|root| root.template()) {
+            Ok(text) => text != self.template,
+            Err(_) => true,
+        }
+    }
+
+    /// Gives its text if it is a catalog template, which the caller must then expand.
+    pub fn template(&self) -> Result<Option<String>, Error> {
+        /// A template names images instead of holding their content, so a larger file is not looked at.
         const LARGEST: u64 = 4 << 20;
+        let label = &self.label;
         let file = match &self.place {
             Place::Memory(file) => file.clone(),
             Place::Path(path) if path.is_file() => {
-                File::on_disk(path.clone(), &self.label, &path.metadata()?).into()
+                let metadata = path.metadata().map_err(Error::unreadable(label))?;
+                File::on_disk(path.clone(), label, &metadata).into()
             }
             _ => return Ok(None),
         };
         if file.len > LARGEST || !matches!(sniff(&file, true), Content::Template) {
             return Ok(None);
         }
-        let bytes = file
-            .read()
-            .with_context(|| format!("cannot read {}", self.label))?;
-        let first =
-            document::decode(&bytes).and_then(|text| document::parse(&text).next().transpose());
-        Ok(first
-            .with_context(|| self.label.clone())?
-            .map(|document| document.json.to_value()))
+        let bytes = file.read().map_err(Error::unreadable(label))?;
+        let text = document::decode(&bytes).map_err(|cause| Error::TemplateNotText {
+            label: label.clone(),
+            cause,
+        })?;
+        Ok(Some(text))
     }
 
-    /// Where it lies on disk.
-    pub fn path(&self) -> Option<&Path> {
+    /// The file or folder that `--watch` follows. For a template it is the template's own file.
+    pub fn watched_path(&self) -> Option<&Path> {
+        match &self.spec {
+            Spec::Path(path) | Spec::Labelled { path, .. } => (!is_pipe(path)).then_some(path),
+            Spec::Image(_) => self.content_path(),
+            Spec::Stdin | Spec::Server(_) => None,
+        }
+    }
+
+    /// The file or folder that no command may write over. A pipe has one too, since a shell may
+    /// have redirected it from a file.
+    pub fn path_to_protect(&self) -> Option<&Path> {
+        match &self.spec {
+            Spec::Path(path) | Spec::Labelled { path, .. } => Some(path),
+            Spec::Stdin => Some(Path::new("/dev/stdin")),
+            Spec::Image(_) => self.content_path(),
+            Spec::Server(_) => None,
+        }
+    }
+
+    /// The file or folder that is searched for packages, if they are on disk.
+    pub fn content_path(&self) -> Option<&Path> {
         match &self.place {
             Place::Path(path) => Some(path),
             Place::Memory(_) | Place::Server(_) => None,
@@ -99,16 +207,18 @@ impl Root {
     }
 }
 
-/// The shell's `<(…)`, which always has a writer. A named FIFO may never get one.
+/// Whether `path` is standard input or a shell's `<(…)`, both of which have a writer.
+///
+/// A named pipe does not count, because reading one may wait for ever.
 fn is_pipe(path: &Path) -> bool {
     (path.starts_with("/dev/fd") || path.starts_with("/proc/self/fd") || path == "/dev/stdin")
         && path.exists()
 }
 
-fn in_memory(label: &str, mut reader: impl Read) -> anyhow::Result<Place> {
+fn in_memory(label: &str, mut reader: impl Read) -> Result<Place, Error> {
     let mut bytes = Vec::new();
     reader
         .read_to_end(&mut bytes)
-        .with_context(|| format!("cannot read {label}"))?;
+        .map_err(Error::unreadable(label))?;
     Ok(Place::Memory(File::in_memory(label, bytes).into()))
 }

@@ -1,164 +1,196 @@
-//! A running registry server, read through its API.
+//! Reads the catalog of a running registry server through its gRPC API.
+//!
+//! One ListBundles call finds the packages and their graphs. The manifests of a package are fetched
+//! only when that package is read.
 
 use std::{collections::BTreeMap, time::Duration};
 
-use anyhow::{Context, anyhow};
 use futures_util::{StreamExt, TryStreamExt};
 use tonic::transport::Channel as Connection;
 
+use super::objects;
 use crate::{
     api::{self, RegistryClient},
     catalog::{
-        Bundle, Channel, Code, Entry, Finding, Format, Manifest, Origin, Package, Property,
-        ValueExt, csv, graph::Draft, made_csv, property,
+        Bundle, Channel, Entry, Format, Meaning, Package, Property, from_csv, graph::Draft,
+        made_csv, property,
     },
     document,
-    runtime::block_on,
+    finding::{Code, Finding, Origin},
+    json,
+    runtime::{NoRuntime, block_on},
+    wording,
 };
+
+/// Why a server's content cannot be fetched.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Runtime(#[from] NoRuntime),
+    #[error(transparent)]
+    Connect(#[from] api::ConnectError),
+    /// ListBundles failed, so not even the packages are known.
+    #[error("grpc://{address} did not list its bundles")]
+    NoListing {
+        address: String,
+        #[source]
+        cause: CallError,
+    },
+    /// A call about one package failed.
+    #[error(transparent)]
+    Call(#[from] CallError),
+}
+
+/// Why one call has no answer.
+#[derive(Debug, thiserror::Error)]
+pub enum CallError {
+    /// The server kept silent.
+    #[error("no answer within two minutes")]
+    TimedOut(#[source] tokio::time::error::Elapsed),
+    /// The server answered with an error.
+    #[error("{} ({:?})", .0.message(), .0.code())]
+    Status(tonic::Status),
+}
 
 /// A package's channels, as ListBundles gave them.
 pub struct Listed {
-    pub address: String,
+    address: String,
     channels: BTreeMap<String, Vec<Entry>>,
 }
 
-async fn client(address: &str) -> anyhow::Result<RegistryClient<Connection>> {
+async fn client(address: &str) -> Result<RegistryClient<Connection>, Error> {
     let connection = api::connect(address, Duration::from_secs(10)).await?;
     Ok(RegistryClient::new(connection).max_decoding_message_size(4 * document::MAX_DOCUMENT_BYTES))
 }
 
 /// Waits for one answer, or one message of a stream.
-async fn answer<T>(call: impl Future<Output = Result<T, tonic::Status>>) -> anyhow::Result<T> {
+async fn answer<T>(call: impl Future<Output = Result<T, tonic::Status>>) -> Result<T, CallError> {
     let outcome = tokio::time::timeout(Duration::from_secs(120), call)
         .await
-        .context("no answer within two minutes")?;
-    outcome.map_err(|status| anyhow!("{} ({:?})", status.message(), status.code()))
+        .map_err(CallError::TimedOut)?;
+    outcome.map_err(CallError::Status)
 }
 
-pub fn list(address: &str) -> anyhow::Result<BTreeMap<String, Listed>> {
-    let origin = Origin::file(format!("grpc://{address}"));
+/// Asks the server at `address` for its packages, and gives them by name.
+pub fn list(address: &str) -> Result<BTreeMap<String, Listed>, Error> {
+    let failed = |cause| Error::NoListing {
+        address: address.to_owned(),
+        cause,
+    };
     block_on(async {
         let mut client = client(address).await?;
-        let failed = || format!("{} did not list its bundles", origin.file);
-        let mut stream = answer(client.list_bundles(api::ListBundlesRequest {}))
-            .await
-            .with_context(failed)?
-            .into_inner();
+        let call = client.list_bundles(api::ListBundlesRequest {});
+        let mut stream = answer(call).await.map_err(failed)?.into_inner();
         let mut packages: BTreeMap<String, Listed> = BTreeMap::new();
-        while let Some(bundle) = answer(stream.message()).await.with_context(failed)? {
-            let api::Bundle {
-                csv_name: name,
-                replaces,
-                mut skips,
-                skip_range,
-                ..
-            } = bundle;
-            skips.retain(|skip| !skip.is_empty());
-            let new = || Listed {
-                address: address.to_owned(),
-                channels: BTreeMap::new(),
-            };
-            let entries = packages
-                .entry(bundle.package_name)
-                .or_insert_with(new)
-                .channels
-                .entry(bundle.channel_name)
-                .or_default();
-            entries.push(Entry {
-                name,
-                replaces,
-                skips,
-                skip_range,
-                origin: origin.clone(),
-                ..Entry::default()
-            });
+        while let Some(bundle) = answer(stream.message()).await.map_err(failed)? {
+            let package = packages.entry(bundle.package_name.clone());
+            package.or_insert_with(|| Listed::new(address)).add(bundle);
         }
         Ok(packages)
     })
 }
 
 impl Listed {
+    fn new(address: &str) -> Self {
+        Self {
+            address: address.to_owned(),
+            channels: BTreeMap::new(),
+        }
+    }
+
+    fn add(&mut self, mut bundle: api::Bundle) {
+        bundle.skips.retain(|skip| !skip.is_empty());
+        let entry = Entry {
+            name: bundle.csv_name,
+            replaces: bundle.replaces,
+            skips: bundle.skips,
+            skip_range: bundle.skip_range,
+            origin: self.origin(),
+            ..Entry::default()
+        };
+        let entries = self.channels.entry(bundle.channel_name).or_default();
+        entries.push(entry);
+    }
+
+    /// Findings point to the server as a whole, because it has no files.
     pub fn origin(&self) -> Origin {
         Origin::file(format!("grpc://{}", self.address))
     }
 
+    /// Fetches the package `name`. If that fails, the package has a finding and no channels.
     pub fn read(&self, name: &str) -> Draft {
         let mut draft = Draft::from(Package::new(name, Format::Server, self.origin()));
         if let Err(error) = block_on(self.fetch(&mut draft)) {
             draft.package.channels.clear();
-            let finding = Finding::loss(
-                Code::CatalogUnreachable,
-                format!("package {name} could not be fetched: {error:#}"),
-            );
-            draft.findings.push(
-                finding
-                    .help("check that the server is still running")
-                    .at(self.origin()),
-            );
+            let cause = wording::with_causes(&error);
+            let message = format!("package {name} could not be fetched: {cause}");
+            let finding = Finding::loss(Code::CatalogUnreachable, message)
+                .help("check that the server is still running");
+            draft.findings.push(finding.at(self.origin()));
         }
         draft
     }
 
-    async fn fetch(
-        &self,
-        Draft {
-            package,
-            lost,
-            findings,
-            ..
-        }: &mut Draft,
-    ) -> anyhow::Result<()> {
+    async fn fetch(&self, draft: &mut Draft) -> Result<(), Error> {
+        /// This many bundles are fetched at the same time.
+        const PARALLEL_CALLS: usize = 8;
+        let package = &mut draft.package;
         let mut client = client(&self.address).await?;
-        let served = answer(client.get_package(api::GetPackageRequest {
-            name: package.name.clone(),
-        }))
-        .await?
-        .into_inner();
-        package.default_channel = served.default_channel_name;
-        package.deprecation = message(served.deprecation);
-        let mut requests = BTreeMap::new();
-        for (name, entries) in &self.channels {
-            let served = served.channels.iter().find(|channel| channel.name == *name);
-            let deprecation = served.and_then(|channel| message(channel.deprecation.clone()));
-            let mut entries = entries.clone();
-            entries.sort_by(|a, b| a.name.cmp(&b.name));
-            for entry in &entries {
-                let (pkg_name, channel_name, csv_name) =
-                    (package.name.clone(), name.clone(), entry.name.clone());
-                requests.insert(
-                    entry.name.clone(),
-                    api::GetBundleRequest {
-                        pkg_name,
-                        channel_name,
-                        csv_name,
-                    },
-                );
-            }
-            package.channels.push(Channel {
-                name: name.clone(),
-                entries,
-                deprecation,
-                origin: self.origin(),
-                ..Channel::default()
-            });
-        }
-        let calls = futures_util::stream::iter(requests.into_values()).map(|request| {
+        let name = package.name.clone();
+        let call = client.get_package(api::GetPackageRequest { name });
+        self.add_channels(answer(call).await?.into_inner(), package);
+
+        let calls = futures_util::stream::iter(bundle_requests(package)).map(|request| {
             let mut client = client.clone();
             async move { answer(client.get_bundle(request)).await }
         });
-        let mut answers = calls.buffered(8);
+        let mut answers = calls.buffered(PARALLEL_CALLS);
         while let Some(served) = answers.try_next().await? {
             let name = served.get_ref().csv_name.clone();
             match bundle(served.into_inner(), package) {
                 Ok(bundle) => package.bundles.push(bundle),
                 Err(finding) => {
-                    findings.push(finding.in_bundle(&name));
-                    lost.insert(name);
+                    draft.findings.push(finding.in_bundle(&name));
+                    draft.lost.insert(name);
                 }
             }
         }
         Ok(())
     }
+
+    /// Joins what ListBundles said of the channels with what GetPackage has `served`.
+    fn add_channels(&self, served: api::Package, package: &mut Package) {
+        package.default_channel = served.default_channel_name;
+        package.deprecation = message(served.deprecation);
+        for (name, entries) in &self.channels {
+            let served = served.channels.iter().find(|channel| channel.name == *name);
+            let mut entries = entries.clone();
+            entries.sort_by(|a, b| a.name.cmp(&b.name));
+            package.channels.push(Channel {
+                name: name.clone(),
+                entries,
+                deprecation: served.and_then(|channel| message(channel.deprecation.clone())),
+                origin: self.origin(),
+                ..Channel::default()
+            });
+        }
+    }
+}
+
+/// Makes one request for each bundle, however many channels it is in.
+fn bundle_requests(package: &Package) -> Vec<api::GetBundleRequest> {
+    let mut requests = BTreeMap::new();
+    for channel in &package.channels {
+        for entry in &channel.entries {
+            let request = api::GetBundleRequest {
+                pkg_name: package.name.clone(),
+                channel_name: channel.name.clone(),
+                csv_name: entry.name.clone(),
+            };
+            requests.insert(&entry.name, request);
+        }
+    }
+    requests.into_values().collect()
 }
 
 fn message(deprecation: Option<api::Deprecation>) -> Option<String> {
@@ -167,64 +199,65 @@ fn message(deprecation: Option<api::Deprecation>) -> Option<String> {
         .filter(|message| !message.is_empty())
 }
 
+/// Makes a bundle of a GetBundle answer. It also sets the icon of `package`, if the answer has it.
 fn bundle(mut served: api::Bundle, package: &mut Package) -> Result<Bundle, Box<Finding>> {
     let origin = &package.origin;
-    let version = csv::parse_version(&served.csv_name, &served.version, origin.clone())?;
+    let version = from_csv::parse_version(&served.csv_name, &served.version, origin.clone())?;
     let mut bundle = Bundle::new(&served.csv_name, version, origin.clone());
-    (bundle.image, bundle.deprecation) = (served.bundle_path, message(served.deprecation));
+    bundle.properties = properties(&served, package);
+    bundle.image = served.bundle_path;
+    bundle.deprecation = message(served.deprecation);
     if served.object.is_empty() {
         served.object.push(served.csv_json);
     }
-    for document in served.object.iter().flat_map(|text| document::parse(text)) {
-        let unreadable = |error: document::Error| Finding {
-            excerpt: None,
-            ..error.into_finding(origin.clone(), &bundle.name)
-        };
-        bundle.manifests.push(Manifest {
-            json: document.map_err(unreadable)?.json,
-            origin: origin.clone(),
-        });
+    for text in &served.object {
+        bundle
+            .manifests
+            .extend(objects::embedded(text, &bundle.name, origin)?);
     }
-    let value = |text: &str| serde_json::from_str(text).unwrap_or_else(|_| text.into());
-    let stated = served
-        .properties
-        .iter()
-        .map(|item| Property::new(&item.r#type, value(&item.value), origin.clone()));
-    bundle.properties = stated.collect();
-    // A server on an SQLite index lists requirements only as dependencies.
-    let required = served
-        .dependencies
-        .iter()
-        .map(|item| Property::from_dependency(&item.r#type, value(&item.value), origin.clone()));
-    let own = Property::package(&package.name, &served.version, "", origin.clone());
-    for new in required.chain([own]) {
-        let is_same = |old: &Property| {
-            old.kind == new.kind && (old.value == new.value || old.kind == property::PACKAGE)
-        };
-        if !bundle.properties.iter().any(is_same) {
-            bundle.properties.push(new);
+    for property in &bundle.properties {
+        if let Meaning::Package(own) = property.meaning() {
+            bundle.release = own.value.release.clone();
         }
     }
-    let own = bundle
-        .properties
-        .iter()
-        .find(|found| found.kind == property::PACKAGE);
-    bundle.release = own
-        .map(|own| own.to_value()["release"].text().to_owned())
-        .unwrap_or_default();
-    if let Some(csv) = bundle.csv().cloned() {
-        let spec = &csv.outline()["spec"];
-        bundle.related_images = csv::related_images(spec);
-        let is_made = !bundle.image.is_empty()
+    if let Some(manifest) = bundle.csv().cloned() {
+        let csv = &manifest.as_csv().value;
+        // A server makes such a CSV from `olm.csv.metadata`, so that is what its catalog holds.
+        let is_made_from_metadata = !bundle.image.is_empty()
             && bundle.manifests.len() == 1
-            && spec["install"]["spec"]["deployments"].is_null();
-        if is_made {
-            bundle.related_images =
-                serde_json::from_value(spec["relatedImages"].clone()).unwrap_or_default();
-            bundle.csv_metadata = Some(made_csv::metadata_of(&csv.json));
+            && csv.spec.install.spec.deployments.is_empty();
+        if is_made_from_metadata {
+            bundle.related_images = csv.spec.related_images.clone();
+            bundle.csv_metadata = Some(made_csv::metadata_of(&manifest.json));
             bundle.manifests.clear();
-            package.icon = serde_json::from_value(spec["icon"][0].clone()).ok();
+            package.icon = csv.spec.icon.first().cloned();
+        } else {
+            bundle.related_images = from_csv::related_images(csv);
         }
     }
     Ok(bundle)
+}
+
+/// The properties that were served, and those that a server on an SQLite index leaves unsaid.
+///
+/// Such a server lists requirements only as dependencies, and may have no `olm.package` property.
+fn properties(served: &api::Bundle, package: &Package) -> Vec<Property> {
+    let origin = || package.origin.clone();
+    let stated =
+        |item: &api::Property| Property::new(&item.r#type, json::tree(&item.value), origin());
+    let required = |item: &api::Dependency| {
+        Property::from_dependency(&item.r#type, json::tree(&item.value), origin())
+    };
+    let own = Property::package(&package.name, &served.version, "", origin());
+
+    let mut properties: Vec<Property> = served.properties.iter().map(stated).collect();
+    for new in served.dependencies.iter().map(required).chain([own]) {
+        let is_same = |old: &Property| {
+            old.kind == new.kind && (old.value == new.value || old.kind == property::PACKAGE)
+        };
+        if !properties.iter().any(is_same) {
+            properties.push(new);
+        }
+    }
+    properties
 }

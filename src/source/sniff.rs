@@ -1,59 +1,61 @@
-//! Tells by content what a loose file is, reading it as a stream and parsing as little as it can.
+//! Tells the format of a loose file by its content. It reads the file as a stream, and parses little.
 
-use std::{ops::ControlFlow, sync::Arc};
+use std::{io, ops::ControlFlow, sync::Arc};
 
 use super::{
     fbc::{self, Blob},
     file::{File, unreadable},
 };
 use crate::{
-    catalog::{Code, Finding, Origin, Span, kinds},
     document::{self, Part, Scalars},
+    finding::{Code, Finding, Span},
+    kube::kinds,
 };
 
+/// What a file turned out to hold.
 pub enum Content {
+    /// A file-based catalog, or a part of one.
     Fbc(fbc::Scan),
-    /// The package's name, and the document that holds it.
+    /// The file that declares package manifests, with the package's name and the document that holds it.
     PackageFile(String, Span),
+    /// A ClusterServiceVersion, perhaps among other objects.
     Csv,
+    /// A catalog template.
     Template,
     OpmIndex,
     OlmcatIndex,
     /// Text that may hold Kubernetes objects.
     Other,
+    /// Prose, code or binary data.
     Irrelevant,
+    /// The file cannot be read, or it is a broken package file.
     Unreadable(Box<Finding>),
 }
 
-/// Such files often quote catalog content, or are made into it by some other tool.
+/// Files with these extensions often quote catalog content, or are made into it by some other tool.
 const NEVER_CONTENT: [&str; 16] = [
     "md", "adoc", "rst", "txt", "html", "go", "py", "rs", "sh", "in", "j2", "tpl", "tmpl",
     "gotmpl", "patch", "diff",
 ];
 
-/// `is_named`: the user gave this very file, so its name decides nothing.
-pub fn sniff(file: &Arc<File>, is_named: bool) -> Content {
-    if !is_named
-        && file
-            .path
-            .extension()
-            .is_some_and(|extension| NEVER_CONTENT.iter().any(|never| extension == *never))
-    {
+/// Tells what `file` holds. `is_source` says that the user gave this very file, so its name does not count.
+pub fn sniff(file: &Arc<File>, is_source: bool) -> Content {
+    if !is_source && file.has_extension(&NEVER_CONTENT) {
         return Content::Irrelevant;
     }
-    match try_sniff(file, is_named) {
+    match try_sniff(file, is_source) {
         Ok(content) => content,
-        Err(error) if is_named || file.is_data() => {
+        Err(error) if is_source || file.is_yaml_or_json() => {
             Content::Unreadable(unreadable(file.origin(), &error, "it").into())
         }
         Err(_) => Content::Irrelevant,
     }
 }
 
-fn try_sniff(file: &Arc<File>, is_named: bool) -> std::io::Result<Content> {
+fn try_sniff(file: &Arc<File>, is_source: bool) -> io::Result<Content> {
     let head = file.head(512)?;
     if head.starts_with(b"SQLite format 3\0") {
-        // The application id: opm sets none.
+        // These bytes of the header are the application id, which opm does not set.
         let is_ours = head.get(68..72) == Some(&crate::INDEX_APPLICATION_ID.to_be_bytes());
         return Ok(if is_ours {
             Content::OlmcatIndex
@@ -61,148 +63,148 @@ fn try_sniff(file: &Arc<File>, is_named: bool) -> std::io::Result<Content> {
             Content::OpmIndex
         });
     }
-    if document::is_utf16(&head) {
-        let text = document::decode(&file.read()?)
-            .unwrap_or_default()
-            .into_owned();
-        let mut decoded = File::in_memory(&file.label, text.into());
-        decoded.path = file.path.clone();
-        return scan(&Arc::new(decoded), is_named);
+    if !file.is_yaml_or_json() && document::decode_start(&head).contains('\0') {
+        return Ok(Content::Irrelevant);
     }
-    if head.contains(&0) && !file.is_data() {
-        Ok(Content::Irrelevant)
-    } else {
-        scan(file, is_named)
+    let mut sniffer = Sniffer {
+        file,
+        is_source,
+        scan: fbc::Scan::new(file),
+        is_fbc: false,
+        verdict: None,
+    };
+    if let Err(error) = document::stream(file.open()?, |part| sniffer.look_at(part)) {
+        sniffer.note_error(error)?;
     }
+    Ok(match sniffer.verdict {
+        Some(content) => content,
+        None if sniffer.is_fbc => Content::Fbc(sniffer.scan),
+        None => Content::Other,
+    })
 }
 
-fn scan(file: &Arc<File>, is_named: bool) -> std::io::Result<Content> {
-    let (mut scan, mut verdict, mut is_fbc, mut is_first) =
-        (fbc::Scan::new(file), None, false, true);
-    let outcome = document::stream(file.open()?, |part| {
+/// Looks at the documents of a text file, one after the other.
+struct Sniffer<'a> {
+    file: &'a Arc<File>,
+    is_source: bool,
+    /// Every document so far, in case the file turns out to be a file-based catalog.
+    scan: fbc::Scan,
+    is_fbc: bool,
+    /// The file's format, once it is known to be another one.
+    verdict: Option<Content>,
+}
+
+impl Sniffer<'_> {
+    fn look_at(&mut self, part: Part) -> ControlFlow<()> {
         let [schema, package, name] = document::peek(part, ["schema", "package", "name"]);
         match schema {
-            Some(schema)
-                if !is_fbc && (schema.starts_with("olm.template.") || schema == "olm.semver") =>
-            {
-                verdict = Some(Content::Template);
+            Some(schema) if !self.is_fbc && is_template_schema(&schema) => {
+                self.verdict = Some(Content::Template);
             }
             Some(schema) => {
-                // Other tools have a `schema` key too.
-                let is_custom =
-                    || package.is_some() || (is_first && file.is_data() && parses(part));
-                is_fbc |= schema.starts_with("olm.") || is_named || is_custom();
+                // Other tools have a `schema` key too, so a custom schema needs some more evidence.
+                let is_first = self.scan.blobs.is_empty();
+                self.is_fbc |= schema.starts_with("olm.")
+                    || self.is_source
+                    || package.is_some()
+                    || (is_first && self.file.is_yaml_or_json() && parses(part));
                 let package = if schema == fbc::PACKAGE {
                     name
                 } else {
                     package
                 };
-                scan.blobs.push((
-                    package.unwrap_or_default().trim().to_owned(),
-                    Blob::new(file, part.span, schema),
-                ));
+                let package = package.unwrap_or_default().trim().to_owned();
+                self.add_blob(package, part, schema);
             }
-            None if is_blank(part) => return ControlFlow::Continue(()),
+            None if is_blank(part) => {}
             None => {
-                if !is_fbc {
-                    verdict = other_content(file, part);
-                    is_fbc =
-                        verdict.is_none() && (is_named || looks_like_fbc(part)) && !parses(part);
+                if !self.is_fbc {
+                    self.verdict = package_manifests_content(self.file, part);
+                    // A syntax error may be what hides the schema.
+                    let may_be_fbc = || self.is_source || mentions_olm_schema(part);
+                    self.is_fbc = self.verdict.is_none() && may_be_fbc() && !parses(part);
                 }
-                scan.blobs.push((
-                    package.unwrap_or_default(),
-                    Blob::new(file, part.span, String::new()),
-                ));
+                self.add_blob(package.unwrap_or_default(), part, String::new());
             }
         }
-        is_first = false;
-        if verdict.is_some() {
-            ControlFlow::Break(())
-        } else {
-            ControlFlow::Continue(())
+        match self.verdict {
+            Some(_) => ControlFlow::Break(()),
+            None => ControlFlow::Continue(()),
         }
-    });
-    if let Err(error) = outcome {
-        let start = file.head(64 << 10)?;
-        let start = String::from_utf8_lossy(&start);
-        let start = Part::new(&start, Span::default());
-        // With sorted keys, `schema` comes only at the end of the document.
-        let starts_as_blob = || {
-            document::peek(start, ["schema", "package"])
-                .iter()
-                .any(Option::is_some)
-        };
-        is_fbc |= is_named
-            || looks_like_fbc(start)
-            || (error.code == Code::LimitExceeded && starts_as_blob());
-        scan.error = Some(error);
     }
-    Ok(verdict.unwrap_or_else(|| {
-        if is_fbc {
-            Content::Fbc(scan)
-        } else {
-            Content::Other
-        }
-    }))
+
+    fn add_blob(&mut self, package: String, part: Part, schema: String) {
+        let blob = Blob::new(self.file, part.span, schema);
+        self.scan.blobs.push((package, blob));
+    }
+
+    /// Judges by its start a file that could not be cut into documents to its end.
+    fn note_error(&mut self, error: document::Error) -> io::Result<()> {
+        let start = self.file.start_of_text()?;
+        let start = Part::new(&start, Span::default());
+        // With sorted keys, `schema` comes only at the end of a document, so `package` counts too.
+        let starts_as_blob = || document::peek(start, ["schema", "package"]) != [None, None];
+        self.is_fbc |= self.is_source
+            || mentions_olm_schema(start)
+            || (error.code == Code::LimitExceeded && starts_as_blob());
+        self.scan.error = Some(error);
+        Ok(())
+    }
+}
+
+fn is_template_schema(schema: &str) -> bool {
+    schema.starts_with("olm.template.") || schema == "olm.semver"
 }
 
 fn parses(part: Part) -> bool {
     part.to_json(Scalars::Text).is_ok()
 }
 
+/// Whether the document is empty. A look at its lines spares most documents from being parsed.
 fn is_blank(part: Part) -> bool {
     let is_content = |line: &str| line.starts_with(|c: char| c.is_ascii_alphabetic() || c == '{');
     !part.text.lines().any(is_content) && matches!(part.to_json(Scalars::Text), Ok(None))
 }
 
-fn other_content(file: &File, part: Part) -> Option<Content> {
+/// Recognises the two kinds of document that package manifests need: a CSV and a package file.
+fn package_manifests_content(file: &File, part: Part) -> Option<Content> {
+    let [kind, package_name] = document::peek(part, ["kind", "packageName"]);
+    let names_csv = |line: &str| line.contains("kind") && line.contains(kinds::CSV);
+    let mentions_csv = || part.text.lines().any(names_csv);
+    if let Some(kind) = kind {
+        let has_csv = kind == kinds::CSV || (kind.ends_with("List") && mentions_csv());
+        return has_csv.then_some(Content::Csv);
+    }
     // Other tools have a `packageName` key too.
-    let is_about_channels = || {
-        part.text.contains("channels")
-            || file
-                .path
-                .file_name()
-                .is_some_and(|name| name.to_string_lossy().contains("package"))
-    };
-    match document::peek(part, ["kind", "packageName"]) {
-        [Some(kind), _] if kind == kinds::CSV => Some(Content::Csv),
-        [None, Some(name)] if !name.trim().is_empty() && is_about_channels() => {
-            Some(Content::PackageFile(name.trim().to_owned(), part.span))
-        }
-        [None, _]
-            if file.is_data()
-                && part.text.contains("currentCSV:")
-                && part.text.lines().any(|line| line.starts_with("channels")) =>
-        {
-            Some(Content::Unreadable(nameless_package(file, part).into()))
-        }
-        [kind, _] if kind.as_ref().is_none_or(|kind| kind.ends_with("List")) => {
-            let names_csv = |line: &str| line.contains("kind") && line.contains(kinds::CSV);
-            (part.text.lines().any(names_csv) && (kind.is_some() || !parses(part)))
-                .then_some(Content::Csv)
-        }
-        _ => None,
+    let is_about_channels = || part.text.contains("channels") || file.name().contains("package");
+    if let Some(name) = package_name.as_deref().map(str::trim)
+        && !name.is_empty()
+        && is_about_channels()
+    {
+        return Some(Content::PackageFile(name.to_owned(), part.span));
     }
+    let has_channels = || part.text.lines().any(|line| line.starts_with("channels"));
+    if file.is_yaml_or_json() && part.text.contains("currentCSV:") && has_channels() {
+        return Some(Content::Unreadable(nameless_package(file, part).into()));
+    }
+    // A syntax error may be what hides the kind.
+    (mentions_csv() && !parses(part)).then_some(Content::Csv)
 }
 
-/// Without this finding, a package would vanish in silence.
+/// Reports a package file without a readable name, whose package would otherwise vanish in silence.
 fn nameless_package(file: &File, part: Part) -> Finding {
-    match part.to_json(Scalars::Text) {
-        Err(error) => error.into_finding(file.origin(), "this package"),
-        Ok(_) => Finding::loss(
-            Code::InvalidMetadata,
-            "this file lists channels but names no package, so they are left out",
-        )
-        .help("add `packageName`")
-        .at(Origin::document(file.label.clone(), part.span)),
+    if let Err(error) = part.to_json(Scalars::Text) {
+        return error.into_finding(file.origin(), "this package");
     }
+    let message = "this file lists channels but names no package, so they are left out";
+    Finding::loss(Code::InvalidMetadata, message)
+        .help("add `packageName`")
+        .at(file.origin_of(part.span))
 }
 
-fn looks_like_fbc(part: Part) -> bool {
+/// Whether some line of a document, which need not parse, names a schema of file-based catalogs.
+fn mentions_olm_schema(part: Part) -> bool {
+    const SCHEMAS: [&str; 3] = [fbc::PACKAGE, fbc::CHANNEL, fbc::BUNDLE];
     let mut lines = part.text.lines().filter(|line| line.contains("schema"));
-    lines.any(|line| {
-        [fbc::PACKAGE, fbc::CHANNEL, fbc::BUNDLE]
-            .iter()
-            .any(|schema| line.contains(schema))
-    })
+    lines.any(|line| SCHEMAS.iter().any(|schema| line.contains(schema)))
 }

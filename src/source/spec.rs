@@ -1,15 +1,18 @@
-//! How a source is written on the command line.
+//! Parses a source as it is written on the command line. Nothing is opened here.
 
 use std::{fmt, path::PathBuf, str::FromStr};
 
 use crate::oci::Location;
 
+/// A source as the user named it. Its [`Display`](fmt::Display) is its name in messages.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Spec {
+    /// A file or a folder.
     Path(PathBuf),
+    /// Standard input, which is written as `-`.
     Stdin,
     Image(Location),
-    /// `HOST:PORT`.
+    /// The `HOST:PORT` of a running registry server.
     Server(String),
     /// A path that findings call by another name.
     Labelled {
@@ -18,21 +21,38 @@ pub enum Spec {
     },
 }
 
-impl FromStr for Spec {
-    type Err = String;
+/// Why a text names no source. The message does not quote the text, because the caller does.
+#[derive(Debug, thiserror::Error)]
+pub enum InvalidSpec {
+    /// The text is empty, as when a shell variable is not set.
+    #[error("a source cannot be empty")]
+    Empty,
+    /// The text is a URL of a kind that olmcat cannot read.
+    #[error("a source is a folder, a file, `-`, docker://IMAGE, oci:DIR or grpc://HOST:PORT")]
+    UnknownScheme { scheme: String },
+    /// The text starts like the name of an image, and is none.
+    #[error(transparent)]
+    Image(#[from] <Location as FromStr>::Err),
+}
 
-    fn from_str(text: &str) -> Result<Self, String> {
+impl FromStr for Spec {
+    type Err = InvalidSpec;
+
+    fn from_str(text: &str) -> Result<Self, InvalidSpec> {
+        if text.is_empty() {
+            return Err(InvalidSpec::Empty);
+        }
+        if text == "-" {
+            return Ok(Self::Stdin);
+        }
+        if text.starts_with("docker://") || text.starts_with("oci:") {
+            return Ok(Self::Image(text.parse()?));
+        }
         match text.split_once("://") {
-            _ if text == "-" => Ok(Self::Stdin),
-            _ if text.starts_with("docker://") || text.starts_with("oci:") => {
-                text.parse().map(Self::Image)
-            }
             Some(("grpc", address)) => Ok(Self::Server(address.trim_end_matches('/').to_owned())),
-            Some((scheme, _)) if !scheme.contains('/') => Err(
-                "a source is a folder, a file, `-`, docker://IMAGE, oci:DIR or grpc://HOST:PORT"
-                    .to_owned(),
-            ),
-            _ if text.is_empty() => Err("a source cannot be empty".to_owned()),
+            Some((scheme, _)) if !scheme.contains('/') => Err(InvalidSpec::UnknownScheme {
+                scheme: scheme.to_owned(),
+            }),
             _ => Ok(Self::Path(text.into())),
         }
     }

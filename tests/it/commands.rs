@@ -1,22 +1,22 @@
-//! What each command shows a person.
+//! What each command shows a person. The expected text is in `snapshots/`.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::{Desk, Outcome};
 
+/// Runs each line, and shows it with its output and exit code as a terminal would.
 fn transcript(desk: &Desk, lines: &[&str]) -> String {
-    let one = |line: &&str| {
+    let mut runs = Vec::new();
+    for line in lines {
         let Outcome {
             code,
             stdout,
             stderr,
         } = desk.run(line);
-        format!(
-            "$ olmcat {line}\n{stdout}{stderr}[exit {}]\n",
-            code.unwrap()
-        )
-    };
-    lines.iter().map(one).collect::<Vec<_>>().join("\n")
+        let code = code.unwrap();
+        runs.push(format!("$ olmcat {line}\n{stdout}{stderr}[exit {code}]\n"));
+    }
+    runs.join("\n")
 }
 
 #[test]
@@ -35,15 +35,13 @@ fn validate() {
         "replaces: v1.0.0",
     );
     desk.edit("c/buoy/0.2.0/csv.yaml", "pause:3.10", "pause:%0A,\\e");
-    insta::assert_snapshot!(transcript(
-        &desk,
-        &[
-            "validate c",
-            "validate c/buoy -o github",
-            "validate c/buoy -o json",
-            "validate nowhere"
-        ]
-    ));
+    let lines = [
+        "validate c",
+        "validate c/buoy -o github",
+        "validate c/buoy -o json",
+        "validate nowhere",
+    ];
+    insta::assert_snapshot!(transcript(&desk, &lines));
 }
 
 #[test]
@@ -61,30 +59,25 @@ fn list() {
 #[test]
 fn graph() {
     let lines = [
-        "",
-        "--channel fast -o mermaid",
-        "--channel stable -o dot",
-        "--channel fats",
-    ]
-    .map(|flags| format!("graph c --package lighthouse {flags}"));
-    insta::assert_snapshot!(transcript(
-        &Desk::new(),
-        &lines.each_ref().map(|line| line.trim())
-    ));
+        "graph c --package lighthouse",
+        "graph c --package lighthouse --channel fast -o mermaid",
+        "graph c --package lighthouse --channel stable -o dot",
+        "graph c --package lighthouse --channel fats",
+    ];
+    insta::assert_snapshot!(transcript(&Desk::new(), &lines));
 }
 
 #[test]
 fn path() {
     let desk = Desk::new();
     let lines = [
-        "1.0.0",
-        "lighthouse.v1.1.1",
-        "1.0.5 --channel fast -o json",
-        "1.0.5",
-        "1.2.0",
-    ]
-    .map(|from| format!("path c --package lighthouse --from {from}"));
-    insta::assert_snapshot!(transcript(&desk, &lines.each_ref().map(String::as_str)));
+        "path c --package lighthouse --from 1.0.0",
+        "path c --package lighthouse --from lighthouse.v1.1.1",
+        "path c --package lighthouse --from 1.0.5 --channel fast -o json",
+        "path c --package lighthouse --from 1.0.5",
+        "path c --package lighthouse --from 1.2.0",
+    ];
+    insta::assert_snapshot!(transcript(&desk, &lines));
     desk.edit(
         "c/lighthouse/1.1.0/manifests/csv.yaml",
         "  annotations:\n",
@@ -122,59 +115,68 @@ fn subscribe() {
     insta::assert_snapshot!(transcript(&Desk::new(), &lines));
 }
 
-#[test]
-fn doctor() {
-    let desk = Desk::new();
-    let save = |status, csvs: &[(&str, &str)]| {
-        let mut list = desk.json("subscribe c --package buoy --address a:50051");
-        list["items"][3]["status"] = status;
-        let csv = |(name, phase): &(&str, &str)| json!({"kind": "ClusterServiceVersion", "metadata": {"name": name, "namespace": "buoy"}, "spec": {"replaces": "buoy.v0.1.0"}, "status": {"phase": phase}});
-        list["items"]
-            .as_array_mut()
-            .unwrap()
-            .extend(csvs.iter().map(csv));
-        desk.write("saved.json", format!("{list:#}"));
-        transcript(&desk, &["doctor -f saved.json"])
-    };
-    let failed = |message: &str| json!([{"type": "ResolutionFailed", "status": "True", "message": format!("constraints not satisfiable: {message}")}]);
-    let unreferenced =
-        failed("clusterserviceversion buoy.v0.2.0 exists and is not referenced by a subscription");
-    let unknown = failed(
-        "no operators found in channel alpha of package buoy in the catalog referenced by subscription buoy, subscription buoy exists",
-    );
-    insta::assert_snapshot!(
-        [
-            save(json!({"conditions": unknown}), &[]),
-            save(
-                json!({"conditions": unreferenced}),
-                &[("buoy.v0.2.0", "Succeeded")]
-            ),
-            // The same words in the middle of a healthy upgrade.
-            save(
-                json!({"conditions": unreferenced, "installedCSV": "buoy.v0.1.0"}),
-                &[("buoy.v0.1.0", "Replacing"), ("buoy.v0.2.0", "Pending")]
-            ),
-        ]
-        .join("\n")
-    );
+/// Runs `doctor` on saved objects: a Subscription to buoy that does not resolve, for that `reason`,
+/// and the CSVs with these names and phases.
+fn diagnose(desk: &Desk, reason: &str, installed: Option<&str>, csvs: &[(&str, &str)]) -> String {
+    let message = format!("constraints not satisfiable: {reason}");
+    let failure = json!({"type": "ResolutionFailed", "status": "True", "message": message});
+    let mut status = json!({"conditions": [failure]});
+    if let Some(name) = installed {
+        status["installedCSV"] = name.into();
+    }
+    let mut list = desk.json("subscribe c --package buoy --address a:50051");
+    let items: &mut Vec<Value> = list["items"].as_array_mut().unwrap();
+    let subscription = items.iter_mut().find(|item| item["kind"] == "Subscription");
+    subscription.unwrap()["status"] = status;
+    for (name, phase) in csvs {
+        items.push(json!({
+            "kind": "ClusterServiceVersion",
+            "metadata": {"name": name, "namespace": "buoy"},
+            "spec": {"replaces": "buoy.v0.1.0"},
+            "status": {"phase": phase},
+        }));
+    }
+    desk.write("saved.json", format!("{list:#}"));
+    transcript(desk, &["doctor -f saved.json"])
 }
 
 #[test]
-fn colour_and_pipes() {
+fn doctor() {
+    const UNKNOWN: &str = "no operators found in channel alpha of package buoy in the catalog \
+        referenced by subscription buoy, subscription buoy exists";
+    const UNREFERENCED: &str =
+        "clusterserviceversion buoy.v0.2.0 exists and is not referenced by a subscription";
+    let desk = Desk::new();
+    let upgrading = [("buoy.v0.1.0", "Replacing"), ("buoy.v0.2.0", "Pending")];
+    let transcripts = [
+        diagnose(&desk, UNKNOWN, None, &[]),
+        diagnose(&desk, UNREFERENCED, None, &[("buoy.v0.2.0", "Succeeded")]),
+        // OLM says the same in the middle of a healthy upgrade.
+        diagnose(&desk, UNREFERENCED, Some("buoy.v0.1.0"), &upgrading),
+    ];
+    insta::assert_snapshot!(transcripts.join("\n"));
+}
+
+#[test]
+fn a_pipe_gets_colour_only_on_request() {
     let desk = Desk::new();
     let is_coloured = |variables: &str| {
-        desk.shell(&format!("{variables} $0 list c"))
-            .stdout
-            .contains('\x1b')
+        let outcome = desk.shell(&format!("{variables} $0 list c"));
+        outcome.stdout.contains('\x1b')
     };
-    assert_eq!(
-        ["", "CLICOLOR_FORCE=1", "CLICOLOR_FORCE=1 NO_COLOR=1"].map(is_coloured),
-        [false, true, false]
-    );
+    assert!(!is_coloured(""));
+    assert!(is_coloured("CLICOLOR_FORCE=1"));
+    assert!(!is_coloured("CLICOLOR_FORCE=1 NO_COLOR=1"));
+}
+
+#[test]
+fn a_closed_pipe_is_no_error() {
+    let desk = Desk::new();
     for line in ["render c", "list c", "completions bash"] {
         let (reader, writer) = std::io::pipe().unwrap();
         drop(reader);
-        let outcome = Outcome::of(desk.command(line).stdout(writer));
-        assert_eq!((outcome.code, &*outcome.stderr), (Some(0), ""));
+        let outcome = Outcome::with_stdout(&mut desk.command(line), writer);
+        assert_eq!(outcome.code, Some(0), "{line}");
+        assert_eq!(outcome.stderr, "", "{line}");
     }
 }

@@ -1,8 +1,8 @@
-//! `render`, and the changes that serving and writing commands share.
+//! Tests `render`, and the filters, overlays and conversions that it shares with other commands.
 
 use serde_json::{Value, json};
 
-use crate::support::{Desk, WHOLE};
+use crate::support::Desk;
 
 fn blobs(text: &str) -> Vec<Value> {
     serde_json::Deserializer::from_str(text)
@@ -35,25 +35,9 @@ fn nothing_is_lost_from_fbc_to_fbc() {
         desk.ok("render in.json --encoding bundle-object"),
     );
     assert!(desk.read("objects.json").contains("olm.bundle.object"));
-    assert_eq!(
-        blobs(&desk.ok("render objects.json --encoding csv-metadata"))[3]["properties"][1]["value"]
-            ["displayName"],
-        "A"
-    );
-}
-
-#[test]
-fn a_folder_is_replaced_only_by_force_and_keeps_other_files() {
-    let desk = Desk::new();
-    desk.ok("render c --out out");
-    assert_eq!(desk.served("out"), WHOLE);
-    desk.write("out/README.md", "mine");
-    desk.fails("render c/buoy --out out", "--force");
-    desk.ok("render c/buoy --out out --force");
-    assert_eq!(
-        (desk.served("out"), desk.read("out/README.md")),
-        ("buoy:2".into(), "mine".into())
-    );
+    let converted = blobs(&desk.ok("render objects.json --encoding csv-metadata"));
+    let csv_metadata = &converted[3]["properties"][1]["value"];
+    assert_eq!(csv_metadata["displayName"], "A");
 }
 
 #[test]
@@ -86,12 +70,10 @@ fn filters_bring_dependencies_and_leave_a_valid_catalog() {
         let outcome = desk.run(&format!("render c {flags}"));
         assert!(outcome.stderr.contains(told), "{flags}: {}", outcome.stderr);
         desk.write("out.json", outcome.stdout);
+        assert_eq!(desk.served("out.json"), served, "{flags}");
         assert_eq!(
-            (
-                desk.served("out.json"),
-                desk.codes("validate out.json --allow unmet-dependency")
-            ),
-            (served.into(), vec![]),
+            desk.codes("validate out.json --allow unmet-dependency"),
+            [""; 0],
             "{flags}"
         );
     }
@@ -105,12 +87,10 @@ fn an_overlay_becomes_the_head_of_its_channels() {
     desk.lighthouse("mine", "3.0.0", "1.1.0");
     desk.ok("index published.json --overlay mine --out i.db");
     for (channel, from) in [("stable", "1.2.0"), ("fast", "2.0.0")] {
-        let steps = &desk.json(&format!(
-            "path i.db --package lighthouse --channel {channel} --from {from}"
-        ))["steps"];
+        let command = format!("path i.db --package lighthouse --channel {channel} --from {from}");
         assert_eq!(
-            steps,
-            &json!([{"name": "lighthouse.v3.0.0", "version": "3.0.0", "via": "replaces"}])
+            desk.json(&command)["steps"],
+            json!([{"name": "lighthouse.v3.0.0", "version": "3.0.0", "via": "replaces"}])
         );
     }
     assert_eq!(desk.codes("validate i.db"), [""; 0]);
@@ -121,19 +101,11 @@ fn slim_touches_only_what_is_too_large() {
     let desk = Desk::new();
     desk.inflate("2.0.0", 2 << 20);
     desk.fails("validate c", "--slim");
-    assert!(
-        desk.run("index c --slim --out i.db")
-            .stderr
-            .contains("so it fits now")
-    );
+    let log = desk.run("index c --slim --out i.db").stderr;
+    assert!(log.contains("so it fits now"), "{log}");
     desk.ok("validate i.db");
-    assert_eq!(
-        desk.json("diff c i.db")["changes"]
-            .as_array()
-            .unwrap()
-            .len(),
-        1
-    );
+    let diff = desk.json("diff c i.db");
+    assert_eq!(diff["changes"].as_array().unwrap().len(), 1);
 }
 
 #[test]

@@ -1,35 +1,42 @@
-//! The HTTP port. The page is checked in a real browser in `.ci/`.
+//! The HTTP port: OLM v1's catalog API, the pages, health and metrics. How the pages look and
+//! behave is checked with a real browser in `.ci/`.
 
 use std::io::Read;
 
 use bytes::Bytes;
+use flate2::read::GzDecoder;
 use http::{Request, Response};
 use http_body_util::{BodyExt, Empty};
+use hyper::client::conn::http1;
 use hyper_util::rt::TokioIo;
+use tokio::net::TcpStream;
 
-use crate::support::{Desk, eventually};
+use crate::support::{Desk, eventually, in_time};
 
+/// Makes one request on a new connection, and reads the whole response.
 async fn fetch(
     address: &str,
     method: &str,
     path: &str,
     headers: &[(&str, &str)],
 ) -> Response<Bytes> {
-    let stream = tokio::net::TcpStream::connect(address).await.unwrap();
-    let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(stream))
-        .await
-        .unwrap();
-    tokio::spawn(connection);
-    let request = headers.iter().fold(
-        Request::builder().method(method).uri(path),
-        |request, (name, value)| request.header(*name, *value),
-    );
-    let (parts, body) = sender
-        .send_request(request.body(Empty::<Bytes>::new()).unwrap())
-        .await
-        .unwrap()
-        .into_parts();
-    Response::from_parts(parts, body.collect().await.unwrap().to_bytes())
+    let mut request = Request::builder().method(method).uri(path);
+    for (name, value) in headers {
+        request = request.header(*name, *value);
+    }
+    let request = request.body(Empty::<Bytes>::new()).unwrap();
+    let exchange = async {
+        let stream = TcpStream::connect(address).await.unwrap();
+        let (mut sender, connection) = http1::handshake(TokioIo::new(stream)).await.unwrap();
+        tokio::spawn(connection);
+        let (head, body) = sender.send_request(request).await.unwrap().into_parts();
+        Response::from_parts(head, body.collect().await.unwrap().to_bytes())
+    };
+    in_time(&format!("{method} {path} was answered"), exchange).await
+}
+
+fn header<'a>(response: &'a Response<Bytes>, name: &str) -> &'a str {
+    response.headers()[name].to_str().unwrap()
 }
 
 #[tokio::test]
@@ -38,59 +45,34 @@ async fn the_catalog_api_streams_compresses_and_revalidates() {
     let desk = Desk::new();
     let mut server = desk.serve("c --watch --http 127.0.0.1:0 --name mine").await;
     let address = server.logged("http://").await;
+
     let plain = fetch(&address, "GET", ALL, &[]).await;
+    assert_eq!(header(&plain, "content-type"), "application/jsonl");
     desk.write("all.jsonl", plain.body());
-    assert_eq!(
-        (
-            desk.ok("render all.jsonl"),
-            plain.headers()["content-type"].to_str().unwrap()
-        ),
-        (desk.ok("render c"), "application/jsonl")
-    );
+    assert_eq!(desk.ok("render all.jsonl"), desk.ok("render c"));
+
+    let packed = fetch(&address, "GET", ALL, &[("accept-encoding", "br, gzip")]).await;
+    let mut decoder = GzDecoder::new(&packed.body()[..]);
     let mut unpacked = Vec::new();
-    flate2::read::GzDecoder::new(
-        &fetch(&address, "GET", ALL, &[("accept-encoding", "br, gzip")])
-            .await
-            .body()[..],
-    )
-    .read_to_end(&mut unpacked)
-    .unwrap();
+    decoder.read_to_end(&mut unpacked).unwrap();
     assert_eq!(unpacked, plain.body()[..]);
 
     let status = async |method, path, headers: &[_]| {
-        fetch(&address, method, path, headers)
-            .await
-            .status()
-            .as_u16()
+        let response = fetch(&address, method, path, headers).await;
+        response.status()
     };
-    assert_eq!(
-        [
-            status("HEAD", ALL, &[]).await,
-            status("POST", ALL, &[]).await,
-            status("GET", "/catalogs/other/api/v1/all", &[]).await
-        ],
-        [200, 405, 404]
-    );
-    let known = [
-        ("if-modified-since", "last-modified"),
-        ("if-none-match", "etag"),
-    ]
-    .map(|(asks, told)| [(asks, plain.headers()[told].to_str().unwrap())]);
-    assert_eq!(
-        [
-            status("GET", ALL, &known[0]).await,
-            status("GET", ALL, &known[1]).await
-        ],
-        [304; 2]
-    );
+    assert_eq!(status("HEAD", ALL, &[]).await, 200);
+    assert_eq!(status("POST", ALL, &[]).await, 405);
+    assert_eq!(status("GET", "/catalogs/other/api/v1/all", &[]).await, 404);
+
+    let by_date = [("if-modified-since", header(&plain, "last-modified"))];
+    let by_tag = [("if-none-match", header(&plain, "etag"))];
+    assert_eq!(status("GET", ALL, &by_date).await, 304);
+    assert_eq!(status("GET", ALL, &by_tag).await, 304);
     desk.remove("c/buoy");
-    eventually("the old date and tag were stale", async || {
-        [
-            status("GET", ALL, &known[0]).await,
-            status("GET", ALL, &known[1]).await,
-        ] == [200; 2]
-    })
-    .await;
+    let is_stale = async || status("GET", ALL, &by_tag).await == 200;
+    eventually("the old tag was stale", is_stale).await;
+    assert_eq!(status("GET", ALL, &by_date).await, 200);
 }
 
 #[tokio::test]
@@ -98,6 +80,7 @@ async fn pages_health_and_metrics() {
     let desk = Desk::new();
     let mut server = desk.serve("c --http 127.0.0.1:0").await;
     let address = server.logged("http://").await;
+    // The metrics must count this call, but must not show the name that it asks for.
     server.head("a-name-from-a-request").await;
     for (path, status, words) in [
         ("/?q=tug", 200, "1 of 3 match"),
@@ -129,15 +112,31 @@ async fn pages_health_and_metrics() {
     ] {
         let response = fetch(&address, "GET", path, &[]).await;
         let text = String::from_utf8_lossy(response.body());
-        assert!(
-            response.status() == status && text.contains(words) && !text.contains("from-a-request"),
-            "{path}: {text}"
-        );
-        assert!(
-            response.headers()["content-security-policy"]
-                .to_str()
-                .unwrap()
-                .starts_with("default-src 'none'")
-        );
+        assert_eq!(response.status(), status, "{path}: {text}");
+        assert!(text.contains(words), "{path}: {text}");
+        assert!(!text.contains("from-a-request"), "{path}: {text}");
+        let policy = header(&response, "content-security-policy");
+        assert!(policy.starts_with("default-src 'none'"), "{path}: {policy}");
+    }
+}
+
+#[tokio::test]
+async fn the_install_yaml_adds_no_second_operator_group() {
+    let desk = Desk::new();
+    let suggestion =
+        "  annotations:\n    operatorframework.io/suggested-namespace: openshift-operators\n";
+    desk.edit(
+        "c/lighthouse/2.0.0/manifests/csv.yaml",
+        "  annotations:\n",
+        suggestion,
+    );
+    let mut server = desk.serve("c --http 127.0.0.1:0").await;
+    let address = server.logged("http://").await;
+    for (version, has_group) in [("2.0.0", false), ("1.1.0", true)] {
+        let path = format!("/packages/lighthouse/bundles/lighthouse.v{version}");
+        let page = fetch(&address, "GET", &path, &[]).await;
+        let text = String::from_utf8_lossy(page.body());
+        assert!(text.contains("kind: Subscription"), "{text}");
+        assert_eq!(text.contains("kind: OperatorGroup"), has_group, "{text}");
     }
 }

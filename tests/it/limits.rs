@@ -1,27 +1,26 @@
-//! Each limit of docs/limits.md, just below and above, under a cap on memory and time.
+//! Tests each limit of docs/limits.md from just below and just above, under a cap on memory and time.
 
-use std::{fs, os::unix::fs::symlink};
+use std::{fs, os::unix::fs::symlink, time::Duration};
 
 use tonic::Code;
 
 use crate::{
     api,
-    support::{Desk, OLMCAT, Server, WHOLE, codes},
+    support::{DEADLINE, Desk, OLMCAT, Server, WHOLE, codes},
 };
 
 const EXTRA: &str = "c/lighthouse/2.0.0/manifests/extra.yaml";
 const HEAD: &str = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: extra}\n";
 
+/// The codes that `validate` finds, with so little memory and time that a runaway reader is stopped.
 fn capped_codes(desk: &Desk) -> Vec<String> {
-    codes(
-        &desk
-            .shell("ulimit -d 800000; ulimit -t 120; exec $0 validate c --allow too-large -o json")
-            .json(),
-    )
+    let script = "ulimit -d 800000; ulimit -t 120; exec $0 validate c --allow too-large -o json";
+    codes(&desk.shell(script).json())
 }
 
+/// Ends a manifest with the text `below`, which must be served, and then with `above`, which must not.
 #[track_caller]
-fn holds(below: &str, above: &str) {
+fn assert_limit_between(below: &str, above: &str) {
     let desk = Desk::new();
     desk.write(EXTRA, format!("{HEAD}{below}"));
     assert_eq!(capped_codes(&desk), [""; 0]);
@@ -33,7 +32,7 @@ fn holds(below: &str, above: &str) {
 #[test]
 fn file_size() {
     let comment = |total: usize| format!("#{}", "x".repeat(total - HEAD.len() - 1));
-    holds(&comment(64 << 20), &comment((64 << 20) + 1));
+    assert_limit_between(&comment(64 << 20), &comment((64 << 20) + 1));
 }
 
 #[test]
@@ -66,7 +65,7 @@ fn size_of_one_document_in_a_catalog_file() {
 #[test]
 fn nesting() {
     let nested = |depth: usize| format!("data: {}{}", "[".repeat(depth - 1), "]".repeat(depth - 1));
-    holds(&nested(100), &nested(101));
+    assert_limit_between(&nested(100), &nested(101));
 }
 
 #[test]
@@ -79,7 +78,7 @@ fn alias_expansion() {
             "*a, ".repeat(count)
         )
     };
-    holds(&aliases(15), &aliases(16));
+    assert_limit_between(&aliases(15), &aliases(16));
 }
 
 #[test]
@@ -87,13 +86,8 @@ fn folder_depth() {
     for (depth, expected) in [(64, &[][..]), (65, &["error limit-exceeded"])] {
         let desk = Desk::new();
         fs::create_dir_all(desk.path(&format!("c/{}", "a/".repeat(depth)))).unwrap();
-        assert_eq!(
-            (capped_codes(&desk), desk.served("c")),
-            (
-                expected.iter().map(ToString::to_string).collect(),
-                WHOLE.to_owned()
-            )
-        );
+        assert_eq!(capped_codes(&desk), expected);
+        assert_eq!(desk.served("c"), WHOLE);
     }
 }
 
@@ -115,10 +109,8 @@ fn loops_pipes_devices_and_outside_links_are_findings() {
         "warning unreadable",
         "warning outside-link",
     ];
-    assert_eq!(
-        (capped_codes(&desk), desk.served("c")),
-        (expected.map(String::from).into(), WHOLE.to_owned())
-    );
+    assert_eq!(capped_codes(&desk), expected);
+    assert_eq!(desk.served("c"), WHOLE);
     desk.fails("list c/pipe.yaml", "neither a file nor a folder");
 }
 
@@ -126,18 +118,14 @@ fn loops_pipes_devices_and_outside_links_are_findings() {
 async fn request_size() {
     let desk = Desk::new();
     let server = desk.serve("c").await;
-    // A tag and a length take four bytes.
+    // The field's tag and length add four bytes to the name.
     for (size, code) in [
         (64 << 10, Code::NotFound),
         ((64 << 10) + 1, Code::OutOfRange),
     ] {
-        let answer = server
-            .client()
-            .await
-            .get_package(api::GetPackageRequest {
-                name: "x".repeat(size - 4),
-            })
-            .await;
+        let name = "x".repeat(size - 4);
+        let mut client = server.client().await;
+        let answer = client.get_package(api::GetPackageRequest { name }).await;
         assert_eq!(answer.unwrap_err().code(), code);
     }
 }
@@ -159,13 +147,11 @@ async fn streams_beyond_the_limit_wait_their_turn() {
         held.push(open().await);
     }
     let mut one_more = Box::pin(open());
-    assert!(
-        tokio::time::timeout(std::time::Duration::from_millis(300), &mut one_more)
-            .await
-            .is_err()
-    );
+    let at_the_limit = tokio::time::timeout(Duration::from_millis(300), &mut one_more).await;
+    assert!(at_the_limit.is_err());
     held.pop();
-    one_more.await;
+    let below_the_limit = tokio::time::timeout(DEADLINE, one_more).await;
+    assert!(below_the_limit.is_ok());
 }
 
 #[tokio::test]
@@ -173,7 +159,7 @@ async fn at_the_connection_limit_the_idlest_makes_room() {
     use tokio::{io::AsyncReadExt, net::TcpStream};
 
     let desk = Desk::new();
-    // (104 - 64) / 2 connections.
+    // With 104 file descriptors, the server takes (104 - 64) / 2 = 20 connections.
     let script = "ulimit -n 104; exec $0 serve c --listen 127.0.0.1:0";
     let server = Server::start(
         desk.command_of("/bin/sh".as_ref(), "-c")
@@ -189,7 +175,7 @@ async fn at_the_connection_limit_the_idlest_makes_room() {
             .await
             .is_ok()
     };
-    assert!(!is_closed(&mut idle[0], std::time::Duration::from_millis(300)).await);
+    assert!(!is_closed(&mut idle[0], Duration::from_millis(300)).await);
     assert_eq!(server.head("buoy").await, "buoy.v0.2.0");
-    assert!(is_closed(&mut idle[0], crate::support::DEADLINE).await);
+    assert!(is_closed(&mut idle[0], DEADLINE).await);
 }

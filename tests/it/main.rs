@@ -1,21 +1,27 @@
 //! Tests that drive the real binary, as its users do.
 
 mod bundling;
+mod codes;
 mod commands;
 mod compatibility;
+mod doctoring;
 mod faults;
 mod formats;
 mod http;
 mod images;
 mod indexing;
+mod layers;
 mod limits;
 mod olm;
 mod project;
 mod reading;
-mod rules;
 mod serving;
+mod subscribing;
 mod support;
+mod vanishing;
 mod watching;
+mod writing;
+mod wrong_types;
 
 #[allow(dead_code, reason = "generated for the whole API")]
 mod api {

@@ -1,9 +1,14 @@
+//! Tests of linking and settling, on channels that are written in a short notation.
+
 use proptest::prelude::*;
 
 use super::*;
-use crate::catalog::{Bundle, Code, Finding, Format, Origin, Package, Rank};
+use crate::{
+    catalog::{Bundle, Format, Package, Rank},
+    finding::{Code, Finding, Origin},
+};
 
-/// `name`, `name>replaced` or `name>replaced!skipped!skipped`; a name is also its version.
+/// Reads `name`, `name>replaced` or `name>replaced!skipped!skipped`. A name is also its version.
 fn entry(spec: &str) -> Entry {
     let mut parts = spec.split('!');
     let first = parts.next().unwrap();
@@ -16,18 +21,16 @@ fn entry(spec: &str) -> Entry {
     }
 }
 
+/// Writes an entry in the notation that [`entry`] reads.
 fn spec(entry: &Entry) -> String {
-    let replaces = if entry.replaces.is_empty() {
-        String::new()
-    } else {
-        format!(">{}", entry.replaces)
-    };
-    entry
-        .skips
-        .iter()
-        .fold(format!("{}{replaces}", entry.name), |spec, skip| {
-            format!("{spec}!{skip}")
-        })
+    let mut spec = entry.name.clone();
+    if !entry.replaces.is_empty() {
+        spec += &format!(">{}", entry.replaces);
+    }
+    for skip in &entry.skips {
+        spec += &format!("!{skip}");
+    }
+    spec
 }
 
 fn member(spec: &str) -> Member {
@@ -41,16 +44,12 @@ fn member(spec: &str) -> Member {
     }
 }
 
+/// The entries of all channels, and the codes of the findings.
 fn outcome(channels: &[Channel], findings: &[Finding]) -> (String, Vec<Code>) {
-    let specs: Vec<String> = channels
-        .iter()
-        .flat_map(|channel| &channel.entries)
-        .map(spec)
-        .collect();
-    (
-        specs.join(" "),
-        findings.iter().map(|finding| finding.code).collect(),
-    )
+    let entries = channels.iter().flat_map(|channel| &channel.entries);
+    let specs: Vec<String> = entries.map(spec).collect();
+    let codes = findings.iter().map(|finding| finding.code.clone());
+    (specs.join(" "), codes.collect())
 }
 
 fn linked(members: &[Member], mode: Option<Mode>) -> (String, Vec<Code>) {
@@ -62,6 +61,7 @@ fn link(specs: &str, mode: Option<Mode>) -> (String, Vec<Code>) {
     linked(&specs.split(' ').map(member).collect::<Vec<_>>(), mode)
 }
 
+/// Settles a package with one channel, whose bundles are all there but the `lost` ones.
 fn settled(entries: Vec<Entry>, lost: &[&str]) -> (Package, Vec<Finding>) {
     let mut package = Package::new("p", Format::Fbc, Origin::default());
     package.default_channel = "stable".into();
@@ -164,13 +164,18 @@ fn a_skip_cuts_the_chain_but_costs_nothing() {
     assert_eq!(serve(specs, &[]), (specs.into(), vec![Code::Stranded]));
 }
 
+/// Up to five entries with any edges, which may lead to a bundle that is not among them.
 fn any_entries() -> impl Strategy<Value = Vec<Entry>> {
-    prop::collection::vec("(>[0-5]\\.0\\.0)?(![0-5]\\.0\\.0){0,2}", 1..6).prop_map(|edges| {
-        edges
-            .iter()
-            .enumerate()
-            .map(|(i, edges)| entry(&format!("{i}.0.0{edges}")))
-            .collect()
+    let edges_of_one = "(>[0-5]\\.0\\.0)?(![0-5]\\.0\\.0){0,2}";
+    let named = |(major, edges): (usize, String)| entry(&format!("{major}.0.0{edges}"));
+    prop::collection::vec(edges_of_one, 1..6)
+        .prop_map(move |edges| edges.into_iter().enumerate().map(named).collect())
+}
+
+fn any_members_in_two_orders() -> impl Strategy<Value = (Vec<Member>, Vec<Member>)> {
+    any_entries().prop_flat_map(|entries| {
+        let members: Vec<Member> = entries.iter().map(|entry| member(&spec(entry))).collect();
+        (Just(members.clone()), Just(members).prop_shuffle())
     })
 }
 
@@ -178,22 +183,29 @@ proptest! {
     #![proptest_config(crate::testing::seeded())]
 
     #[test]
-    fn what_is_served_has_one_head_and_only_written_edges(entries in any_entries(), lost in "[0-7]\\.0\\.0") {
+    fn what_is_served_has_one_head_and_only_written_edges(
+        entries in any_entries(),
+        lost in "[0-7]\\.0\\.0",
+    ) {
         let written: Vec<String> = entries.iter().map(spec).collect();
         let (package, findings) = settled(entries, &[&lost]);
         for channel in &package.channels {
-            prop_assert!(channel.graph().head().is_some() && channel.graph().cycle().is_empty());
-            prop_assert!(channel.entries.iter().all(|entry| written.contains(&spec(entry)) && package.bundle(&entry.name).is_some()));
+            prop_assert!(channel.graph().head().is_some());
+            prop_assert!(channel.graph().cycle().is_empty());
+            for entry in &channel.entries {
+                prop_assert!(written.contains(&spec(entry)));
+                prop_assert!(package.bundle(&entry.name).is_some());
+            }
         }
-        prop_assert!(package.unserved_bundles.is_empty() || findings.iter().any(|finding| finding.left_out));
+        let reports_a_loss = findings.iter().any(|finding| finding.left_out);
+        prop_assert!(package.unserved_bundles.is_empty() || reports_a_loss);
     }
 
     #[test]
     fn linking_ignores_the_order_of_reading(
-        (entries, shuffled) in any_entries().prop_flat_map(|entries| (Just(entries.clone()), Just(entries).prop_shuffle())),
+        (members, shuffled) in any_members_in_two_orders(),
         mode in prop::sample::select(vec![Mode::Replaces, Mode::Semver, Mode::SemverSkipPatch]),
     ) {
-        let members = |entries: &[Entry]| entries.iter().map(|entry| member(&spec(entry))).collect::<Vec<_>>();
-        prop_assert_eq!(linked(&members(&entries), Some(mode)), linked(&members(&shuffled), Some(mode)));
+        prop_assert_eq!(linked(&members, Some(mode)), linked(&shuffled, Some(mode)));
     }
 }

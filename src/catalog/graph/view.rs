@@ -1,41 +1,49 @@
-//! A channel as a picture would show it.
+//! Lays a channel out for drawing: what each bundle is to the graph, their order, and the edges.
 
 use std::collections::HashSet;
 
 use serde::Serialize;
 
-use super::{Resolver, path::version_in};
-use crate::catalog::{Channel, Edge, Entry, Package, Range, Version};
+use super::{Resolver, path::version_in, skip_range};
+use crate::catalog::{Channel, Edge, Entry, Package, Version};
 
+/// What a bundle is to the upgrade graph of one channel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Role {
+    /// No other entry replaces or skips it.
     Head,
-    /// On the head's replaces chain.
+    /// It is on the head's replaces chain.
     Chain,
-    /// Off that chain, with a way up.
+    /// It is off that chain, but OLM upgrades from it.
     Skipped,
+    /// OLM does not upgrade from it.
     Stranded,
-    /// Named by an edge, but not in the channel.
+    /// An edge names it, but it is not in the channel.
     Absent,
 }
 
+/// A bundle in the picture. Its fields are also those of `graph -o json`.
 #[derive(Serialize)]
 pub struct Node<'a> {
     pub name: &'a str,
+    /// For a bundle that the package lacks, this is read from the name, if that ends in a version.
     pub version: Option<Version>,
     pub role: Role,
     pub deprecated: bool,
+    /// An absent bundle has none.
     #[serde(skip)]
     pub entry: Option<&'a Entry>,
 }
 
+/// The picture of one channel, which need not be one that can be served.
 pub struct View<'a> {
-    /// The chain from the head down, with the others placed by version.
+    /// These are the chain from the head down, with the other bundles placed by their versions.
     pub nodes: Vec<Node<'a>>,
 }
 
 impl Role {
+    /// The same word as in JSON.
     pub fn word(self) -> &'static str {
         match self {
             Self::Head => "head",
@@ -48,27 +56,30 @@ impl Role {
 }
 
 impl Node<'_> {
-    /// Its version, if it has one.
+    /// Its version if it has one, and otherwise its name.
     pub fn label(&self) -> String {
-        self.version
-            .as_ref()
-            .map_or_else(|| self.name.to_owned(), Version::to_string)
+        match &self.version {
+            Some(version) => version.to_string(),
+            None => self.name.to_owned(),
+        }
     }
 }
 
 impl<'a> View<'a> {
+    /// `channel` is one of the package's, served or not.
     pub fn new(package: &'a Package, channel: &'a Channel) -> Self {
-        let (graph, bundles, resolver) = (
-            channel.graph(),
-            package.bundles_by_name(),
-            Resolver::new(package, channel),
-        );
-        let (chain, heads) = (graph.chain(), graph.heads());
+        let graph = channel.graph();
+        let chain = graph.chain();
+        let heads = graph.heads();
+        let bundles = package.bundles_by_name();
+        let resolver = Resolver::new(package, channel);
         let node = |name: &'a str, is_on_chain: bool| {
-            let (entry, bundle) = (graph.entry(name), bundles.get(name));
-            let version = bundle
-                .map(|bundle| bundle.version.clone())
-                .or_else(|| version_in(name));
+            let entry = graph.entry(name);
+            let bundle = bundles.get(name);
+            let version = match bundle {
+                Some(bundle) => Some(bundle.version.clone()),
+                None => version_in(name),
+            };
             let role = match entry {
                 None => Role::Absent,
                 _ if heads.iter().any(|head| head.name == name) => Role::Head,
@@ -85,47 +96,60 @@ impl<'a> View<'a> {
                 entry,
             }
         };
-        let mut seen: HashSet<&str> = chain.iter().map(|entry| &*entry.name).collect();
-        let named = channel
-            .entries
-            .iter()
-            .flat_map(|entry| entry.predecessors().chain([&*entry.name]));
-        let mut others: Vec<Node> = named
-            .filter(|name| seen.insert(name))
-            .map(|name| node(name, false))
-            .collect();
-        others.sort_by(|a, b| (&a.version, a.name).cmp(&(&b.version, b.name)));
-        let mut nodes = Vec::new();
-        for link in chain.iter().map(|entry| node(&entry.name, true)) {
-            while let Some(higher) =
-                others.pop_if(|other| !nodes.is_empty() && other.version > link.version)
-            {
-                nodes.push(higher);
+
+        let mut seen: HashSet<&str> = chain.iter().map(|entry| entry.name.as_str()).collect();
+        let mut off_chain = Vec::new();
+        for entry in &channel.entries {
+            for name in entry.predecessors().chain([entry.name.as_str()]) {
+                if seen.insert(name) {
+                    off_chain.push(node(name, false));
+                }
             }
-            nodes.push(link);
         }
-        nodes.extend(others.into_iter().rev());
-        Self { nodes }
+        let on_chain = chain.iter().map(|entry| node(&entry.name, true));
+        Self {
+            nodes: merge_by_version(on_chain, off_chain),
+        }
     }
 
-    /// The places in `nodes` that one of them upgrades, each by the first edge that applies.
+    /// The nodes that `newer` upgrades, by their places in `nodes`. Each comes with the first of
+    /// `replaces`, `skips` and `skipRange` that applies.
     pub fn upgraded_by(&self, newer: &Node) -> Vec<(usize, Edge)> {
         let Some(entry) = newer.entry else {
             return Vec::new();
         };
-        let range: Option<Range> = entry.skip_range.parse().ok();
-        let edge = |older: &Node| match &older.version {
-            _ if older.name == entry.replaces => Some(Edge::Replaces),
-            _ if entry.skips.iter().any(|skip| skip == older.name) => Some(Edge::Skips),
-            Some(version) if older.name != newer.name => {
-                range.as_ref()?.contains(version).then_some(Edge::SkipRange)
+        let range = skip_range(entry);
+        let edge_to = |older: &Node| {
+            if older.name == entry.replaces {
+                return Some(Edge::Replaces);
             }
-            _ => None,
+            if entry.skips.iter().any(|skip| skip == older.name) {
+                return Some(Edge::Skips);
+            }
+            let is_covered = range.as_ref()?.contains(older.version.as_ref()?);
+            (is_covered && older.name != newer.name).then_some(Edge::SkipRange)
         };
-        self.nodes
-            .iter()
-            .enumerate()
-            .filter_map(|(i, older)| Some((i, edge(older)?)))
+        let nodes = self.nodes.iter().enumerate();
+        nodes
+            .filter_map(|(place, older)| Some((place, edge_to(older)?)))
             .collect()
     }
+}
+
+/// Keeps the order of the chain, and puts each other node before the first link that has a lower
+/// version. The head stays first all the same.
+fn merge_by_version<'a>(
+    mut chain: impl Iterator<Item = Node<'a>>,
+    mut others: Vec<Node<'a>>,
+) -> Vec<Node<'a>> {
+    others.sort_by(|a, b| a.version.cmp(&b.version).then_with(|| a.name.cmp(b.name)));
+    let mut nodes = Vec::from_iter(chain.next());
+    for link in chain {
+        while let Some(higher) = others.pop_if(|other| other.version > link.version) {
+            nodes.push(higher);
+        }
+        nodes.push(link);
+    }
+    nodes.extend(others.into_iter().rev());
+    nodes
 }

@@ -1,13 +1,13 @@
 //! What a server says: plain words for a terminal, or JSON lines for a log collector.
 
-use std::{io::IsTerminal, process::ExitCode};
+use std::{fmt::Display, io::IsTerminal, process::ExitCode};
 
 use tracing::Level;
 use tracing_subscriber::{Layer, filter::Targets, layer::SubscriberExt, util::SubscriberInitExt};
 
 use crate::{
-    catalog::{Finding, Severity},
     cli::{findings, output},
+    finding::{Finding, Severity},
 };
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -21,27 +21,26 @@ pub enum LogFormat {
 pub struct Log(LogFormat);
 
 impl Log {
+    /// Sets up logging for the whole process. A verbose log has a line for every call.
     pub fn start(format: LogFormat, is_verbose: bool) -> Self {
         let layer = tracing_subscriber::fmt::layer()
             .with_writer(std::io::stderr)
             .with_target(false)
             .log_internal_errors(false);
-        let layer = if format == LogFormat::Json {
-            layer.json().flatten_event(true).boxed()
-        } else {
-            layer.boxed()
+        let layer = match format {
+            LogFormat::Text => layer.boxed(),
+            LogFormat::Json => layer.json().flatten_event(true).boxed(),
         };
-        let own = Targets::new().with_target(
-            "olmcat",
-            if is_verbose {
-                Level::DEBUG
-            } else {
-                Level::INFO
-            },
-        );
+        let level = if is_verbose {
+            Level::DEBUG
+        } else {
+            Level::INFO
+        };
+        let only_ours = Targets::new().with_target("olmcat", level);
+        // This fails only if a program that embeds olmcat has set up its own logging.
         let _ = tracing_subscriber::registry()
             .with(layer)
-            .with(own)
+            .with(only_ours)
             .try_init();
         Self(format)
     }
@@ -54,15 +53,15 @@ impl Log {
         self.is_for_people() && std::io::stderr().is_terminal()
     }
 
-    pub fn info(self, text: String) {
+    pub fn info(self, text: impl Display) {
         if self.is_for_people() {
-            output::say(output::printable(&text))
+            output::say(output::printable(&text.to_string()))
         } else {
             tracing::info!("{text}")
         }
     }
 
-    pub fn warn(self, text: String) {
+    pub fn warn(self, text: impl Display) {
         if self.is_for_people() {
             output::warn(text)
         } else {
@@ -75,7 +74,9 @@ impl Log {
             return findings::say(all);
         }
         for finding in all {
-            let (code, file, line) = (finding.code.as_str(), finding.file(), finding.line());
+            let code = finding.code.as_str();
+            let file = finding.file();
+            let line = finding.line();
             let Finding {
                 package,
                 help,
@@ -90,6 +91,7 @@ impl Log {
         }
     }
 
+    /// Logs why the server ends, and gives its exit code.
     pub fn failure(self, error: &anyhow::Error) -> ExitCode {
         if self.is_for_people() {
             return output::failure(error);

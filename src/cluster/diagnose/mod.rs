@@ -1,116 +1,136 @@
-//! Finds root causes in OLM's objects. The steps run in the order that OLM works in, and each
-//! passes over the symptoms of what an earlier one has named.
+//! Finds the root causes of a stuck install in OLM's objects.
+//!
+//! The steps run in the order that OLM works in: catalogs, resolution, the OperatorGroup,
+//! InstallPlans and CSVs. Each step passes over the symptoms of what an earlier one has named.
 
 mod catalogs;
 mod csvs;
+mod groups;
 mod plans;
 mod resolution;
+mod subscriptions;
 
 use std::collections::{BTreeSet, HashSet};
 
-use super::state::{GROUP, Object, PLAN, SUBSCRIPTION, State};
-use crate::catalog::{Code, Finding, kinds, suggest};
+use super::{client::Cluster, error::Error, object::Object, state::State};
+use crate::{
+    finding::Finding,
+    kube::{
+        Manifest,
+        olm::{self, Subscription},
+    },
+    source::Plain,
+    wording,
+};
 
-pub fn diagnose(state: &State) -> Vec<Finding> {
-    let mut findings = state.findings.clone();
-    let failing = catalogs::check(state, &mut findings);
-    let users = [SUBSCRIPTION, PLAN, kinds::CSV]
-        .into_iter()
-        .flat_map(|kind| state.all(kind));
-    for namespace in users.map(Object::namespace).collect::<BTreeSet<_>>() {
-        let group_fault = group_fault(state, namespace);
-        resolution::check(state, namespace, &failing, &mut findings);
-        if let Some(fault) = group_fault {
-            findings.push(fault);
+pub struct Diagnosis {
+    pub findings: Vec<Finding>,
+    /// Says what was looked at, such as `1 Subscription, 2 CatalogSources and ...`.
+    pub subject: String,
+}
+
+/// Diagnoses one namespace of a live cluster, or all of them. It changes nothing.
+pub async fn diagnose_cluster(
+    cluster: &Cluster,
+    namespace: Option<&str>,
+) -> Result<Diagnosis, Error> {
+    let state = State::read(cluster, namespace).await?;
+    let place = namespace.unwrap_or("all namespaces");
+    Ok(Diagnosis {
+        findings: diagnose(&state),
+        subject: format!("{} in {place}", contents(&state)),
+    })
+}
+
+/// Diagnoses objects that were saved from a cluster. The findings of reading them come first.
+pub fn diagnose_files(files: &Plain) -> Result<Diagnosis, Error> {
+    let is_of_olm = |manifest: &Manifest| {
+        let api = manifest.api_version().split_once('/');
+        api.is_some_and(|(group, _)| group == olm::GROUP)
+    };
+    // A file that does not parse may well hold OLM's objects, and its error says more.
+    if !files.manifests.iter().any(is_of_olm) && !files.findings.iter().any(Finding::is_error) {
+        return Err(Error::NothingSaved);
+    }
+    let state = State::from_saved(&files.manifests);
+    let mut findings = files.findings.clone();
+    findings.extend(diagnose(&state));
+    files.locate(&mut findings);
+    Ok(Diagnosis {
+        findings,
+        subject: contents(&state),
+    })
+}
+
+fn contents(state: &State) -> String {
+    wording::list([
+        state.subscriptions.tally(),
+        state.catalogs.tally(),
+        state.csvs.tally(),
+    ])
+}
+
+pub(super) fn diagnose(state: &State) -> Vec<Finding> {
+    let mut findings = Vec::from_iter(state.forbidden());
+    wrong_types(state, &mut findings);
+    let failing_catalogs = catalogs::check(state, &mut findings);
+
+    let mut namespaces = BTreeSet::from_iter(state.subscriptions.namespaces());
+    namespaces.extend(state.plans.namespaces());
+    namespaces.extend(state.csvs.namespaces());
+    for namespace in namespaces {
+        subscriptions::check(state, namespace, &failing_catalogs, &mut findings);
+        if let Some(finding) = groups::fault(state, namespace) {
+            findings.push(finding);
             continue;
         }
-        let unfinished = plans::check(state, namespace, &mut findings);
-        csvs::check(state, namespace, &unfinished, &mut findings);
+        let unfinished_plans = plans::check(state, namespace, &mut findings);
+        csvs::check(state, namespace, &unfinished_plans, &mut findings);
     }
-    // OLM puts a namespace's failure on each of its Subscriptions.
+
+    // OLM repeats the failure of a namespace on each of its Subscriptions.
     let mut seen = HashSet::new();
     findings.retain(|finding| seen.insert(finding.message.clone()));
     findings
 }
 
-fn group_fault(state: &State, namespace: &str) -> Option<Finding> {
-    let groups: Vec<&Object> = state.within(GROUP, namespace).collect();
-    let is_reported = |reason: &str, words: &str| {
-        state
-            .within(kinds::CSV, namespace)
-            .any(|csv| csv.status("reason") == reason)
-            || groups.is_empty()
-                && state
-                    .within(PLAN, namespace)
-                    .any(|plan| plans::failure(plan).contains(words))
-    };
-    if groups.len() > 1
-        || !state.complete.contains(&GROUP)
-            && is_reported("TooManyOperatorGroups", "more than one operator group")
-    {
-        let names = if groups.len() > 1 {
-            format!(
-                " ({})",
-                suggest::list(groups.iter().map(|group| group.name()))
-            )
-        } else {
-            String::new()
-        };
-        let message = format!(
-            "namespace {namespace} has more than one OperatorGroup{names}, so OLM installs nothing there"
-        );
-        let finding = Finding::error(Code::MultipleOperatorGroups, message).help(format!(
-            "keep one: {}",
-            kubectl(namespace, &["delete", "operatorgroup", "NAME"])
-        ));
-        return Some(
-            finding.at(groups
-                .last()
-                .map(|group| group.origin.at("/metadata/name"))
-                .unwrap_or_default()),
-        );
+/// Catalogs and their pods are left to `catalogs`, which knows which of them matter.
+fn wrong_types(state: &State, findings: &mut Vec<Finding>) {
+    for subscription in state.subscriptions.all() {
+        for finding in subscription.wrong_types() {
+            findings.push(in_package_of(Some(subscription), finding));
+        }
     }
-    // In a file the group may just not have been saved. The sign is then a Subscription that OLM has not touched.
-    let is_untouched = |subscription: &Object| {
-        subscription.status("state").is_empty()
-            && ["ResolutionFailed", "BundleUnpacking", "BundleUnpackFailed"]
-                .iter()
-                .all(|kind| subscription.condition(kind).is_none())
-    };
-    let is_listing = state
-        .objects
-        .iter()
-        .any(|object| object.kind() != SUBSCRIPTION);
-    let is_live = !state.complete.is_empty();
-    let waiting = state
-        .within(SUBSCRIPTION, namespace)
-        .find(|own| state.complete.contains(&GROUP) || !is_live && is_listing && is_untouched(own));
-    (groups.is_empty()
-        && (waiting.is_some() || is_reported("NoOperatorGroup", "no operator group found")))
-    .then(|| {
-        Finding::error(
-            Code::NoOperatorGroup,
-            format!("namespace {namespace} has no OperatorGroup, so OLM installs nothing there"),
-        )
-        .help("create one; `olmcat subscribe` prints one that fits the operator's install modes")
-        .at(waiting
-            .map(|own| own.origin.at("/metadata/namespace"))
-            .unwrap_or_default())
-    })
+    findings.extend(state.groups.all().flat_map(Object::wrong_types));
+    findings.extend(state.plans.all().flat_map(Object::wrong_types));
+    for csv in state.csvs.all() {
+        for finding in csv.wrong_types() {
+            let owner = csvs::owner(state, csv);
+            findings.push(in_package_of(owner, finding.in_bundle(csv.name())));
+        }
+    }
 }
 
-/// The text of `message` between two others. It runs to the end if the second is absent.
+/// Gives a finding the package that a Subscription asks for, if that is known.
+fn in_package_of(subscription: Option<&Object<Subscription>>, finding: Finding) -> Finding {
+    match subscription.map(|subscription| &subscription.spec.package) {
+        Some(package) if !package.is_empty() => finding.in_package(package),
+        _ => finding,
+    }
+}
+
+/// The part of `message` between two texts. It runs to the end if `after` is absent.
 fn between<'a>(message: &'a str, before: &str, after: &str) -> Option<&'a str> {
-    let rest = message.split_once(before)?.1;
+    let (_, rest) = message.split_once(before)?;
     Some(rest.split_once(after).map_or(rest, |(found, _)| found))
 }
 
-/// A command for the user to paste.
-fn kubectl(namespace: &str, words: &[&str]) -> String {
-    ["kubectl", "-n", namespace]
-        .iter()
-        .chain(words)
-        .map(|word| suggest::word(word))
-        .collect::<Vec<_>>()
-        .join(" ")
+/// A kubectl command for the user to paste into a shell.
+fn kubectl(namespace: &str, arguments: &[&str]) -> String {
+    let mut command = format!("kubectl -n {}", wording::word(namespace));
+    for argument in arguments {
+        command.push(' ');
+        command.push_str(&wording::word(argument));
+    }
+    command
 }

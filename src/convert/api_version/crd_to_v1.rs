@@ -1,110 +1,191 @@
-//! A v1beta1 CRD as v1: everything moves into its versions, and old defaults are spelt out.
+//! Converts a v1beta1 CRD to v1: what the versions shared moves into each, and old defaults are spelt out.
+//!
+//! Old clusters dropped unknown fields silently, and new ones may refuse them. So the CRD is written
+//! anew from the fields that the types here name.
 
-use serde_json::{Map, Value, json};
+use serde::{Deserialize, Serialize, de::IgnoredAny};
+use serde_json::{Value, json};
 
-use super::{Losses, structural};
+use super::{Losses, read, structural};
 use crate::{
-    catalog::{ValueExt, crd},
-    convert::{mapping_at, without_empty},
+    convert::crd_conversion::Conversion,
+    json::{
+        Json,
+        edit::{self, without_empty},
+    },
+    kube::{crd, kinds},
 };
 
-/// The given fields of a mapping. Old clusters dropped unknown ones silently; new ones may refuse them.
-fn only(value: &Value, keys: &[&str]) -> Value {
-    keys.iter()
-        .filter(|key| !value[**key].is_null())
-        .map(|key| ((*key).to_owned(), value[*key].clone()))
-        .collect::<Map<_, _>>()
-        .into()
+const COLUMN_TYPES: [&str; 5] = ["integer", "number", "string", "boolean", "date"];
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct OldCrd {
+    metadata: Value,
+    spec: Spec,
 }
 
-pub fn convert(object: &mut Value, losses: &mut Losses) {
-    let old = Value::Object(std::mem::take(mapping_at(object, &["spec"])));
-    let listed = match old["versions"].items() {
-        [] => vec![json!({"name": old["version"], "served": true, "storage": true})],
-        listed => listed.to_vec(),
-    };
-    let versions: Value = listed
-        .iter()
-        .map(|listed| version(listed, &old, losses))
-        .collect();
-    let scope = old["scope"]
-        .as_str()
-        .filter(|scope| !scope.is_empty())
-        .unwrap_or("Namespaced");
-    let names = only(
-        &old["names"],
-        &[
-            "kind",
-            "listKind",
-            "plural",
-            "singular",
-            "shortNames",
-            "categories",
-        ],
-    );
-    object["spec"] =
-        json!({"group": old["group"], "names": names, "scope": scope, "versions": versions});
-    if old["conversion"]["strategy"] == "Webhook" {
-        let reviews = Some(&old["conversion"]["conversionReviewVersions"])
-            .filter(|list| !list.items().is_empty());
-        let webhook = json!({"clientConfig": old["conversion"]["webhookClientConfig"], "conversionReviewVersions": reviews.unwrap_or(&json!(["v1beta1"]))});
-        object["spec"]["conversion"] =
-            json!({"strategy": "Webhook", "webhook": without_empty(webhook)});
-    }
-    mapping_at(object, &[])
-        .retain(|key, _| ["apiVersion", "kind", "metadata", "spec"].contains(&key.as_str()));
-    if crd::is_protected(old["group"].text()) {
-        let annotations = mapping_at(object, &["metadata", "annotations"]);
-        annotations
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Spec {
+    group: String,
+    names: Names,
+    scope: String,
+    /// This counts only if `versions` is empty.
+    version: String,
+    versions: Vec<Version>,
+    /// This field and the next two apply to each version that does not have its own.
+    validation: Validation,
+    subresources: Subresources,
+    additional_printer_columns: Vec<Column>,
+    preserve_unknown_fields: Option<bool>,
+    conversion: Conversion<Value>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Names {
+    kind: String,
+    list_kind: String,
+    plural: String,
+    singular: String,
+    short_names: Vec<String>,
+    categories: Vec<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Version {
+    name: String,
+    served: bool,
+    storage: bool,
+    deprecated: Option<bool>,
+    deprecation_warning: String,
+    schema: Option<Validation>,
+    subresources: Option<Subresources>,
+    additional_printer_columns: Option<Vec<Column>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Validation {
+    #[serde(rename = "openAPIV3Schema")]
+    schema: Value,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Subresources {
+    /// It has no fields, and only its presence matters.
+    status: Option<IgnoredAny>,
+    scale: Value,
+}
+
+/// A column that `kubectl get` shows.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Column {
+    name: String,
+    #[serde(rename = "type")]
+    kind: String,
+    format: String,
+    description: String,
+    priority: Option<i32>,
+    /// v1beta1 spells it `JSONPath`, which is read too, as keys match in any case.
+    json_path: String,
+}
+
+pub fn convert(old: &Json, losses: &mut Losses) -> Value {
+    let OldCrd { mut metadata, spec } = read(old, losses);
+    if crd::is_protected(&spec.group) {
+        edit::mapping_at(&mut metadata, &["annotations"])
             .entry(crd::APPROVAL)
             .or_insert("unapproved, converted from apiextensions.k8s.io/v1beta1".into());
     }
+    let mut object = json!({"apiVersion": crd::V1, "kind": kinds::CRD, "metadata": metadata});
+    edit::set(&mut object, "spec", convert_spec(spec, losses));
+    object
 }
 
-fn version(listed: &Value, spec: &Value, losses: &mut Losses) -> Value {
-    let own_or = |own: &str, shared: &str| {
-        if listed[own].is_null() {
-            &spec[shared]
+fn convert_spec(mut old: Spec, losses: &mut Losses) -> Value {
+    if old.versions.is_empty() {
+        old.versions.push(Version {
+            name: old.version.clone(),
+            served: true,
+            storage: true,
+            ..Version::default()
+        });
+    }
+    let mut versions = Vec::new();
+    for version in &old.versions {
+        versions.push(convert_version(version, &old, losses));
+    }
+    let scope = match old.scope.as_str() {
+        "" => "Namespaced",
+        stated => stated,
+    };
+    let mut spec = json!({
+        "group": old.group,
+        "names": without_empty(json!(old.names)),
+        "scope": scope,
+    });
+    edit::set(&mut spec, "versions", versions);
+    if let Some(webhook) = old.conversion.into_webhook() {
+        let webhook = without_empty(json!({
+            "clientConfig": webhook.client_config,
+            "conversionReviewVersions": webhook.review_versions(),
+        }));
+        let conversion = json!({"strategy": "Webhook", "webhook": webhook});
+        edit::set(&mut spec, "conversion", conversion);
+    }
+    spec
+}
+
+fn convert_version(version: &Version, shared: &Spec, losses: &mut Losses) -> Value {
+    let validation = version.schema.as_ref().unwrap_or(&shared.validation);
+    let subresources = version
+        .subresources
+        .as_ref()
+        .unwrap_or(&shared.subresources);
+    let own_columns = version.additional_printer_columns.as_ref();
+    let columns = own_columns.unwrap_or(&shared.additional_printer_columns);
+
+    let settings = structural::Settings {
+        keeps_unknown_fields: shared.preserve_unknown_fields.unwrap_or(true),
+        has_status: subresources.status.is_some(),
+    };
+    let schema = structural::convert(&validation.schema, settings, losses);
+    without_empty(json!({
+        "name": version.name,
+        "deprecated": version.deprecated,
+        "deprecationWarning": version.deprecation_warning,
+        "served": version.served,
+        "storage": version.storage,
+        "schema": {"openAPIV3Schema": schema},
+        "subresources": convert_subresources(subresources),
+        "additionalPrinterColumns": convert_columns(columns, losses),
+    }))
+}
+
+fn convert_subresources(old: &Subresources) -> Value {
+    let mut subresources = json!({});
+    if old.status.is_some() {
+        edit::set(&mut subresources, "status", json!({}));
+    }
+    if !old.scale.is_null() {
+        edit::set(&mut subresources, "scale", old.scale.clone());
+    }
+    subresources
+}
+
+fn convert_columns(old: &[Column], losses: &mut Losses) -> Vec<Value> {
+    let mut columns = Vec::new();
+    for column in old {
+        if column.json_path.starts_with('.') && COLUMN_TYPES.contains(&column.kind.as_str()) {
+            columns.push(without_empty(json!(column)));
         } else {
-            &listed[own]
+            losses.insert(format!("the invalid printer column {}", column.name));
         }
-    };
-    let mut version = only(listed, &["name", "deprecated", "deprecationWarning"]);
-    for flag in ["served", "storage"] {
-        version[flag] = (listed[flag] == true).into();
     }
-    let mut subresources = only(own_or("subresources", "subresources"), &["status", "scale"]);
-    if let Some(status) = subresources.get_mut("status") {
-        *status = json!({});
-    }
-    let schema = &own_or("schema", "validation")["openAPIV3Schema"];
-    let rules = structural::Rules {
-        keeps_unknown: spec["preserveUnknownFields"] != false,
-        has_status: subresources.get("status").is_some(),
-    };
-    version["schema"] = json!({"openAPIV3Schema": structural::root(schema, rules, losses)});
-    version["subresources"] = subresources;
-    version["additionalPrinterColumns"] =
-        own_or("additionalPrinterColumns", "additionalPrinterColumns")
-            .items()
-            .iter()
-            .filter_map(|old| column(old, losses))
-            .collect();
-    without_empty(version)
-}
-
-fn column(old: &Value, losses: &mut Losses) -> Option<Value> {
-    let path = old["JSONPath"]
-        .as_str()
-        .or(old["jsonPath"].as_str())
-        .unwrap_or_default();
-    let mut column = only(old, &["name", "type", "format", "description", "priority"]);
-    if !path.starts_with('.')
-        || !["integer", "number", "string", "boolean", "date"].contains(&old["type"].text())
-    {
-        losses.insert(format!("the invalid printer column {}", old["name"].text()));
-        return None;
-    }
-    column["jsonPath"] = path.into();
-    Some(column)
+    columns
 }

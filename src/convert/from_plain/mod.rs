@@ -1,21 +1,46 @@
-//! A bundle from plain manifests. Every input object ends with a stated fate.
+//! Makes a bundle from plain manifests, and says what became of each of them.
+//!
+//! Each step takes the objects that it understands into the CSV and gives them a [`Fate`]. What no
+//! step has taken is kept as a manifest if OLM can install it, and is otherwise left out.
 
+mod apis;
+mod base;
+mod certificates;
 mod csv;
+mod fate;
+mod images;
+mod input;
+mod install_modes;
 mod rbac;
+mod views;
+mod volumes;
 mod webhooks;
 
+use indexmap::IndexMap;
 use serde::Serialize;
-use serde_json::Value;
 
-use super::mapping_at;
-use crate::catalog::{self, Bundle, Code, Finding, Manifest, Origin, ValueExt, Version, kinds};
+use self::{fate::Fate, input::Input};
+use super::api_version::Converter;
+use crate::{
+    catalog::{Bundle, Channel, Format, Package, Version, annotation, from_csv},
+    check,
+    finding::{Code, Finding, Origin, Severity},
+    json::Json,
+    kube::{KubeVersion, Manifest},
+};
 
+/// What the bundle needs that plain manifests do not say.
 pub struct Settings<'a> {
     pub package: &'a str,
     pub version: &'a Version,
+    /// The channels that it joins. The first is the package's default.
+    pub channels: Vec<&'a str>,
+    /// The version or the CSV name of the bundle that it upgrades.
     pub replaces: Option<&'a str>,
-    /// A CSV that supplies the descriptive fields.
-    pub base: Option<Value>,
+    /// A CSV that supplies the descriptive fields. Without it, a CSV among the manifests does.
+    pub base: Option<&'a Manifest>,
+    /// The release whose API versions the bundle's objects must have.
+    pub kube_version: Option<KubeVersion>,
 }
 
 /// What became of one input object.
@@ -26,209 +51,102 @@ pub struct Account {
     pub fate: String,
 }
 
-pub struct Made {
-    /// `None` if an error stands in the way.
+#[derive(Default)]
+pub struct Outcome {
+    /// There is no bundle if one of the findings is an error.
     pub bundle: Option<Bundle>,
     pub accounts: Vec<Account>,
+    /// These are about the conversion, and about the bundle as `validate` would judge it.
     pub findings: Vec<Finding>,
 }
 
-struct Item {
-    object: Value,
-    origin: Origin,
-    fate: Option<String>,
-    /// It becomes a file of the bundle.
-    is_kept: bool,
-}
-
-struct Input {
-    items: Vec<Item>,
-    findings: Vec<Finding>,
-}
-
-impl Item {
-    fn kind(&self) -> &str {
-        self.object["kind"].text()
+impl Settings<'_> {
+    /// The content of the bundle's `metadata/annotations.yaml`.
+    pub fn annotations(&self) -> IndexMap<String, String> {
+        annotation::of_bundle(self.package, &self.channels, self.default_channel())
     }
 
-    fn name(&self) -> &str {
-        self.object["metadata"]["name"].text()
-    }
-
-    fn namespace(&self) -> &str {
-        self.object["metadata"]["namespace"].text()
-    }
-
-    fn keep(&mut self, fate: &str) {
-        (self.fate, self.is_kept) = (Some(fate.to_owned()), true);
+    fn default_channel(&self) -> &str {
+        self.channels.first().copied().unwrap_or("")
     }
 }
 
-impl Input {
-    /// The places of the objects of these kinds, less repeats.
-    fn of_kind(&self, kinds: &[&str]) -> Vec<usize> {
-        (0..self.items.len())
-            .filter(|i| {
-                kinds.contains(&self.items[*i].kind())
-                    && self.items[*i].fate.as_deref() != Some(REPEAT)
-            })
-            .collect()
+pub fn bundle(mut manifests: Vec<Manifest>, settings: &Settings) -> Outcome {
+    let mut outcome = Outcome::default();
+    if let Some(target) = settings.kube_version {
+        // Webhook configurations go into the CSV, so their API version does not matter.
+        let kept = manifests
+            .iter_mut()
+            .filter(|manifest| !manifest.kind().ends_with("WebhookConfiguration"));
+        outcome.findings = Converter::new(target).manifests(kept);
     }
 
-    fn warn(&mut self, place: usize, code: Code, problem: &str, help: &str) {
-        let item = &self.items[place];
-        let finding = Finding::warning(
-            code,
-            format!("the {} {} {problem}", item.kind(), item.name()),
-        );
-        self.findings
-            .push(finding.help(help).at(item.origin.at("/kind")));
-    }
-
-    fn report_repeats(&mut self) {
-        for i in 0..self.items.len() {
-            let (earlier, item) = (&self.items[..i], &self.items[i]);
-            let is_same = |other: &&Item| {
-                (other.kind(), other.name(), other.namespace())
-                    == (item.kind(), item.name(), item.namespace())
-            };
-            let Some(first) = earlier.iter().find(is_same) else {
-                continue;
-            };
-            if first.object != item.object {
-                let finding = Finding::error(
-                    Code::DuplicateObject,
-                    format!(
-                        "the {} {} is given twice, differently",
-                        item.kind(),
-                        item.name()
-                    ),
-                );
-                self.findings.push(
-                    finding
-                        .help(format!("keep this one or the one in {}", first.origin.file))
-                        .at(item.origin.at("/metadata/name")),
-                );
-            }
-            self.items[i].fate = Some(REPEAT.to_owned());
-        }
-    }
-
-    fn require_a_deployment(&mut self) {
-        if !self.of_kind(&["Deployment"]).is_empty() {
-            return;
-        }
-        let finding = match self
-            .of_kind(&[
-                "DaemonSet",
-                "StatefulSet",
-                "ReplicaSet",
-                "DeploymentConfig",
-                "Job",
-                "CronJob",
-                "Pod",
-            ])
-            .first()
-            .map(|i| &self.items[*i])
-        {
-            Some(workload) => {
-                let (kind, name) = (workload.kind(), workload.name());
-                let message = format!(
-                    "the only workload is the {kind} {name}, and OLM cannot run it: a CSV describes Deployments and nothing else"
-                );
-                let help = format!(
-                    "run the operator as a Deployment and have it create the {kind}; or install these manifests without OLM"
-                );
-                Finding::error(Code::NoDeployments, message)
-                    .help(help)
-                    .at(workload.origin.at("/kind"))
-            }
-            None => Finding::error(
-                Code::NoDeployments,
-                "there is no Deployment among the manifests, so the bundle would run nothing",
-            )
-            .help("add the operator's Deployment"),
-        };
-        self.findings.push(finding);
-    }
-
-    /// Whatever no other step has claimed.
-    fn settle_the_rest(&mut self) {
-        for i in 0..self.items.len() {
-            if self.items[i].fate.is_some() {
-                continue;
-            }
-            if kinds::is_installable(self.items[i].kind()) {
-                self.items[i].keep("kept as a manifest");
-            } else {
-                self.items[i].fate = Some("LEFT OUT: OLM cannot install this kind".to_owned());
-                self.warn(
-                    i,
-                    Code::UninstallableObject,
-                    "is left out, because OLM cannot install that kind",
-                    "have the operator create it, or apply it separately",
-                );
-            }
-        }
-    }
-}
-
-const REPEAT: &str = "a repeat of an earlier object";
-
-pub fn bundle(manifests: &[Manifest], settings: Settings) -> Made {
-    let item = |manifest: &Manifest| Item {
-        object: manifest.json.to_value(),
-        origin: manifest.origin.clone(),
-        fate: None,
-        is_kept: false,
-    };
-    let mut input = Input {
-        items: manifests.iter().map(item).collect(),
-        findings: Vec::new(),
-    };
-    input.report_repeats();
-    input.require_a_deployment();
+    let mut input = Input::new(manifests);
     if input.findings.iter().any(Finding::is_error) {
-        return Made {
-            bundle: None,
-            accounts: Vec::new(),
-            findings: input.findings,
-        };
+        outcome.findings.extend(input.findings);
+        return outcome;
     }
-    let package = settings.package;
     let csv = Manifest {
-        json: (&csv::make(&mut input, settings)).into(),
+        json: Json::from(&csv::make(&mut input, settings)),
         origin: Origin::default(),
     };
-    input.settle_the_rest();
-    let Input {
-        items,
-        mut findings,
-    } = input;
-    let (mut accounts, mut manifests) = (Vec::new(), vec![csv.clone()]);
-    for mut item in items {
-        accounts.push(Account {
+    let mut manifests = vec![csv.clone()];
+    for index in 0..input.items.len() {
+        let fate = input.final_fate(index);
+        let item = &input.items[index];
+        outcome.accounts.push(Account {
             kind: item.kind().to_owned(),
             name: item.name().to_owned(),
-            fate: item.fate.unwrap_or_default(),
+            fate: fate.to_string(),
         });
-        if item.is_kept {
-            // OLM chooses the namespace, and the cluster sets the rest.
-            mapping_at(&mut item.object, &["metadata"])
-                .retain(|key, _| ["name", "labels", "annotations"].contains(&key.as_str()));
-            mapping_at(&mut item.object, &[]).shift_remove("status");
-            manifests.push(Manifest {
-                json: (&item.object).into(),
-                origin: item.origin,
-            });
+        if fate.is_kept() {
+            manifests.push(item.to_bundle_manifest());
         }
     }
-    let bundle = catalog::csv::bundle(package, &csv, manifests, Vec::new())
-        .map_err(|finding| findings.push(*finding))
-        .ok();
-    Made {
-        bundle,
-        accounts,
-        findings,
+    outcome.findings.extend(input.findings);
+
+    match from_csv::bundle(settings.package, &csv, manifests, Vec::new()) {
+        Ok(bundle) => outcome.accept_if_valid(bundle, settings),
+        Err(finding) => outcome.findings.push(*finding),
     }
+    outcome
+}
+
+impl Outcome {
+    fn has_error(&self) -> bool {
+        self.findings.iter().any(Finding::is_error)
+    }
+
+    /// A bundle whose conversion failed is not checked, as the rules would only repeat the error.
+    fn accept_if_valid(&mut self, bundle: Bundle, settings: &Settings) {
+        if !self.has_error() {
+            self.findings.extend(validate(&bundle, settings));
+        }
+        if !self.has_error() {
+            self.bundle = Some(bundle);
+        }
+    }
+}
+
+/// Applies the rules of `validate` to a package that holds this bundle alone.
+fn validate(bundle: &Bundle, settings: &Settings) -> Vec<Finding> {
+    let mut package = Package::new(settings.package, Format::Bundles, Origin::default());
+    package.channels.push(Channel {
+        name: settings.default_channel().to_owned(),
+        entries: bundle.csv().map(from_csv::entry).into_iter().collect(),
+        ..Channel::default()
+    });
+    package.bundles.push(bundle.clone());
+    let options = check::Options {
+        kube_version: settings.kube_version,
+        ..check::Options::default()
+    };
+    let mut findings = check::package(&package, &options);
+    for finding in &mut findings {
+        // A bundle that is too large to serve inline can still be published as an image.
+        if finding.code == Code::TooLarge {
+            finding.severity = Severity::Warning;
+        }
+    }
+    findings
 }

@@ -2,138 +2,176 @@
 
 use std::collections::HashSet;
 
-use anyhow::{Context, ensure};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Pulled, field, render};
-use crate::{
-    catalog::{Rank, ValueExt, property, schema},
-    convert::{mapping_at, mappings_in},
-};
+use super::{Error, Pulled, basic::Entries, blob::Blob, find, render};
+use crate::json::edit;
 
-/// Each substitute's image, and the name of its base.
-fn substitutions(template: &Value) -> impl Iterator<Item = (&str, &str)> {
-    field(template, "substitutions")
-        .items()
-        .iter()
-        .map(|pair| (field(pair, "name").text(), field(pair, "base").text()))
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Substitutes {
+    entries: Entries,
+    substitutions: Vec<Substitution>,
 }
 
-pub fn images(template: &Value) -> impl Iterator<Item = &str> {
-    substitutions(template).map(|(image, _)| image)
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Substitution {
+    /// In spite of its key, this is the image of the substitute.
+    name: String,
+    /// The name of the bundle whose place it takes.
+    base: String,
 }
 
-pub fn expand(
-    template: &Value,
-    pulled: &Pulled,
-    mut blobs: Vec<Value>,
-) -> anyhow::Result<Vec<Value>> {
-    let (mut images, mut bases) = (HashSet::new(), HashSet::new());
-    for (image, base) in substitutions(template) {
-        ensure!(
-            images.insert(image),
-            "{image} is the substitute of two bundles"
-        );
-        ensure!(
-            bases.insert(base),
-            "{base} has two substitutes; make the first the base of the second"
-        );
-        let substitute @ (package, bundle) = pulled
-            .get(image)
-            .with_context(|| format!("{image} was not pulled"))?;
-        let is_own =
-            |blob: &Value, schema: &str| blob["schema"] == schema && blob["package"] == **package;
-        let old = (blobs
-            .iter()
-            .find(|blob| is_own(blob, schema::BUNDLE) && blob["name"] == base))
-        .with_context(|| {
-            format!(
-                "the base of {image} is {}, which is no bundle of {package}",
-                json!(base)
-            )
-        })?;
-        ensure!(
-            rank(old).with_context(|| format!("{base} states no version"))? < bundle.rank(),
-            "{image} must have a higher version or release than its base, {base}"
-        );
-        for channel in blobs
-            .iter_mut()
-            .filter(|blob| is_own(blob, schema::CHANNEL))
-        {
-            take_over(channel, base, &bundle.name);
-        }
-        blobs.push(render(substitute));
+/// The fields of a channel's entry that name bundles.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Entry {
+    name: String,
+    replaces: Option<String>,
+    skips: Option<Vec<String>>,
+}
+
+impl Substitutes {
+    pub fn images(&self) -> impl Iterator<Item = &str> {
+        let substitutes = self.substitutions.iter().map(Substitution::image);
+        self.entries.images().chain(substitutes)
     }
-    Ok(blobs)
+
+    /// Applies the substitutions in order, so that one substitute may be the base of a later one.
+    pub fn expand(&self, pulled: &Pulled) -> Result<Vec<Value>, Error> {
+        let mut blobs = self.entries.complete(pulled)?;
+        let mut images = HashSet::new();
+        let mut bases = HashSet::new();
+        for substitution in &self.substitutions {
+            if !images.insert(substitution.image()) {
+                let image = substitution.image().to_owned();
+                return Err(Error::RepeatedSubstitute { image });
+            }
+            if !bases.insert(&substitution.base) {
+                let base = substitution.base.clone();
+                return Err(Error::RepeatedBase { base });
+            }
+            substitution.apply(&mut blobs, pulled)?;
+        }
+        Ok(blobs.iter().map(Blob::to_value).collect())
+    }
 }
 
-fn rank(bundle: &Value) -> Option<Rank> {
-    let own = &bundle["properties"]
-        .items()
-        .iter()
-        .find(|found| found["type"] == property::PACKAGE)?["value"];
-    Some(Rank::new(
-        &own["version"].text().parse().ok()?,
-        own["release"].text(),
-    ))
+impl Substitution {
+    fn image(&self) -> &str {
+        &self.name
+    }
+
+    fn apply(&self, blobs: &mut Vec<Blob>, pulled: &Pulled) -> Result<(), Error> {
+        let image = self.name.clone();
+        let base = self.base.clone();
+        let (package, substitute) = find(pulled, &image)?;
+        let Some(base_blob) = blobs.iter().find(|blob| blob.is_bundle(package, &base)) else {
+            return Err(Error::UnknownBase {
+                image,
+                base,
+                package: package.to_owned(),
+            });
+        };
+        let Some(base_rank) = base_blob.rank() else {
+            return Err(Error::BaseWithoutVersion { base });
+        };
+        if substitute.rank() <= base_rank {
+            return Err(Error::SubstituteNotHigher { image, base });
+        }
+
+        for blob in blobs.iter_mut().filter(|blob| blob.is_channel_of(package)) {
+            let mut channel = blob.to_value();
+            take_over_edges(&mut channel, &base, &substitute.name);
+            *blob = Blob::from(channel);
+        }
+        blobs.push(Blob::from(render(package, substitute)));
+        Ok(())
+    }
 }
 
-/// The substitute gets the base's edges in both directions. Whoever runs the base keeps a way up.
-fn take_over(channel: &mut Value, base: &str, substitute: &str) {
-    let skip = |entry: &mut Value, name: &str| {
-        let others = entry["skips"]
-            .items()
-            .iter()
-            .filter(|skipped| *skipped != base)
-            .cloned();
-        entry["skips"] = others.chain([name.into()]).collect();
-    };
+/// Gives the substitute the edges that lead to and from its base. The base stays in the channel and
+/// is skipped, so that a cluster which runs it can still upgrade.
+fn take_over_edges(channel: &mut Value, base: &str, substitute: &str) {
     let mut added = Vec::new();
-    for entry in mappings_in(channel, "/entries") {
-        if entry["name"] == base {
-            let mut own = json!({"name": substitute});
-            let edges = ["replaces", "skips", "skipRange"]
-                .map(|edge| mapping_at(entry, &[]).shift_remove_entry(edge));
-            mapping_at(&mut own, &[]).extend(edges.into_iter().flatten());
-            skip(&mut own, base);
-            added.push(own);
-        } else if entry["replaces"] == base {
-            entry["replaces"] = substitute.into();
-            skip(entry, base);
-        } else if entry["skips"].items().contains(&base.into()) {
-            skip(entry, substitute);
+    for (entry, written) in edit::items_as::<Entry>(channel, "/entries") {
+        let old_skips = entry.skips.iter().flatten().map(String::as_str);
+        let skips_ending_in = |last: &str| -> Value {
+            let others = old_skips.clone().filter(|skipped| *skipped != base);
+            let mut skips: Vec<&str> = others.collect();
+            skips.push(last);
+            skips.into()
+        };
+        if entry.name == base {
+            let mut new_entry = json!({"name": substitute});
+            for edge in ["replaces", "skips", "skipRange"] {
+                if let Some(value) = edit::remove(written, edge) {
+                    edit::set(&mut new_entry, edge, value);
+                }
+            }
+            edit::set(&mut new_entry, "skips", skips_ending_in(base));
+            added.push(new_entry);
+        } else if entry.replaces.as_deref() == Some(base) {
+            edit::set(written, "replaces", substitute);
+            edit::set(written, "skips", skips_ending_in(base));
+        } else if old_skips.clone().any(|skipped| skipped == base) {
+            edit::set(written, "skips", skips_ending_in(substitute));
         }
     }
-    if let Some(Value::Array(entries)) = channel.get_mut("entries") {
+    if let Some(entries) = edit::list_at(channel, "/entries") {
         entries.extend(added);
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::*;
-    use crate::catalog::{Bundle, Origin, Version};
+    use super::{super::Template, *};
+    use crate::{
+        catalog::{Bundle, Version},
+        finding::Origin,
+        json::Json,
+    };
 
-    /// The channel's entries afterwards. The image `rebuilt` is release 1 of version 2.
-    fn substituted(substitutions: Value) -> anyhow::Result<Value> {
-        let bundle = |major: u64| {
-            let own = json!({"type": "olm.package", "value": {"version": format!("{major}.0.0")}});
-            json!({"schema": "olm.bundle", "package": "a", "name": format!("v{major}"), "properties": [own]})
-        };
-        let entries = json!([
-            {"name": "v1"},
-            {"name": "v2", "replaces": "v1", "skipRange": "<2.0.0"},
-            {"name": "v3", "replaces": "v2"},
-            {"name": "v4", "replaces": "v3", "skips": ["v2"]},
-        ]);
-        let blobs = [json!({"schema": "olm.channel", "package": "a", "entries": entries})];
-        let rebuilt = Bundle {
-            release: "1".into(),
-            ..Bundle::new("v2-1", Version::new(2, 0, 0), Origin::default())
-        };
-        let pulled = Pulled::from([("rebuilt".into(), ("a".into(), rebuilt))]);
-        let blobs = blobs.into_iter().chain((1..=4).map(bundle)).collect();
-        Ok(expand(&json!({"substitutions": substitutions}), &pulled, blobs)?[0]["entries"].take())
+    fn bundle_blob(major: u64) -> Value {
+        let version = format!("{major}.0.0");
+        json!({
+            "schema": "olm.bundle",
+            "package": "a",
+            "name": format!("v{major}"),
+            "properties": [{"type": "olm.package", "value": {"version": version}}],
+        })
+    }
+
+    /// The channel's entries after the image `rebuilt`, which is release 1 of version 2, has taken
+    /// the place of each of the `bases`.
+    fn substituted(bases: &[&str]) -> Result<Value, Error> {
+        let channel = json!({
+            "schema": "olm.channel",
+            "package": "a",
+            "entries": [
+                {"name": "v1"},
+                {"name": "v2", "replaces": "v1", "skipRange": "<2.0.0"},
+                {"name": "v3", "replaces": "v2"},
+                {"name": "v4", "replaces": "v3", "skips": ["v2"]},
+            ],
+        });
+        let mut entries = vec![channel];
+        entries.extend((1..=4).map(bundle_blob));
+        let substitution = |base| json!({"name": "rebuilt", "base": base});
+        let template = json!({
+            "schema": "olm.template.substitutes",
+            "entries": entries,
+            "substitutions": bases.iter().map(substitution).collect::<Value>(),
+        });
+
+        let mut rebuilt = Bundle::new("v2-1", Version::new(2, 0, 0), Origin::default());
+        rebuilt.release = "1".to_owned();
+        let pulled = Pulled::from([("rebuilt".to_owned(), ("a".to_owned(), rebuilt))]);
+        let template = Template::read(&Json::from(&template)).unwrap();
+        let mut blobs = template.expand(&pulled)?;
+        Ok(blobs[0]["entries"].take())
     }
 
     #[test]
@@ -145,33 +183,23 @@ mod tests {
             {"name": "v4", "replaces": "v3", "skips": ["v2-1"]},
             {"name": "v2-1", "replaces": "v1", "skipRange": "<2.0.0", "skips": ["v2"]},
         ]);
-        assert_eq!(
-            substituted(json!([{"name": "rebuilt", "base": "v2"}])).unwrap(),
-            expected
-        );
+        assert_eq!(substituted(&["v2"]).unwrap(), expected);
     }
 
     #[test]
     fn a_substitution_that_cannot_hold_is_refused() {
-        let of = |base| json!({"name": "rebuilt", "base": base});
-        for (substitutions, cause) in [
-            (
-                json!([of("v3")]),
-                "must have a higher version or release than its base, v3",
-            ),
-            (json!([of("v9")]), "is \"v9\", which is no bundle of a"),
-            (
-                json!([of("v2"), of("v1")]),
-                "is the substitute of two bundles",
-            ),
-        ] {
-            assert!(
-                substituted(substitutions)
-                    .unwrap_err()
-                    .to_string()
-                    .contains(cause),
-                "{cause}"
-            );
-        }
+        let message = |bases: &[&str]| substituted(bases).unwrap_err().to_string();
+        assert_eq!(
+            message(&["v3"]),
+            "rebuilt must have a higher version or release than its base, v3"
+        );
+        assert_eq!(
+            message(&["v9"]),
+            "the base of rebuilt is \"v9\", which is no bundle of a"
+        );
+        assert_eq!(
+            message(&["v2", "v1"]),
+            "rebuilt is the substitute of two bundles"
+        );
     }
 }

@@ -1,8 +1,9 @@
-//! One call. Registry calls are routed here, not by tonic, because their answers are stored encoded.
+//! Routes one call and builds its response.
+//!
+//! Registry calls do not go through tonic's services, because their answers are stored encoded.
 
 use std::{convert::Infallible, sync::Arc, time::Instant};
 
-use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use http::{HeaderMap, HeaderValue, Request, Response, header::CONTENT_TYPE};
 use http_body::Frame;
@@ -12,15 +13,14 @@ use tokio::sync::mpsc;
 use tonic::{Code, Status, body::Body, service::Routes};
 use tower::ServiceExt;
 
-use super::request::query;
-use crate::{
-    index::{Page, Query},
-    load::Snapshot,
-    server::Server,
+use super::{
+    replies::{Part, bug_status},
+    request::read_query,
 };
+use crate::{index::Query, load::Snapshot, server::Server};
 
-/// The paths that metrics name.
-const KNOWN: [&str; 15] = [
+/// The calls that the metrics know by name. All others count as `other`.
+const KNOWN_PATHS: [&str; 15] = [
     "/api.Registry/GetPackage",
     "/api.Registry/GetBundleForChannel",
     "/api.Registry/GetBundle",
@@ -38,7 +38,7 @@ const KNOWN: [&str; 15] = [
     "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo",
 ];
 
-/// One call, for the metrics and the log.
+/// A call that is under way, as the metrics and the log know it.
 struct Call {
     server: Arc<Server>,
     rpc: &'static str,
@@ -47,106 +47,115 @@ struct Call {
 
 impl Call {
     fn end(&self, code: Code) {
-        tracing::debug!(rpc = self.rpc, ?code, took = ?self.start.elapsed(), "call");
-        self.server
-            .metrics
-            .record(self.rpc, code, self.start.elapsed());
+        let took = self.start.elapsed();
+        tracing::debug!(rpc = self.rpc, ?code, ?took, "call");
+        self.server.metrics.record(self.rpc, code, took);
         if self.rpc == "ListBundles" {
-            self.server.nudge.listing_ended();
+            self.server.goaway.listing_ended();
         }
+    }
+
+    /// Ends the call with a status and no message.
+    fn end_with(&self, status: Status) -> Response<Body> {
+        self.end(status.code());
+        status.into_http()
     }
 }
 
-pub async fn call(
+/// Answers a registry call itself, and hands any other to the `standard` services.
+pub async fn handle(
     server: Arc<Server>,
     standard: Routes,
     request: Request<Incoming>,
 ) -> Result<Response<Body>, Infallible> {
-    let path = KNOWN
-        .into_iter()
-        .find(|known| *known == request.uri().path());
-    let rpc = path
-        .and_then(|path| path.rsplit('/').next())
-        .unwrap_or("other");
+    let path = request.uri().path();
+    let known_path = KNOWN_PATHS.into_iter().find(|known| *known == path);
+    let rpc = known_path.and_then(|path| path.rsplit('/').next());
     let call = Call {
         server,
-        rpc,
+        rpc: rpc.unwrap_or("other"),
         start: Instant::now(),
     };
-    if !path.is_some_and(|path| path.starts_with("/api.")) {
-        let Ok(response) = standard.oneshot(request).await;
-        call.end(
-            Status::from_header_map(response.headers()).map_or(Code::Ok, |status| status.code()),
-        );
-        return Ok(response);
+    if known_path.is_some_and(|path| path.starts_with("/api.")) {
+        return Ok(registry_call(call, request).await);
     }
-    let status = match (
-        query(rpc, request).await,
-        call.server.snapshots.ready().await,
-    ) {
-        (Ok(query), Some(snapshot)) => return Ok(answer(call, snapshot, query).await),
-        (Ok(_), None) => Status::unavailable("the catalog could not be loaded"),
-        (Err(status), _) => status,
-    };
-    call.end(status.code());
-    Ok(status.into_http())
+    let Ok(response) = standard.oneshot(request).await;
+    // Only a call that fails at once has its status in the headers.
+    let failure = Status::from_header_map(response.headers());
+    call.end(failure.map_or(Code::Ok, |status| status.code()));
+    Ok(response)
 }
 
-async fn answer(call: Call, snapshot: Arc<Snapshot>, query: Query) -> Response<Body> {
-    if let Some(Page {
-        frames, next: None, ..
-    }) = call.server.replies.at_hand(&snapshot, &query)
+async fn registry_call(call: Call, request: Request<Incoming>) -> Response<Body> {
+    let query = read_query(call.rpc, request).await;
+    let snapshot = call.server.snapshots.ready().await;
+    let query = match query {
+        Ok(query) => query,
+        Err(status) => return call.end_with(status),
+    };
+    let Some(snapshot) = snapshot else {
+        return call.end_with(Status::unavailable("the catalog could not be loaded"));
+    };
+    if let Some(page) = call.server.replies.quick_page(&snapshot, &query)
+        && page.next.is_none()
     {
         call.end(Code::Ok);
-        return respond(stream::iter([Ok(frames), Err(Status::ok(""))]));
+        return respond(stream::iter([Ok(page.frames), Err(Status::ok(""))]));
     }
+    stream_answer(call, snapshot, query).await
+}
+
+/// Has a task read the answer as the client takes it. The response starts with its first part.
+async fn stream_answer(call: Call, snapshot: Arc<Snapshot>, query: Query) -> Response<Body> {
     let (sender, mut receiver) = mpsc::channel(1);
-    snapshot.streams.clone().spawn(async move {
-        let sending = snapshot
-            .cut
-            .run_until_cancelled(call.server.replies.send(&snapshot, query, &sender))
-            .await;
-        let status = sending
-            .unwrap_or_else(|| Err(Status::unavailable("the catalog has changed; ask again")))
-            .err();
-        let status = status.unwrap_or_else(|| Status::ok(""));
-        call.end(status.code());
-        // A client that never reads its status must not keep an old index open.
-        drop(snapshot);
-        let _ = sender.send(Err(status)).await;
-    });
+    let streams = snapshot.streams.clone();
+    streams.spawn(send_answer(call, snapshot, query, sender));
     match receiver.recv().await {
         Some(Err(status)) => status.into_http(),
         first => {
-            let lost = stream::iter([Err(Status::internal(
-                "olmcat failed on this call; please report it",
-            ))]);
-            respond(
-                stream::iter(first)
-                    .chain(stream::poll_fn(move |context| receiver.poll_recv(context)))
-                    .chain(lost),
-            )
+            let rest = stream::poll_fn(move |context| receiver.poll_recv(context));
+            // The body ends at the task's status, so this one is sent only if the task panicked.
+            let fallback = stream::iter([Err(bug_status())]);
+            respond(stream::iter(first).chain(rest).chain(fallback))
         }
     }
 }
 
-/// The first `Err` is the status, and ends the body.
-fn respond(
-    parts: impl stream::Stream<Item = Result<Bytes, Status>> + Send + 'static,
-) -> Response<Body> {
+async fn send_answer(
+    call: Call,
+    snapshot: Arc<Snapshot>,
+    query: Query,
+    sender: mpsc::Sender<Part>,
+) {
+    let sending = call.server.replies.send(&snapshot, query, &sender);
+    let status = match snapshot.cut.run_until_cancelled(sending).await {
+        Some(Ok(())) => Status::ok(""),
+        Some(Err(status)) => status,
+        None => Status::unavailable("the catalog has changed; ask again"),
+    };
+    call.end(status.code());
+    // A client that never reads its status must not keep an old index open.
+    drop(snapshot);
+    let _ = sender.send(Err(status)).await;
+}
+
+fn respond(parts: impl stream::Stream<Item = Part> + Send + 'static) -> Response<Body> {
     let frames = parts.map(|part| {
-        Ok::<_, Infallible>(part.map_or_else(
-            |status| {
-                let mut trailers = HeaderMap::new();
-                let _ = status.add_header(&mut trailers);
-                Frame::trailers(trailers)
-            },
-            Frame::data,
-        ))
+        let frame = match part {
+            Ok(messages) => Frame::data(messages),
+            Err(status) => Frame::trailers(trailers(&status)),
+        };
+        Ok::<_, Infallible>(frame)
     });
     let mut response = Response::new(Body::new(StreamBody::new(frames)));
+    let grpc = HeaderValue::from_static("application/grpc");
+    response.headers_mut().insert(CONTENT_TYPE, grpc);
     response
-        .headers_mut()
-        .insert(CONTENT_TYPE, HeaderValue::from_static("application/grpc"));
-    response
+}
+
+fn trailers(status: &Status) -> HeaderMap {
+    let mut trailers = HeaderMap::new();
+    // This fails only for a text that no header can hold, and tonic percent-encodes the text.
+    let _ = status.add_header(&mut trailers);
+    trailers
 }

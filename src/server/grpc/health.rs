@@ -1,8 +1,12 @@
-//! `grpc.health.v1`, for any service name: OLM 0.10 asks for `Registry`, and probes for the empty one.
+//! Answers `grpc.health.v1` for any service name. OLM 0.10 asks about `Registry`, and probes ask
+//! about the empty name.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
-use futures_util::{StreamExt, stream::BoxStream};
+use futures_util::{
+    StreamExt,
+    stream::{self, BoxStream},
+};
 use tonic::{Request, Response, Status};
 use tonic_health::pb::{
     HealthCheckRequest, HealthCheckResponse, health_check_response::ServingStatus, health_server,
@@ -10,18 +14,11 @@ use tonic_health::pb::{
 
 use crate::server::Server;
 
-pub struct Health(pub Arc<Server>);
+/// No event tells of damage to the index, so a Watch call has to poll.
+const POLL_EVERY: Duration = Duration::from_millis(200);
 
-fn response(is_serving: bool) -> HealthCheckResponse {
-    HealthCheckResponse {
-        status: if is_serving {
-            ServingStatus::Serving
-        } else {
-            ServingStatus::NotServing
-        }
-        .into(),
-    }
-}
+/// The health service of a server.
+pub struct Health(pub Arc<Server>);
 
 #[tonic::async_trait]
 impl health_server::Health for Health {
@@ -38,24 +35,38 @@ impl health_server::Health for Health {
         &self,
         _: Request<HealthCheckRequest>,
     ) -> Result<Response<Self::WatchStream>, Status> {
-        let changes =
-            futures_util::stream::unfold((self.0.clone(), None), |(server, told)| async move {
-                match told {
-                    None => {}
-                    Some(true) => server.stopping.cancelled().await,
-                    // Ending the stream lets the connection drain.
-                    Some(false) => drop(
-                        server
-                            .stopping
-                            .run_until_cancelled(server.snapshots.ready())
-                            .await
-                            .flatten()
-                            .filter(|_| server.is_serving())?,
-                    ),
-                }
-                let is_serving = server.is_serving();
-                Some((Ok(response(is_serving)), (server, Some(is_serving))))
-            });
+        let start = (self.0.clone(), None);
+        let changes = stream::unfold(start, |(server, last_sent)| async move {
+            let is_serving = next_state(&server, last_sent).await?;
+            Some((Ok(response(is_serving)), (server, Some(is_serving))))
+        });
         Ok(Response::new(changes.boxed()))
+    }
+}
+
+/// Waits until the server's state is other than `last_sent`. When the server is stopping and the
+/// client knows so, this returns `None`, which ends the stream and lets the connection drain.
+async fn next_state(server: &Server, last_sent: Option<bool>) -> Option<bool> {
+    loop {
+        let is_serving = server.is_serving();
+        if last_sent != Some(is_serving) {
+            return Some(is_serving);
+        }
+        if server.stopping.is_cancelled() {
+            return None;
+        }
+        let pause = tokio::time::sleep(POLL_EVERY);
+        server.stopping.run_until_cancelled(pause).await;
+    }
+}
+
+fn response(is_serving: bool) -> HealthCheckResponse {
+    let status = if is_serving {
+        ServingStatus::Serving
+    } else {
+        ServingStatus::NotServing
+    };
+    HealthCheckResponse {
+        status: status.into(),
     }
 }

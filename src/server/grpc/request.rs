@@ -1,4 +1,4 @@
-//! A registry call's request, as a query of the index.
+//! Reads the request of a registry call, and turns it into a query of the index.
 
 use std::time::Duration;
 
@@ -8,130 +8,120 @@ use prost::Message;
 use tonic::{Status, Streaming, codec::Codec};
 use tonic_prost::ProstCodec;
 
-use crate::{
-    api,
-    catalog::{Gvk, schema},
-    index::Query,
-};
+use crate::{api, catalog::schema, index::Query, kube::Gvk};
 
-/// Requests hold a few names.
+/// A real request holds only a few names.
 pub const MAX_REQUEST_BYTES: usize = 64 << 10;
 const REQUEST_DEADLINE: Duration = Duration::from_secs(30);
 
-async fn message<T: Message + Default + 'static>(request: Request<Incoming>) -> Result<T, Status> {
+/// `rpc` is the name of one of the registry's methods. An `Err` is the status that ends the call.
+pub async fn read_query(rpc: &str, request: Request<Incoming>) -> Result<Query, Status> {
+    let encoding = request.headers().get("grpc-encoding");
+    if encoding.is_some_and(|encoding| encoding != "identity") {
+        return Err(Status::unimplemented(
+            "compressed requests are not supported",
+        ));
+    }
+    let query = match rpc {
+        "ListPackages" => {
+            read_message::<api::ListPackageRequest>(request).await?;
+            Query::Packages
+        }
+        "ListBundles" => {
+            read_message::<api::ListBundlesRequest>(request).await?;
+            Query::Bundles(String::new(), 0)
+        }
+        "GetPackage" => {
+            let message: api::GetPackageRequest = read_message(request).await?;
+            Query::Package(message.name)
+        }
+        "GetBundle" => {
+            let message: api::GetBundleRequest = read_message(request).await?;
+            Query::Bundle {
+                package: message.pkg_name,
+                channel: message.channel_name,
+                name: message.csv_name,
+            }
+        }
+        "GetBundleForChannel" => {
+            let message: api::GetBundleInChannelRequest = read_message(request).await?;
+            Query::Head {
+                package: message.pkg_name,
+                channel: message.channel_name,
+            }
+        }
+        "GetBundleThatReplaces" => {
+            let message: api::GetReplacementRequest = read_message(request).await?;
+            Query::Successor {
+                package: message.pkg_name,
+                channel: message.channel_name,
+                older: message.csv_name,
+            }
+        }
+        "GetChannelEntriesThatReplace" => {
+            let message: api::GetAllReplacementsRequest = read_message(request).await?;
+            Query::Successors(message.csv_name)
+        }
+        "GetChannelEntriesThatProvide" => Query::Providers(read_api(request).await?),
+        "GetLatestChannelEntriesThatProvide" => Query::LatestProviders(read_api(request).await?),
+        "GetDefaultBundleThatProvides" => Query::DefaultProvider(read_api(request).await?),
+        // The only other method is ExperimentalListPackageCustomSchemas.
+        _ => read_custom_query(request).await?,
+    };
+    Ok(query)
+}
+
+/// Reads the body of a request, which must be exactly one message.
+async fn read_message<T: Message + Default + 'static>(
+    request: Request<Incoming>,
+) -> Result<T, Status> {
     let decoder = ProstCodec::<(), T>::default().decoder();
-    let mut messages =
-        Streaming::new_request(decoder, request.into_body(), None, Some(MAX_REQUEST_BYTES));
-    let whole = async {
+    let body = request.into_body();
+    let mut messages = Streaming::new_request(decoder, body, None, Some(MAX_REQUEST_BYTES));
+    let read_to_end = async {
         let first = messages.message().await?;
         // Answering before the request has ended would reset the stream.
-        match (first, messages.message().await?) {
+        let second = messages.message().await?;
+        match (first, second) {
             (Some(message), None) => Ok(message),
             _ => Err(Status::invalid_argument(
                 "this call takes exactly one message",
             )),
         }
     };
-    tokio::time::timeout(REQUEST_DEADLINE, whole)
-        .await
-        .map_err(|_| Status::deadline_exceeded("the request did not arrive"))?
-}
-
-pub async fn query(rpc: &str, request: Request<Incoming>) -> Result<Query, Status> {
-    if request
-        .headers()
-        .get("grpc-encoding")
-        .is_some_and(|encoding| encoding != "identity")
-    {
-        return Err(Status::unimplemented(
-            "compressed requests are not supported",
-        ));
+    match tokio::time::timeout(REQUEST_DEADLINE, read_to_end).await {
+        Ok(outcome) => outcome,
+        Err(_) => Err(Status::deadline_exceeded("the request did not arrive")),
     }
-    Ok(match rpc {
-        "ListPackages" => message::<()>(request).await.map(|()| Query::Packages)?,
-        "ListBundles" => message::<()>(request)
-            .await
-            .map(|()| Query::Bundles(String::new(), 0))?,
-        "GetPackage" => Query::Package(message::<api::GetPackageRequest>(request).await?.name),
-        "GetBundle" => {
-            let api::GetBundleRequest {
-                pkg_name,
-                channel_name,
-                csv_name,
-            } = message(request).await?;
-            Query::Bundle {
-                package: pkg_name,
-                channel: channel_name,
-                name: csv_name,
-            }
-        }
-        "GetBundleForChannel" => {
-            let api::GetBundleInChannelRequest {
-                pkg_name,
-                channel_name,
-            } = message(request).await?;
-            Query::Head {
-                package: pkg_name,
-                channel: channel_name,
-            }
-        }
-        "GetBundleThatReplaces" => {
-            let api::GetReplacementRequest {
-                csv_name,
-                pkg_name,
-                channel_name,
-            } = message(request).await?;
-            Query::Successor {
-                package: pkg_name,
-                channel: channel_name,
-                older: csv_name,
-            }
-        }
-        "GetChannelEntriesThatReplace" => Query::Successors(
-            message::<api::GetAllReplacementsRequest>(request)
-                .await?
-                .csv_name,
-        ),
-        "GetChannelEntriesThatProvide" => Query::Providers(api_asked_for(request).await?),
-        "GetLatestChannelEntriesThatProvide" => {
-            Query::LatestProviders(api_asked_for(request).await?)
-        }
-        "GetDefaultBundleThatProvides" => Query::DefaultProvider(api_asked_for(request).await?),
-        _ => custom_query(request).await?,
-    })
 }
 
-/// The three provider requests have the fields of a GroupVersionKind.
-async fn api_asked_for(request: Request<Incoming>) -> Result<Gvk, Status> {
-    let api::GroupVersionKind {
-        group,
-        version,
-        kind,
-        ..
-    } = message(request).await?;
+/// Reads any of the three requests for providers, which all have the fields of a GroupVersionKind.
+async fn read_api(request: Request<Incoming>) -> Result<Gvk, Status> {
+    let message: api::GroupVersionKind = read_message(request).await?;
     Ok(Gvk {
-        group,
-        version,
-        kind,
+        group: message.group,
+        version: message.version,
+        kind: message.kind,
     })
 }
 
-async fn custom_query(request: Request<Incoming>) -> Result<Query, Status> {
-    let is_acknowledged = request
-        .headers()
-        .get("x-acknowledge-experimental")
-        .is_some_and(|value| value == "true");
-    let api::ExperimentalListPackageCustomSchemasRequest {
-        schema,
-        package_name: package,
-    } = message(request).await?;
+async fn read_custom_query(request: Request<Incoming>) -> Result<Query, Status> {
+    let acknowledgement = request.headers().get("x-acknowledge-experimental");
+    let is_acknowledged = acknowledgement.is_some_and(|value| value == "true");
+    let message: api::ExperimentalListPackageCustomSchemasRequest = read_message(request).await?;
     if !is_acknowledged {
+        // A client that does not send that header gets an empty answer, and no error.
         return Err(Status::ok(""));
     }
-    if !schema::is_valid_key(&schema) || !(package.is_empty() || schema::is_valid_key(&package)) {
+    let package = message.package_name;
+    let is_valid_package = package.is_empty() || schema::is_valid_key(&package);
+    if !schema::is_valid_key(&message.schema) || !is_valid_package {
         return Err(Status::invalid_argument(
             "schema is required, and it and packageName hold only letters, digits, `.`, `_` and `-`",
         ));
     }
-    Ok(Query::Custom { schema, package })
+    Ok(Query::Custom {
+        schema: message.schema,
+        package,
+    })
 }

@@ -6,7 +6,7 @@ use axum::{
     http::{HeaderMap, header, uri::Authority},
     response::{Html, Response},
 };
-use serde_json::Value;
+use k8s_openapi::api::rbac::v1::PolicyRule;
 
 use super::{
     Shared,
@@ -14,13 +14,12 @@ use super::{
     pages::{Frame, bundle_url, encode, package_url},
 };
 use crate::{
-    catalog::{Bundle, Channel, Miss, Package, ValueExt, csv, suggest},
-    convert::{
-        subscription::{Catalog, Subscription},
-        to_plain::Placement,
-    },
+    catalog::{Bundle, Catalog as _, Channel, Miss, Package},
+    convert::subscription::{CatalogLocation, Installation},
     document::to_yaml,
-    load::Snapshot,
+    install::Placement,
+    json::Decoded,
+    kube::Csv,
 };
 
 #[derive(Template)]
@@ -34,29 +33,10 @@ struct Page<'a> {
     requires: Vec<String>,
     modes: Vec<&'a str>,
     min_kube_version: &'a str,
-    /// Account, scope, resources and verbs.
+    /// Each rule has its account, scope, resources and verbs.
     rules: Vec<[String; 4]>,
-    /// The YAML, or why there is none.
+    /// The YAML that installs the bundle, or why there is none.
     subscription: Result<String, String>,
-}
-
-fn find(snapshot: &Snapshot, package: &str, name: &str) -> anyhow::Result<(Package, Bundle)> {
-    let package = snapshot
-        .index
-        .package(package, |bundle| bundle.name == name)?;
-    let hint = || suggest::hint(name, package.bundles.iter().map(|bundle| &*bundle.name));
-    let bundle = package
-        .all_bundles()
-        .find(|bundle| bundle.name == name)
-        .cloned();
-    let bundle = bundle.ok_or_else(|| {
-        Miss(format!(
-            "package {} has no bundle {name:?}{}",
-            package.name,
-            hint()
-        ))
-    })?;
-    Ok((package, bundle))
 }
 
 pub async fn page(
@@ -74,9 +54,11 @@ pub async fn page(
         site.grpc_port
     );
     site.respond(move |snapshot, frame| {
-        let (package, bundle) = find(snapshot, &package, &name)?;
+        let bundle = snapshot.index.whole_bundle(&package, &name)?;
+        let package = snapshot.index.find_package(&package)?;
         let csv = package.csv_of(&bundle);
-        let csv = csv.as_ref().map_or(&Value::Null, |csv| csv.outline());
+        let decoded_csv = csv.as_ref().map(|text| text.view::<Csv>());
+        let csv = decoded_csv.map(|decoded| &decoded.value);
         let channels: Vec<&Channel> = package
             .channels
             .iter()
@@ -88,11 +70,12 @@ pub async fn page(
             .find(|channel| channel.name == *wanted)
             .or(channels.first())
         {
-            Some(channel) => subscription(&package, channel, &bundle, csv, &address)
-                .map_err(|error| error.to_string()),
+            Some(channel) => subscription(&package, channel, &bundle, decoded_csv, &address),
             None => Err("it is in no channel that is served".to_owned()),
         };
-        let constraints = bundle.constraints().map(|found| found.value.clone());
+        let constraints = bundle
+            .constraints()
+            .map(|found| found.value.text().to_owned());
         let page = Page {
             frame,
             package: &package,
@@ -105,9 +88,11 @@ pub async fn page(
                 .filter_map(|found| Some(found.requirement()?.to_string()))
                 .chain(constraints)
                 .collect(),
-            modes: csv::install_modes(csv),
-            min_kube_version: csv["spec"]["minKubeVersion"].text(),
-            rules: rules(csv),
+            modes: csv.map_or_else(Vec::new, Csv::install_modes),
+            min_kube_version: csv
+                .and_then(|csv| csv.spec.min_kube_version.as_deref())
+                .unwrap_or(""),
+            rules: csv.map_or_else(Vec::new, rules),
             subscription,
         };
         Ok(Html(page.render()?))
@@ -115,70 +100,73 @@ pub async fn page(
     .await
 }
 
+/// The YAML that installs this bundle from the server at `address`, or why there is none.
 fn subscription(
     package: &Package,
     channel: &Channel,
     bundle: &Bundle,
-    csv: &Value,
+    csv: Option<&Decoded<Csv>>,
     address: &str,
-) -> anyhow::Result<String> {
-    anyhow::ensure!(
-        !csv.is_null(),
-        "the catalog does not say which install modes it supports"
-    );
-    let namespace = csv::default_namespace(&package.name, csv);
+) -> Result<String, String> {
+    let Some(csv) = csv else {
+        return Err("the catalog does not say which install modes it supports".to_owned());
+    };
+    let namespace = csv.value.default_namespace(&package.name);
     let is_head = channel
         .graph()
         .head()
         .is_some_and(|head| head.name == bundle.name);
-    let subscription = Subscription {
-        catalog: Catalog::Address(address),
+    let subscription = Installation {
+        catalog: CatalogLocation::Address(address),
         package: &package.name,
         channel: &channel.name,
         pinned: (!is_head).then_some(&bundle.name),
-        placement: Placement::new(csv, &namespace, &[])?,
+        placement: Placement::new(csv, namespace, &[]).map_err(|error| error.to_string())?,
     };
-    Ok(subscription.objects().each_ref().map(to_yaml).join("---\n"))
+    let objects = subscription
+        .objects_to_print()
+        .map_err(|error| error.to_string())?;
+    let documents: Vec<String> = objects.iter().map(to_yaml).collect();
+    Ok(documents.join("---\n"))
 }
 
-fn rules(csv: &Value) -> Vec<[String; 4]> {
-    let words = |list: &Value| {
-        list.items()
-            .iter()
-            .map(ValueExt::text)
-            .collect::<Vec<_>>()
-            .join(", ")
-    };
+fn rules(csv: &Csv) -> Vec<[String; 4]> {
+    let install = &csv.spec.install.spec;
     let mut rules = Vec::new();
-    for (list, scope) in [
-        ("clusterPermissions", "cluster"),
-        ("permissions", "namespace"),
+    for (permissions, scope) in [
+        (&install.cluster_permissions, "cluster"),
+        (&install.permissions, "namespace"),
     ] {
-        for permission in csv["spec"]["install"]["spec"][list].items() {
-            rules.extend(permission["rules"].items().iter().map(|rule| {
-                let groups = Some(words(&rule["apiGroups"]))
-                    .filter(|groups| !groups.is_empty())
-                    .map(|groups| format!(" in {groups}"));
-                let names = Some(words(&rule["resourceNames"]))
-                    .filter(|names| !names.is_empty())
-                    .map(|names| format!(", named {names}"));
-                let resources = [
-                    words(&rule["resources"]),
-                    words(&rule["nonResourceURLs"]),
-                    groups.unwrap_or_default(),
-                    names.unwrap_or_default(),
-                ]
-                .concat();
-                [
-                    permission["serviceAccountName"].text().to_owned(),
+        for permission in permissions {
+            for rule in &permission.rules {
+                let account = permission.service_account_name.clone();
+                rules.push([
+                    account,
                     scope.to_owned(),
-                    resources,
-                    words(&rule["verbs"]),
-                ]
-            }));
+                    resources(rule),
+                    rule.verbs.join(", "),
+                ]);
+            }
         }
     }
     rules
+}
+
+/// What a rule applies to, such as `deployments in apps, named web`.
+fn resources(rule: &PolicyRule) -> String {
+    let mut text = String::new();
+    for (lead, names) in [
+        ("", &rule.resources),
+        ("", &rule.non_resource_urls),
+        (" in ", &rule.api_groups),
+        (", named ", &rule.resource_names),
+    ] {
+        let names = names.as_deref().unwrap_or(&[]).join(", ");
+        if !names.is_empty() {
+            text.extend([lead, &names]);
+        }
+    }
+    text
 }
 
 pub async fn manifest(
@@ -186,7 +174,7 @@ pub async fn manifest(
     Path((package, name, place)): Path<(String, String, usize)>,
 ) -> Response {
     site.respond(move |snapshot, _| {
-        let (_, bundle) = find(snapshot, &package, &name)?;
+        let bundle = snapshot.index.whole_bundle(&package, &name)?;
         let manifest = bundle
             .manifests
             .get(place)

@@ -1,52 +1,62 @@
-//! A stranger's Markdown as HTML that can run nothing and load nothing.
+//! Turns the Markdown of an operator's description into HTML that can run nothing and load nothing.
 
-use pulldown_cmark::{Event, HeadingLevel, Options, Parser, Tag, TagEnd, html};
+use pulldown_cmark::{Alignment, Event, HeadingLevel, Options, Parser, Tag, TagEnd, html};
 
+/// Whether a link leads to the web or to mail. Other schemes, such as `javascript:`, can run code.
 pub fn is_safe_link(url: &str) -> bool {
     ["https://", "http://", "mailto:"].iter().any(|scheme| {
-        url.get(..scheme.len())
-            .is_some_and(|start| start.eq_ignore_ascii_case(scheme))
+        let start = url.get(..scheme.len());
+        start.is_some_and(|start| start.eq_ignore_ascii_case(scheme))
     })
 }
 
 pub fn to_html(text: &str) -> String {
-    // The page's own headings take the first two levels.
-    let demote = |level: HeadingLevel| {
-        if level <= HeadingLevel::H2 {
-            HeadingLevel::H3
-        } else {
-            HeadingLevel::H4
-        }
-    };
+    let events = Parser::new_ext(text, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH);
     let mut open_links = Vec::new();
-    let events = Parser::new_ext(text, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH)
-        .filter_map(|event| match event {
-            Event::Html(markup) | Event::InlineHtml(markup) => Some(Event::Text(markup)),
-            Event::Start(Tag::HtmlBlock) => Some(Event::Start(Tag::Paragraph)),
-            Event::End(TagEnd::HtmlBlock) => Some(Event::End(TagEnd::Paragraph)),
-            Event::Start(Tag::Link { ref dest_url, .. }) => {
-                open_links.push(is_safe_link(dest_url));
-                is_safe_link(dest_url).then_some(event)
-            }
-            Event::End(TagEnd::Link) => open_links.pop().unwrap_or(false).then_some(event),
-            // An image leaves its description behind.
-            Event::Start(Tag::Image { .. }) | Event::End(TagEnd::Image) => None,
-            Event::Start(Tag::Heading { level, .. }) => Some(Event::Start(Tag::Heading {
-                level: demote(level),
-                id: None,
-                classes: Vec::new(),
-                attrs: Vec::new(),
-            })),
-            Event::End(TagEnd::Heading(level)) => Some(Event::End(TagEnd::Heading(demote(level)))),
-            // Alignment would need inline styles.
-            Event::Start(Tag::Table(columns)) => Some(Event::Start(Tag::Table(
-                vec![pulldown_cmark::Alignment::None; columns.len()],
-            ))),
-            other => Some(other),
-        });
     let mut out = String::new();
-    html::push_html(&mut out, events);
+    html::push_html(
+        &mut out,
+        events.filter_map(|event| made_safe(event, &mut open_links)),
+    );
     out
+}
+
+/// `open_links` holds, for each link that has started and not ended, whether it was kept.
+fn made_safe<'a>(event: Event<'a>, open_links: &mut Vec<bool>) -> Option<Event<'a>> {
+    match event {
+        Event::Html(markup) | Event::InlineHtml(markup) => Some(Event::Text(markup)),
+        Event::Start(Tag::HtmlBlock) => Some(Event::Start(Tag::Paragraph)),
+        Event::End(TagEnd::HtmlBlock) => Some(Event::End(TagEnd::Paragraph)),
+        Event::Start(Tag::Link { ref dest_url, .. }) => {
+            let is_kept = is_safe_link(dest_url);
+            open_links.push(is_kept);
+            is_kept.then_some(event)
+        }
+        Event::End(TagEnd::Link) => open_links.pop()?.then_some(event),
+        // Of an image, only the text that describes it stays.
+        Event::Start(Tag::Image { .. }) | Event::End(TagEnd::Image) => None,
+        Event::Start(Tag::Heading { level, .. }) => Some(Event::Start(Tag::Heading {
+            level: demoted(level),
+            id: None,
+            classes: Vec::new(),
+            attrs: Vec::new(),
+        })),
+        Event::End(TagEnd::Heading(level)) => Some(Event::End(TagEnd::Heading(demoted(level)))),
+        // Aligned columns would need inline styles, which the page forbids.
+        Event::Start(Tag::Table(columns)) => {
+            let unaligned = vec![Alignment::None; columns.len()];
+            Some(Event::Start(Tag::Table(unaligned)))
+        }
+        other => Some(other),
+    }
+}
+
+/// The page's own headings take the first two levels.
+fn demoted(level: HeadingLevel) -> HeadingLevel {
+    match level {
+        HeadingLevel::H1 | HeadingLevel::H2 => HeadingLevel::H3,
+        _ => HeadingLevel::H4,
+    }
 }
 
 #[cfg(test)]

@@ -21,52 +21,85 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::sync::Semaphore;
 use tower::ServiceExt;
 
-use super::{Server, accept::accept};
+use super::{ServeError, Server, accept::accept};
 
-/// No inline script or style, and nothing from elsewhere.
-const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
+/// The page may use no inline script or style, and may load nothing from elsewhere.
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
+                      connect-src 'self'; form-action 'self'; base-uri 'none'; \
+                      frame-ancestors 'none'";
 
 pub struct Settings {
     pub listener: std::net::TcpListener,
     /// The catalog's name in OLM v1's API.
     pub name: String,
-    /// Pages refresh themselves.
+    /// If it is set, an open page refreshes itself after each reload.
     pub is_watching: bool,
 }
 
+/// What every route can reach.
 struct Site {
     server: Arc<Server>,
     name: String,
     is_watching: bool,
     grpc_port: u16,
-    /// Each takes a thread and holds a package.
+    /// It limits the pages that are made at once, since each takes a thread and holds a package.
     renderers: Semaphore,
+    /// It limits the downloads of the whole catalog that run at once.
     exporters: Arc<Semaphore>,
 }
 
 type Shared = State<Arc<Site>>;
 
+/// Serves HTTP until the server stops.
 pub async fn serve(
     server: Arc<Server>,
-    Settings {
-        listener,
-        name,
-        is_watching,
-    }: Settings,
+    settings: Settings,
     grpc_port: u16,
-) -> anyhow::Result<Infallible> {
+) -> Result<Infallible, ServeError> {
     let site = Site {
         server: server.clone(),
-        name,
-        is_watching,
+        name: settings.name,
+        is_watching: settings.is_watching,
         grpc_port,
         renderers: Semaphore::new(2),
         exporters: Semaphore::new(16).into(),
     };
+    let routes = routes(site);
+    let mut builder = http1::Builder::new();
+    builder
+        .timer(TokioTimer::new())
+        .header_read_timeout(Duration::from_secs(30))
+        .max_header_size(64 << 10)
+        .max_buf_size(128 << 10);
+    accept(
+        settings.listener,
+        &server.connections,
+        |stream, activity| {
+            let routes = routes.clone();
+            let stopping = server.stopping.clone();
+            let service = service_fn(move |request| {
+                activity.touch();
+                routes.clone().oneshot(request)
+            });
+            let connection = builder.serve_connection(TokioIo::new(stream), service);
+            async move {
+                let mut connection = pin!(connection);
+                let ended = stopping.run_until_cancelled(&mut connection).await;
+                if ended.is_none() {
+                    connection.as_mut().graceful_shutdown();
+                    let _ = connection.await;
+                }
+            }
+        },
+    )
+    .await
+}
+
+fn routes(site: Site) -> Router {
     let asset = |kind: &'static str, text: &'static str| {
         get(async move || ([(header::CONTENT_TYPE, kind)], text))
     };
-    let routes = Router::new()
+    Router::new()
         .route("/", get(pages::packages))
         .route("/findings", get(pages::findings))
         .route("/packages/{package}", get(package::page))
@@ -88,51 +121,17 @@ pub async fn serve(
             "/favicon.ico",
             asset("image/svg+xml", include_str!("assets/icon.svg")),
         )
-        .route(
-            "/revision",
-            get(async |State(site): Shared| {
-                site.server
-                    .snapshots
-                    .current()
-                    .map(|now| pages::revision(&now))
-                    .unwrap_or_default()
-            }),
-        )
+        .route("/revision", get(revision))
         .route("/catalogs/{name}/api/v1/all", get(catalog_api::all))
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(ready))
         .route("/metrics", get(metrics))
         .fallback(pages::not_found)
         .layer(axum::middleware::map_response(secure))
-        .with_state(Arc::new(site));
-    let mut builder = http1::Builder::new();
-    builder
-        .timer(TokioTimer::new())
-        .header_read_timeout(Duration::from_secs(30))
-        .max_header_size(64 << 10)
-        .max_buf_size(128 << 10);
-    accept(listener, &server.connections, |stream, activity| {
-        let (routes, stopping) = (routes.clone(), server.stopping.clone());
-        let service = service_fn(move |request| {
-            activity.touch();
-            routes.clone().oneshot(request)
-        });
-        let connection = builder.serve_connection(TokioIo::new(stream), service);
-        async move {
-            let mut connection = pin!(connection);
-            if stopping
-                .run_until_cancelled(&mut connection)
-                .await
-                .is_none()
-            {
-                connection.as_mut().graceful_shutdown();
-                let _ = connection.await;
-            }
-        }
-    })
-    .await
+        .with_state(Arc::new(site))
 }
 
+/// Adds the headers that keep a browser safe, unless the route has set its own.
 async fn secure(mut response: Response) -> Response {
     let defaults: [(HeaderName, &str); 4] = [
         (header::CONTENT_SECURITY_POLICY, POLICY),
@@ -153,24 +152,26 @@ async fn ready(State(site): Shared) -> (StatusCode, &'static str) {
     if site.server.is_serving() {
         (StatusCode::OK, "ok\n")
     } else {
-        (StatusCode::SERVICE_UNAVAILABLE, "loading or stopping\n")
+        (
+            StatusCode::SERVICE_UNAVAILABLE,
+            "loading, stopping, or the index is damaged\n",
+        )
+    }
+}
+
+/// An open page polls this, and refreshes when it changes. It is empty during the first load.
+async fn revision(State(site): Shared) -> String {
+    match site.server.snapshots.current() {
+        Some(snapshot) => pages::revision(&snapshot),
+        None => String::new(),
     }
 }
 
 async fn metrics(State(site): Shared) -> Response {
-    match site
-        .server
-        .metrics
-        .render(site.server.snapshots.current().as_deref())
-    {
-        Ok(text) => (
-            [(
-                header::CONTENT_TYPE,
-                "text/plain; version=0.0.4; charset=utf-8",
-            )],
-            text,
-        )
-            .into_response(),
+    const PROMETHEUS_TEXT: &str = "text/plain; version=0.0.4; charset=utf-8";
+    let snapshot = site.server.snapshots.current();
+    match site.server.metrics.render(snapshot.as_deref()) {
+        Ok(text) => ([(header::CONTENT_TYPE, PROMETHEUS_TEXT)], text).into_response(),
         Err(_) => StatusCode::INTERNAL_SERVER_ERROR.into_response(),
     }
 }

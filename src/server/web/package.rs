@@ -15,11 +15,16 @@ use super::{
     pages::{Frame, bundle_url, encode, initial, package_url},
     picture::Picture,
 };
-use crate::catalog::{
-    Channel, Miss, Overview, Package, Severity, ValueExt,
-    graph::{End, Installed, Resolver, Role, Step, View},
+use crate::{
+    catalog::{
+        Catalog, Channel, Miss, Overview, Package,
+        graph::{End, Installed, Resolver, Role, Step, View},
+    },
+    finding::Severity,
+    kube::Csv,
 };
 
+/// What the visitor has picked: a channel, and an installed version to show the upgrade from.
 #[derive(Deserialize, Default)]
 #[serde(default)]
 pub struct Choice {
@@ -33,12 +38,12 @@ struct Page<'a> {
     frame: Frame,
     package: &'a Package,
     overview: Overview,
-    /// Safe HTML.
+    /// It is HTML that can run nothing.
     description: String,
-    /// Name and URL.
+    /// Each link has a name and a URL.
     links: Vec<(&'a str, &'a str)>,
     findings: usize,
-    /// `None` if the package has no channel at all.
+    /// A package that has no channel at all has no graph.
     graph: Option<Graph<'a>>,
 }
 
@@ -56,45 +61,32 @@ pub async fn page(
     Query(choice): Query<Choice>,
 ) -> Response {
     site.respond(move |snapshot, frame| {
-        let head = snapshot
-            .index
-            .package(&name, |_| false)?
-            .default_head()
-            .map(|head| head.name.clone());
-        let package = snapshot
-            .index
-            .package(&name, |bundle| Some(&bundle.name) == head.as_ref())?;
-        let csv = package.default_head().and_then(|head| package.csv_of(head));
-        let spec = csv
-            .as_ref()
-            .map_or(&serde_json::Value::Null, |csv| &csv.outline()["spec"]);
-        let description = Some(spec["description"].text())
-            .filter(|text| !text.is_empty())
-            .unwrap_or(&package.description);
-        let links = spec["links"]
-            .items()
-            .iter()
-            .map(|link| (link["name"].as_str().unwrap_or("Link"), link["url"].text()));
-        let wanted = choice.channel.as_ref().unwrap_or(&package.default_channel);
-        let channel = match package
-            .all_channels()
-            .find(|channel| channel.name == *wanted)
-        {
-            None if choice.channel.is_some() => Some(package.find_channel(Some(wanted))?),
-            found => found.or(package.all_channels().next()),
+        let index = &snapshot.index;
+        let package = index.find_package(&name)?;
+        let mut csv = None;
+        if let Some(head) = package.default_head() {
+            csv = package.csv_of(&index.whole_bundle(&name, &head.name)?);
+        }
+        let blank = Csv::default();
+        let spec = &csv.as_ref().map_or(&blank, |csv| &csv.view().value).spec;
+        let description = match spec.description.as_str() {
+            "" => &package.description,
+            own => own,
         };
+        let links = spec.links.iter().map(|link| match link.name.as_str() {
+            "" => ("Link", &*link.url),
+            name => (name, &*link.url),
+        });
+        let channel = channel_to_show(&package, choice.channel.as_deref())?;
+        let mut findings = index.findings_of(&name)?;
+        findings.retain(|finding| finding.severity != Severity::Note);
         let page = Page {
             frame,
             package: &package,
-            overview: package.overview().unwrap_or_default(),
+            overview: index.overview(&name)?.unwrap_or_default(),
             description: to_html(description),
             links: links.filter(|(_, url)| is_safe_link(url)).collect(),
-            findings: snapshot
-                .index
-                .findings_of(&name)?
-                .iter()
-                .filter(|finding| finding.severity != Severity::Note)
-                .count(),
+            findings: findings.len(),
             graph: channel.map(|channel| graph(&package, channel, choice.from.as_deref())),
         };
         Ok(Html(page.render()?))
@@ -102,13 +94,28 @@ pub async fn page(
     .await
 }
 
+/// The wanted channel, else the default, else any. A channel that cannot be served is shown too,
+/// because it is the one most worth looking at.
+fn channel_to_show<'a>(
+    package: &'a Package,
+    wanted: Option<&str>,
+) -> Result<Option<&'a Channel>, Miss> {
+    let name = wanted.unwrap_or(&package.default_channel);
+    match package.all_channels().find(|channel| channel.name == name) {
+        Some(channel) => Ok(Some(channel)),
+        None if wanted.is_some() => package.find_channel(wanted).map(Some),
+        None => Ok(package.all_channels().next()),
+    }
+}
+
 fn graph<'a>(package: &'a Package, channel: &'a Channel, from: Option<&str>) -> Graph<'a> {
     let from = from
         .filter(|text| !text.is_empty())
         .map(|text| Installed::parse(text, package, channel));
-    let (steps, end) = from.as_ref().map_or((Vec::new(), End::Head), |from| {
-        Resolver::new(package, channel).path(from)
-    });
+    let (steps, end) = match &from {
+        Some(from) => Resolver::new(package, channel).path(from),
+        None => (Vec::new(), End::Head),
+    };
     let path: Vec<&str> = from
         .iter()
         .map(|from| &*from.name)
@@ -125,18 +132,17 @@ fn graph<'a>(package: &'a Package, channel: &'a Channel, from: Option<&str>) -> 
 
 pub async fn icon(State(site): Shared, Path(name): Path<String>) -> Response {
     site.respond(move |snapshot, _| {
-        let bytes = snapshot
-            .index
-            .icon(&name)?
-            .and_then(|icon| BASE64_STANDARD.decode(icon.base64data).ok());
-        // The stated type is often wrong, and must never make this a page.
-        let kind = match bytes.as_deref() {
-            None => return Err(Miss("this package has no icon".to_owned()).into()),
-            Some([0x89, b'P', ..]) => "image/png",
-            Some([0xff, 0xd8, ..]) => "image/jpeg",
-            Some([b'G', b'I', b'F', ..]) => "image/gif",
-            Some([b'R', b'I', b'F', b'F', ..]) => "image/webp",
-            Some(_) => "image/svg+xml",
+        let icon = snapshot.index.icon(&name)?;
+        let Some(bytes) = icon.and_then(|icon| BASE64_STANDARD.decode(icon.base64data).ok()) else {
+            return Err(Miss("this package has no icon".to_owned()).into());
+        };
+        // The stated type is often wrong, and could make a browser take the icon for a page.
+        let kind = match bytes[..] {
+            [0x89, b'P', ..] => "image/png",
+            [0xff, 0xd8, ..] => "image/jpeg",
+            [b'G', b'I', b'F', ..] => "image/gif",
+            [b'R', b'I', b'F', b'F', ..] => "image/webp",
+            _ => "image/svg+xml",
         };
         // Opened on its own, an SVG is a document; the sandbox keeps its scripts from running.
         let policy = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; sandbox";
@@ -145,7 +151,7 @@ pub async fn icon(State(site): Shared, Path(name): Path<String>) -> Response {
                 (header::CONTENT_TYPE, kind),
                 (header::CONTENT_SECURITY_POLICY, policy),
             ],
-            bytes.unwrap_or_default(),
+            bytes,
         ))
     })
     .await

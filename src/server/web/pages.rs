@@ -13,27 +13,60 @@ use serde::Deserialize;
 
 use super::{Shared, Site};
 use crate::{
-    catalog::{Excerpt, Finding, Folded, Miss, Overview, Severity, fold, suggest},
-    index::Totals,
+    catalog::{Miss, Overview, QueryError},
+    finding::{Excerpt, Finding, Folded, Severity, fold},
+    index::{self, Totals},
     load::Snapshot,
+    wording,
 };
+
+/// Why a page cannot be shown.
+#[derive(Debug, thiserror::Error)]
+pub enum PageError {
+    /// The address names something that the catalog lacks.
+    #[error(transparent)]
+    NotFound(#[from] Miss),
+    #[error(transparent)]
+    Unreadable(QueryError),
+    #[error(transparent)]
+    Template(#[from] askama::Error),
+    #[error("olmcat failed on this page; please report it")]
+    Panicked,
+}
+
+impl From<QueryError> for PageError {
+    fn from(error: QueryError) -> Self {
+        match error {
+            QueryError::Miss(miss) => Self::NotFound(miss),
+            other => Self::Unreadable(other),
+        }
+    }
+}
+
+impl From<index::Error> for PageError {
+    fn from(error: index::Error) -> Self {
+        QueryError::from(error).into()
+    }
+}
 
 /// What surrounds every page.
 pub struct Frame {
     pub catalog: String,
     pub totals: Totals,
+    /// Whether the latest edit is not served, because it would lose something.
     pub is_held: bool,
-    /// Empty unless the page is to refresh itself.
+    /// It is empty unless the page is to refresh itself.
     pub revision: String,
+    /// The text in the search box.
     pub query: String,
 }
 
-/// Changes whenever a page could.
+/// A text that changes whenever any page could. Pages poll it to know when to refresh.
 pub fn revision(snapshot: &Snapshot) -> String {
     format!("{}-{}", snapshot.index.digest, snapshot.generation)
 }
 
-/// A name as one part of a URL.
+/// Encodes a name as one part of a URL.
 pub fn encode(name: &str) -> String {
     const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
     utf8_percent_encode(name, RESERVED).to_string()
@@ -47,7 +80,7 @@ pub fn bundle_url(package: &str, bundle: &str) -> String {
     format!("{}/bundles/{}", package_url(package), encode(bundle))
 }
 
-/// Stands in for an icon.
+/// The first letter of a name, which stands in for a missing icon.
 pub fn initial(name: &str) -> String {
     name.chars().take(1).flat_map(char::to_uppercase).collect()
 }
@@ -71,32 +104,32 @@ impl Site {
     /// Runs `make` off the async thread, and turns its failure into a page.
     pub(super) async fn respond<R: IntoResponse + Send + 'static>(
         &self,
-        make: impl FnOnce(&Snapshot, Frame) -> anyhow::Result<R> + Send + 'static,
+        make: impl FnOnce(&Snapshot, Frame) -> Result<R, PageError> + Send + 'static,
     ) -> Response {
         let Some(snapshot) = self.server.snapshots.ready().await else {
             return StatusCode::SERVICE_UNAVAILABLE.into_response();
         };
-        let (_place, own, frame) = (
-            self.renderers.acquire().await,
-            Arc::clone(&snapshot),
-            self.frame(&snapshot),
-        );
-        let error = match tokio::task::spawn_blocking(move || make(&own, frame)).await {
+        let _permit = self.renderers.acquire().await;
+        let frame = self.frame(&snapshot);
+        let shared = Arc::clone(&snapshot);
+        let error = match tokio::task::spawn_blocking(move || make(&shared, frame)).await {
             Ok(Ok(response)) => return response.into_response(),
             Ok(Err(error)) => error,
-            Err(_) => anyhow::anyhow!("olmcat failed on this page; please report it"),
+            Err(_) => PageError::Panicked,
         };
-        let (status, title) = if error.is::<Miss>() {
-            (StatusCode::NOT_FOUND, "Not found")
-        } else {
-            (StatusCode::INTERNAL_SERVER_ERROR, "Something failed")
+        let (status, title) = match error {
+            PageError::NotFound(_) => (StatusCode::NOT_FOUND, "Not found"),
+            _ => (StatusCode::INTERNAL_SERVER_ERROR, "Something failed"),
         };
         let page = Failure {
             frame: self.frame(&snapshot),
             title,
-            message: format!("{error:#}"),
+            message: wording::with_causes(&error),
         };
-        (status, Html(page.render().unwrap_or_default())).into_response()
+        match page.render() {
+            Ok(html) => (status, Html(html)).into_response(),
+            Err(_) => (status, page.message).into_response(),
+        }
     }
 }
 
@@ -125,32 +158,27 @@ pub struct Search {
 struct Packages {
     frame: Frame,
     packages: Vec<Overview>,
-    /// For a search that finds nothing.
+    /// The names to offer if a search finds nothing.
     nearest: Vec<String>,
 }
 
 pub async fn packages(State(site): Shared, Query(search): Query<Search>) -> Response {
     site.respond(move |snapshot, frame| {
-        let (packages, others): (Vec<Overview>, Vec<Overview>) = snapshot
-            .index
-            .overviews()?
+        let all = snapshot.index.overviews()?;
+        let (packages, others): (Vec<Overview>, Vec<Overview>) = all
             .into_iter()
             .partition(|package| package.matches(&search.q));
-        let nearest = suggest::nearest(&search.q, others.iter().map(|other| &*other.name))
-            .into_iter()
-            .map(str::to_owned)
-            .collect();
-        Ok(Html(
-            Packages {
-                frame: Frame {
-                    query: search.q,
-                    ..frame
-                },
-                packages,
-                nearest,
-            }
-            .render()?,
-        ))
+        let other_names = others.iter().map(|other| other.name.as_str());
+        let nearest = wording::nearest(&search.q, other_names);
+        let page = Packages {
+            nearest: nearest.into_iter().map(str::to_owned).collect(),
+            packages,
+            frame: Frame {
+                query: search.q,
+                ..frame
+            },
+        };
+        Ok(Html(page.render()?))
     })
     .await
 }
@@ -164,7 +192,7 @@ struct Findings<'a> {
     findings: Vec<Folded<'a>>,
 }
 
-/// The text before, in and after the mark.
+/// Splits an excerpt into the text before, in and after its mark.
 fn split(excerpt: &Excerpt) -> [&str; 3] {
     let Excerpt { text, mark, .. } = excerpt;
     [
@@ -172,7 +200,7 @@ fn split(excerpt: &Excerpt) -> [&str; 3] {
         text.get(mark.clone()),
         text.get(mark.end..),
     ]
-    .map(Option::unwrap_or_default)
+    .map(|part| part.unwrap_or(""))
 }
 
 pub async fn findings(
@@ -186,15 +214,13 @@ pub async fn findings(
         };
         all.retain(is_shown);
         all.sort_by_key(|finding| finding.severity);
-        Ok(Html(
-            Findings {
-                frame,
-                held: fold(&snapshot.held),
-                findings: fold(&all),
-                package,
-            }
-            .render()?,
-        ))
+        let page = Findings {
+            frame,
+            held: fold(&snapshot.held),
+            findings: fold(&all),
+            package,
+        };
+        Ok(Html(page.render()?))
     })
     .await
 }

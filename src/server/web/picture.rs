@@ -8,26 +8,34 @@ use crate::catalog::{
     graph::{Node, Role, View},
 };
 
-/// The style sheet gives rows the same height.
+/// The height of a row in pixels. The style sheet gives the rows of text the same height.
 const ROW: usize = 34;
+/// Where the dots of the `replaces` chain lie, in pixels from the left.
 const CHAIN_X: usize = 58;
+/// Where all other dots lie.
 const SIDE_X: usize = 84;
-/// Where skipRanges are drawn. One that finds no free lane is only written.
+/// Where skipRanges are drawn. One that finds no free lane is only written out beside its row.
 const LANES: [usize; 4] = [38, 28, 18, 8];
+
+/// The style sheet's class of a line, and its SVG path.
+type Line = (&'static str, String);
 
 pub struct Picture {
     pub rows: Vec<Row>,
-    /// The class and the SVG path of each line, in drawing order.
-    pub lines: Vec<(&'static str, String)>,
+    /// They are in the order of drawing.
+    pub lines: Vec<Line>,
     pub height: usize,
 }
 
+/// One version, and the place of its dot.
 pub struct Row {
     pub name: String,
     pub label: String,
     pub role: Role,
     pub is_deprecated: bool,
+    /// It is on the upgrade path that the user has asked for.
     pub is_lit: bool,
+    /// It is where that path starts.
     pub is_start: bool,
     pub skip_range: String,
     pub x: usize,
@@ -35,78 +43,19 @@ pub struct Row {
 }
 
 impl Picture {
-    /// `path` is the installed bundle and each that OLM would step to.
+    /// `path` names the installed bundle, and then each one that OLM would upgrade to.
     pub fn new(view: &View, path: &[&str]) -> Self {
-        let row = |(i, node): (usize, &Node)| Row {
-            name: node.name.to_owned(),
-            label: node.label(),
-            role: node.role,
-            is_deprecated: node.deprecated,
-            is_lit: path.contains(&node.name),
-            is_start: path.first() == Some(&node.name),
-            skip_range: node
-                .entry
-                .map(|entry| entry.skip_range.clone())
-                .unwrap_or_default(),
-            x: if matches!(node.role, Role::Head | Role::Chain) {
-                CHAIN_X
-            } else {
-                SIDE_X
-            },
-            y: i * ROW + ROW / 2,
+        let mut rows = Vec::new();
+        for (place, node) in view.nodes.iter().enumerate() {
+            rows.push(Row::new(place, node, path));
+        }
+        let layout = Layout {
+            view,
+            rows: &rows,
+            places: view.nodes.iter().map(|node| node.name).zip(0..).collect(),
         };
-        let rows: Vec<Row> = view.nodes.iter().enumerate().map(row).collect();
-        let by_name: HashMap<&str, &Row> = rows.iter().map(|row| (&*row.name, row)).collect();
-        let (mut lines, mut lanes) = (Vec::new(), [0; LANES.len()]);
-        for (entry, newer) in view
-            .nodes
-            .iter()
-            .zip(&rows)
-            .filter_map(|(node, row)| Some((node.entry?, row)))
-        {
-            for older in entry.predecessors().filter_map(|name| by_name.get(name)) {
-                let via = if older.name == entry.replaces {
-                    Edge::Replaces
-                } else {
-                    Edge::Skips
-                };
-                lines.push((
-                    if via == Edge::Replaces {
-                        "replaces"
-                    } else {
-                        "skips"
-                    },
-                    line(older, newer, via),
-                ));
-            }
-            let (Some(lane), Ok(range)) = (
-                lanes.iter().position(|busy_to| *busy_to <= newer.y),
-                entry.skip_range.parse::<Range>(),
-            ) else {
-                continue;
-            };
-            let lowest = view.nodes.iter().rposition(|node| {
-                node.version
-                    .as_ref()
-                    .is_some_and(|version| range.contains(version))
-            });
-            if let Some(lowest) = lowest.map(|i| &rows[i]).filter(|lowest| lowest.y > newer.y) {
-                lanes[lane] = lowest.y;
-                lines.push(("range", bracket(lowest, newer, LANES[lane])));
-            }
-        }
-        for (older, newer) in path
-            .windows(2)
-            .filter_map(|pair| by_name.get(pair[0]).zip(by_name.get(pair[1])))
-        {
-            let entry = view.nodes[newer.y / ROW].entry;
-            let shape = match entry {
-                Some(entry) if entry.replaces == older.name => line(older, newer, Edge::Replaces),
-                Some(entry) if entry.skips.contains(&older.name) => line(older, newer, Edge::Skips),
-                _ => bracket(older, newer, LANES[0]),
-            };
-            lines.push(("lit", shape));
-        }
+        let mut lines = layout.edges();
+        lines.extend(path.windows(2).filter_map(|hop| layout.hop(hop[0], hop[1])));
         Self {
             height: rows.len() * ROW,
             rows,
@@ -115,44 +64,116 @@ impl Picture {
     }
 }
 
-fn line(older: &Row, newer: &Row, via: Edge) -> String {
-    let (
-        Row { x, y, .. },
-        Row {
-            x: to_x, y: to_y, ..
-        },
-    ) = (older, newer);
-    match via {
-        Edge::Replaces if x == to_x && (*x == CHAIN_X && y > to_y || y.abs_diff(*to_y) == ROW) => {
-            format!("M{x} {y}V{to_y}")
+impl Row {
+    fn new(place: usize, node: &Node, path: &[&str]) -> Self {
+        let skip_range = node.entry.map_or("", |entry| &entry.skip_range);
+        Self {
+            name: node.name.to_owned(),
+            label: node.label(),
+            role: node.role,
+            is_deprecated: node.deprecated,
+            is_lit: path.contains(&node.name),
+            is_start: path.first() == Some(&node.name),
+            skip_range: skip_range.to_owned(),
+            x: match node.role {
+                Role::Head | Role::Chain => CHAIN_X,
+                _ => SIDE_X,
+            },
+            y: place * ROW + ROW / 2,
         }
-        // Straight up its own lane, and over in the last row.
-        _ if x != to_x && y > to_y => {
-            format!(
-                "M{x} {y}V{}C{x} {} {to_x} {} {to_x} {to_y}",
-                to_y + ROW,
-                to_y + ROW / 3,
-                to_y + ROW * 2 / 3
-            )
-        }
-        _ => format!("M{x} {y}C{} {y} {0} {to_y} {to_x} {to_y}", x.max(to_x) + 22),
     }
 }
 
+/// The rows, which are in the order of the view's nodes.
+struct Layout<'a> {
+    view: &'a View<'a>,
+    rows: &'a [Row],
+    places: HashMap<&'a str, usize>,
+}
+
+impl Layout<'_> {
+    fn row(&self, name: &str) -> Option<&Row> {
+        Some(&self.rows[*self.places.get(name)?])
+    }
+
+    /// A line for each `replaces` and `skips`, and a bracket around what each skipRange covers.
+    fn edges(&self) -> Vec<Line> {
+        let mut lines = Vec::new();
+        // This holds how far down each lane is taken.
+        let mut taken_to = [0; LANES.len()];
+        for (node, newer) in self.view.nodes.iter().zip(self.rows) {
+            let Some(entry) = node.entry else { continue };
+            for older in entry.predecessors().filter_map(|name| self.row(name)) {
+                if older.name == entry.replaces {
+                    lines.push(("replaces", line(older, newer, Edge::Replaces)));
+                } else {
+                    lines.push(("skips", line(older, newer, Edge::Skips)));
+                }
+            }
+            if let Some(lane) = taken_to.iter().position(|y| *y <= newer.y)
+                && let Some(lowest) = self.lowest_in(&entry.skip_range)
+                && lowest.y > newer.y
+            {
+                taken_to[lane] = lowest.y;
+                lines.push(("range", bracket(lowest, newer, LANES[lane])));
+            }
+        }
+        lines
+    }
+
+    /// The lowest row whose version a skipRange covers.
+    fn lowest_in(&self, skip_range: &str) -> Option<&Row> {
+        let range: Range = skip_range.parse().ok()?;
+        let is_covered = |node: &Node| node.version.as_ref().is_some_and(|v| range.contains(v));
+        Some(&self.rows[self.view.nodes.iter().rposition(is_covered)?])
+    }
+
+    /// The lit line of one upgrade. It lies over the edge that OLM takes.
+    fn hop(&self, from: &str, to: &str) -> Option<Line> {
+        let older = self.row(from)?;
+        let newer = self.row(to)?;
+        let shape = match self.view.nodes[self.places[to]].entry {
+            Some(entry) if entry.replaces == older.name => line(older, newer, Edge::Replaces),
+            Some(entry) if entry.skips.contains(&older.name) => line(older, newer, Edge::Skips),
+            _ => bracket(older, newer, LANES[0]),
+        };
+        Some(("lit", shape))
+    }
+}
+
+/// The SVG path from one dot to another.
+fn line(older: &Row, newer: &Row, via: Edge) -> String {
+    let Row { x, y, .. } = *older;
+    let to_x = newer.x;
+    let to_y = newer.y;
+    let goes_up = y > to_y;
+    let is_neighbour = y.abs_diff(to_y) == ROW;
+    if via == Edge::Replaces && x == to_x && (is_neighbour || (x == CHAIN_X && goes_up)) {
+        return format!("M{x} {y}V{to_y}");
+    }
+    if x != to_x && goes_up {
+        // It runs straight up its own column, and crosses over in the last row.
+        let turn = to_y + ROW;
+        let upper = to_y + ROW / 3;
+        let lower = to_y + ROW * 2 / 3;
+        return format!("M{x} {y}V{turn}C{x} {upper} {to_x} {lower} {to_x} {to_y}");
+    }
+    // It bows out to the right, past the dots in between.
+    let bow = x.max(to_x) + 22;
+    format!("M{x} {y}C{bow} {y} {bow} {to_y} {to_x} {to_y}")
+}
+
+/// The SVG path that leaves a dot to the left, runs along a lane, and comes back to another dot.
 fn bracket(older: &Row, newer: &Row, lane: usize) -> String {
-    let (
-        Row { x, y, .. },
-        Row {
-            x: to_x, y: to_y, ..
-        },
-    ) = (older, newer);
+    const CORNER: usize = 10;
+    let Row { x, y, .. } = *older;
+    let to_x = newer.x;
+    let to_y = newer.y;
     let (near, far) = if y > to_y {
-        (y - 10, to_y + 10)
+        (y - CORNER, to_y + CORNER)
     } else {
-        (y + 10, to_y - 10)
+        (y + CORNER, to_y - CORNER)
     };
-    format!(
-        "M{x} {y}H{}Q{lane} {y} {lane} {near}V{far}Q{lane} {to_y} {0} {to_y}H{to_x}",
-        lane + 10
-    )
+    let side = lane + CORNER;
+    format!("M{x} {y}H{side}Q{lane} {y} {lane} {near}V{far}Q{lane} {to_y} {side} {to_y}H{to_x}")
 }

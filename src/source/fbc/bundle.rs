@@ -1,4 +1,4 @@
-//! An `olm.bundle` blob. Its large property values are passed on as text, never built into trees.
+//! Reads an `olm.bundle` blob. Its large property values are passed on as text, never built into trees.
 
 use std::{borrow::Cow, fmt};
 
@@ -9,15 +9,20 @@ use serde::{
 };
 use serde_json::{Map, Value, value::RawValue};
 
-use super::blobs::{self, Item};
+use super::item::{self, Item};
 use crate::{
     catalog::{
-        Bundle, Code, Finding, Json, Manifest, Property, RelatedImage, Version, csv, property,
+        Bundle, Property, Version, from_csv,
+        property::{self, PackageVersion},
     },
     document,
+    finding::{Code, Finding},
+    json::{self, Json},
+    kube::{Manifest, csv::RelatedImage},
     source::fields::Reader,
 };
 
+/// A property whose value is still text.
 #[derive(Deserialize)]
 struct RawProperty<'a> {
     #[serde(rename = "type", alias = "Type", alias = "TYPE", default)]
@@ -26,6 +31,7 @@ struct RawProperty<'a> {
     value: Option<&'a RawValue>,
 }
 
+/// A blob whose properties are set apart from its other fields, which are small.
 #[derive(Default)]
 struct RawBundle<'a> {
     properties: Vec<RawProperty<'a>>,
@@ -51,31 +57,33 @@ impl<'de> Visitor<'de> for RawBundle<'de> {
     }
 }
 
-pub fn read(reader: &mut Reader, json: &str) -> Item {
-    let raw = serde_json::Deserializer::from_str(json)
-        .deserialize_map(RawBundle::default())
-        .unwrap_or_else(|_| {
-            reader.fault(
-                "/properties",
-                "`properties` is not a list of types and values",
-                "write each as `- {type: …, value: …}`",
-            );
-            RawBundle {
-                properties: Vec::new(),
-                others: serde_json::from_str(json).unwrap_or_default(),
-            }
-        });
-    let (mut fields, package) = blobs::open(reader, raw.others.into(), "package");
+/// Why the value of an `olm.bundle.object` property gives no manifest.
+#[derive(Debug, thiserror::Error)]
+enum ObjectError {
+    #[error("it has no `data`")]
+    NoData,
+    #[error("`data` is not base64 ({0})")]
+    NotBase64(base64::DecodeError),
+    #[error(transparent)]
+    Document(#[from] document::Error),
+    #[error("`data` holds no Kubernetes object")]
+    NoObject,
+}
+
+/// Reads the blob whose JSON is `text`.
+pub fn read(reader: &mut Reader, text: &str) -> Item {
+    let raw = split(reader, text);
+    let (mut fields, package) = item::open(reader, raw.others.into(), "package");
     let name = reader.required(&mut fields, "name");
+    // The version is in a property, so it is set further down.
     let mut bundle = Bundle::new(&name, Version::new(0, 0, 0), reader.origin.clone());
     bundle.image = reader.name(&mut fields, "image");
     for node in reader.list(&mut fields, "relatedImages") {
-        let mut item = reader.mapping(node);
-        let (name, image) = (
-            reader.text(&mut item, "name"),
-            reader.text(&mut item, "image"),
-        );
-        bundle.related_images.push(RelatedImage { name, image });
+        let mut related = reader.mapping(node);
+        bundle.related_images.push(RelatedImage {
+            name: reader.text(&mut related, "name"),
+            image: reader.text(&mut related, "image"),
+        });
     }
     bundle.extra = reader.rest(fields);
     for (i, raw) in raw.properties.into_iter().enumerate() {
@@ -84,24 +92,13 @@ pub fn read(reader: &mut Reader, json: &str) -> Item {
     if reader.is_sound() {
         read_version(reader, &mut bundle, &package);
     }
-    if reader.is_sound() && bundle.image.is_empty() && bundle.csv().is_none() {
-        if bundle.manifests.is_empty() {
-            reader.fault(
-                "/name",
-                format_args!("{name} has neither an image nor manifests"),
-                "set `image` to its bundle image",
-            );
-        } else {
-            let message = format!(
-                "{name} has no image, and no ClusterServiceVersion among its objects, so it is left out"
-            );
-            let finding = Finding::loss(Code::MissingCsv, message)
-                .help("add the CSV as an olm.bundle.object property");
-            reader.findings.push(finding.at(reader.origin.at("/name")));
-        }
+    if reader.is_sound() {
+        check_installable(reader, &bundle);
     }
-    for finding in reader.findings.iter_mut().filter(|_| !name.is_empty()) {
-        finding.bundle = Some(name.clone());
+    if !name.is_empty() {
+        for finding in &mut reader.findings {
+            finding.bundle = Some(name.clone());
+        }
     }
     if reader.is_sound() {
         Item::Bundle(bundle.into())
@@ -110,133 +107,145 @@ pub fn read(reader: &mut Reader, json: &str) -> Item {
     }
 }
 
-fn read_property(
-    reader: &mut Reader,
-    bundle: &mut Bundle,
-    RawProperty { kind, value }: RawProperty,
-    pointer: &str,
-) {
-    let origin = reader.origin.at(format!("{pointer}/value"));
-    let json = value.map_or("null", RawValue::get);
-    let is_known = [
+/// Sets the properties apart. If they have the wrong shape, the other fields are still read.
+fn split<'a>(reader: &mut Reader, text: &'a str) -> RawBundle<'a> {
+    let mut deserializer = serde_json::Deserializer::from_str(text);
+    if let Ok(raw) = deserializer.deserialize_map(RawBundle::default()) {
+        return raw;
+    }
+    let problem = "`properties` is not a list of types and values";
+    reader.fault(
+        "/properties",
+        problem,
+        "write each as `- {type: …, value: …}`",
+    );
+    let others = json::fields(text).map(|(key, value)| (key.into(), json::tree(value)));
+    RawBundle {
+        properties: Vec::new(),
+        others: others.collect(),
+    }
+}
+
+/// OLM can install a bundle only from its image, or from manifests that include a CSV.
+fn check_installable(reader: &mut Reader, bundle: &Bundle) {
+    if !bundle.image.is_empty() || bundle.csv().is_some() {
+        return;
+    }
+    let name = &bundle.name;
+    if bundle.manifests.is_empty() {
+        let problem = format!("{name} has neither an image nor manifests");
+        reader.fault("/name", problem, "set `image` to its bundle image");
+    } else {
+        let message = format!(
+            "{name} has no image, and no ClusterServiceVersion among its objects, so it is left out"
+        );
+        let finding = Finding::loss(Code::MissingCsv, message)
+            .help("add the CSV as an olm.bundle.object property");
+        reader.report("/name", finding);
+    }
+}
+
+fn read_property(reader: &mut Reader, bundle: &mut Bundle, raw: RawProperty, pointer: &str) {
+    /// The types of property whose value must be a mapping.
+    const NEED_A_MAPPING: [&str; 5] = [
         property::GVK,
         property::GVK_REQUIRED,
         property::PACKAGE,
         property::PACKAGE_REQUIRED,
         property::CSV_METADATA,
-    ]
-    .contains(&kind.as_str());
-    match kind.as_str() {
+    ];
+    let kind = raw.kind.as_str();
+    let value = raw.value.map_or("null", RawValue::get);
+    let origin = reader.origin.at(format!("{pointer}/value"));
+    match kind {
         "" => reader.fault(pointer, "a property has no type", "add `type`"),
-        _ if is_known && !json.starts_with('{') => {
-            reader.fault(
-                pointer,
-                format_args!("the value of {kind} is not a mapping"),
-                "write its fields under `value`",
-            );
+        _ if NEED_A_MAPPING.contains(&kind) && !value.starts_with('{') => {
+            let problem = format!("the value of {kind} is not a mapping");
+            reader.fault(pointer, problem, "write its fields under `value`");
         }
-        property::BUNDLE_OBJECT => match decode_object(json) {
+        property::BUNDLE_OBJECT => match decode_objects(value) {
             Ok(objects) => {
                 for json in objects {
-                    let mut manifest = Manifest {
-                        json,
-                        origin: origin.clone(),
-                    };
-                    if manifest.is_csv() {
-                        reader
-                            .findings
-                            .extend(csv::remove_cluster_fields(&mut manifest));
-                    }
-                    bundle.manifests.push(manifest);
+                    let origin = origin.clone();
+                    add_manifest(reader, bundle, Manifest { json, origin });
                 }
             }
-            Err(cause) => reader.fault(
-                pointer,
-                format_args!("this object cannot be read: {cause}"),
-                "render the bundle again",
-            ),
+            Err(cause) => {
+                let problem = format!("this object cannot be read: {cause}");
+                reader.fault(pointer, problem, "render the bundle again");
+            }
         },
         property::CSV_METADATA if bundle.csv_metadata.is_some() => {
             reader.fault(
                 pointer,
-                format_args!("this is a second {kind} property"),
+                format!("this is a second {kind} property"),
                 "keep one",
             );
         }
-        property::CSV_METADATA => bundle.csv_metadata = Some(Json::from_compact(json.to_owned())),
-        _ => bundle.properties.push(Property::new(
-            &kind,
-            serde_json::from_str(json).unwrap_or_default(),
-            origin,
-        )),
+        property::CSV_METADATA => bundle.csv_metadata = Some(Json::from_compact(value.to_owned())),
+        _ => {
+            let property = Property::new(kind, json::tree(value), origin);
+            bundle.properties.push(property);
+        }
     }
 }
 
-fn decode_object(json: &str) -> Result<Vec<Json>, String> {
+fn add_manifest(reader: &mut Reader, bundle: &mut Bundle, mut manifest: Manifest) {
+    if manifest.is_csv() {
+        let warning = from_csv::remove_cluster_fields(&mut manifest);
+        reader.findings.extend(warning);
+    }
+    bundle.manifests.push(manifest);
+}
+
+/// Decodes the `value` of an `olm.bundle.object` property, which holds YAML or JSON as base64.
+fn decode_objects(value: &str) -> Result<Vec<Json>, ObjectError> {
     #[derive(Deserialize)]
     struct Object<'a> {
         #[serde(borrow, alias = "Data")]
         data: Cow<'a, str>,
     }
-    let Object { mut data } = serde_json::from_str(json).map_err(|_| "it has no `data`")?;
+    let Object { mut data } = serde_json::from_str(value).map_err(|_| ObjectError::NoData)?;
     if memchr::memchr2(b'\n', b' ', data.as_bytes()).is_some() {
         data = data.split_whitespace().collect();
     }
     let bytes = BASE64_STANDARD
         .decode(&*data)
-        .map_err(|error| format!("`data` is not base64 ({error})"))?;
-    let text = document::decode(&bytes).map_err(|error| error.to_string())?;
-    let objects: Vec<Json> = document::parse(&text)
-        .map(|document| Ok(document?.json))
-        .collect::<Result<_, document::Error>>()
-        .map_err(|error| error.to_string())?;
+        .map_err(ObjectError::NotBase64)?;
+    let text = document::decode(&bytes)?;
+    let mut objects = Vec::new();
+    for document in document::parse_embedded(&text) {
+        objects.push(document?.json);
+    }
     if objects.is_empty() || objects.iter().any(|json| !json.text().starts_with('{')) {
-        return Err("`data` holds no Kubernetes object".to_owned());
+        return Err(ObjectError::NoObject);
     }
     Ok(objects)
 }
 
+/// Sets the version and the release from the one `olm.package` property, which must name `package`.
 fn read_version(reader: &mut Reader, bundle: &mut Bundle, package: &str) {
-    let stated: Vec<&Property> = bundle
-        .properties
-        .iter()
-        .filter(|found| found.kind == property::PACKAGE)
-        .collect();
-    let [stated] = stated[..] else {
+    let name = &bundle.name;
+    let is_own = |found: &&Property| found.kind == property::PACKAGE;
+    let all: Vec<&Property> = bundle.properties.iter().filter(is_own).collect();
+    let [only] = all[..] else {
         let problem = format!(
-            "{} has {} {} properties, not one",
-            bundle.name,
-            stated.len(),
+            "{name} has {} {} properties, not one",
+            all.len(),
             property::PACKAGE
         );
-        return reader.fault(
-            "/properties",
-            problem,
-            "state its packageName and version in exactly one",
-        );
+        let help = "state its packageName and version in exactly one";
+        return reader.fault("/properties", problem, help);
     };
-    let (value, origin) = (stated.to_value(), stated.origin.clone());
-    let field = |key: &str| {
-        let mut fields = value.as_object().into_iter().flatten();
-        fields
-            .find(|(written, _)| written.eq_ignore_ascii_case(key))
-            .map(|(_, value)| property::spelling(value))
-            .unwrap_or_default()
-    };
-    if field("packageName") != package {
-        let problem = format!(
-            "{} is in package {package}, but its property names {:?}",
-            bundle.name,
-            field("packageName")
-        );
-        return reader.fault(
-            &origin.at("/packageName").pointer,
-            problem,
-            "make the two agree",
-        );
+    let stated = &only.value.view::<PackageVersion>().value;
+    if stated.package_name != package {
+        let other = &stated.package_name;
+        let problem = format!("{name} is in package {package}, but its property names {other:?}");
+        let pointer = only.origin.at("/packageName").pointer;
+        return reader.fault(&pointer, problem, "make the two agree");
     }
-    bundle.release = field("release");
-    match csv::parse_version(&bundle.name, &field("version"), origin.at("/version")) {
+    bundle.release = stated.release.clone();
+    match from_csv::parse_version(name, &stated.version, only.origin.at("/version")) {
         Ok(version) => bundle.version = version,
         Err(finding) => reader.findings.push(*finding),
     }

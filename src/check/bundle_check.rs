@@ -1,0 +1,79 @@
+//! One bundle while the rules look at it, and the findings that they have reported.
+
+use super::Options;
+use crate::{
+    catalog::{Bundle, Package, Payload},
+    finding::{Finding, ObjectRef},
+    json::{Decoded, Json},
+    kube::{Csv, Manifest, kinds},
+};
+
+pub struct BundleCheck<'a> {
+    pub package: &'a Package,
+    pub bundle: &'a Bundle,
+    pub options: &'a Options,
+    /// The bundle's own CSV, or the one that was made from its metadata.
+    pub decoded_csv: Option<&'a Decoded<Csv>>,
+    findings: Vec<Finding>,
+}
+
+impl<'a> BundleCheck<'a> {
+    pub fn new(
+        package: &'a Package,
+        bundle: &'a Bundle,
+        csv: Option<&'a Json>,
+        options: &'a Options,
+    ) -> Self {
+        Self {
+            package,
+            bundle,
+            options,
+            decoded_csv: csv.map(Json::view),
+            findings: Vec::new(),
+        }
+    }
+
+    pub fn csv(&self) -> Option<&'a Csv> {
+        self.decoded_csv.map(|csv| &csv.value)
+    }
+
+    /// Whether a value of the wrong type lies at, above or below this place in the CSV.
+    ///
+    /// That value has a finding of its own, and reads as empty. A rule that would complain about an
+    /// empty value asks this first, so that the user is not told to add what they have written.
+    pub fn csv_has_wrong_type_in(&self, pointer: &str) -> bool {
+        self.decoded_csv
+            .is_some_and(|csv| csv.has_wrong_type_in(pointer))
+    }
+
+    /// Whether the catalog holds every object that OLM installs, so that a missing one is a fault.
+    pub fn has_all_objects(&self) -> bool {
+        self.bundle.payload() == Payload::Objects
+    }
+
+    /// Reports a finding that already has its place.
+    pub fn report(&mut self, finding: Finding) {
+        self.findings.push(finding.in_bundle(&self.bundle.name));
+    }
+
+    /// Reports a finding about the place in a manifest that the JSON pointer names.
+    pub fn report_in(&mut self, manifest: &Manifest, pointer: impl AsRef<str>, finding: Finding) {
+        let origin = manifest.origin.at(pointer);
+        self.report(finding.at(origin).about(manifest.reference()));
+    }
+
+    /// Reports a finding about a place in the CSV. For a made CSV it points at the bundle's blob.
+    pub fn report_in_csv(&mut self, pointer: impl AsRef<str>, finding: Finding) {
+        match self.bundle.csv() {
+            Some(csv) => self.report_in(csv, pointer, finding),
+            None => {
+                let csv = ObjectRef::new(kinds::CSV, &self.bundle.name);
+                self.report(finding.at(self.bundle.origin.at("/name")).about(csv));
+            }
+        }
+    }
+
+    pub fn finish(self) -> Vec<Finding> {
+        self.findings
+    }
+}

@@ -1,0 +1,121 @@
+//! `olmcat image` builds a catalog image, and writes it to a registry or to disk.
+
+use std::{path::PathBuf, process::ExitCode};
+
+use anyhow::ensure;
+use serde_json::json;
+
+use super::{
+    findings,
+    output::{self, Format},
+    sources::{self, ChangeFlags, Sources},
+};
+use crate::{
+    finding::Code,
+    index::Index,
+    oci::{self, Location, LocationError},
+    publish::image::{self, Content, NameTemplate, Server},
+    wording,
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// docker://REGISTRY/NAME:TAG, oci:DIR[:TAG] or docker-archive:FILE[:NAME]
+    #[arg(long, value_name = "TARGET", value_parser = Location::for_writing)]
+    to: Location,
+    /// Also push each inline bundle as an image, such as quay.io/acme/{package}-bundle:v{version}
+    #[arg(long, value_name = "TEMPLATE")]
+    bundle_image: Option<NameTemplate>,
+    /// A static olmcat to put in the image; one for each platform [default: this one]
+    #[arg(long, value_name = "FILE")]
+    binary: Vec<PathBuf>,
+    /// An image to build on. If it holds olmcat, no binary is added
+    #[arg(long, value_name = "IMAGE", value_parser = parse_base)]
+    base: Option<Location>,
+    /// Build it even if errors leave something out, or opm would refuse it
+    #[arg(long)]
+    keep_going: bool,
+    #[arg(short, long, value_enum, default_value_t)]
+    output: Format,
+    #[command(flatten)]
+    sources: Sources,
+    #[command(flatten)]
+    changes: ChangeFlags,
+}
+
+/// As in a Dockerfile, a name with no scheme is that of an image in a registry.
+fn parse_base(text: &str) -> Result<Location, LocationError> {
+    text.parse().or_else(|_| Location::in_registry(text))
+}
+
+pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
+    let options = args.sources.reading.options().registry;
+    image::check_target(&args.to, &args.sources.sources)?;
+    let server = prepare_server(args, &options)?;
+
+    let request = args.changes.apply(args.sources.request()?)?;
+    let index = sources::load(&request)?;
+    let template = args.bundle_image.as_ref();
+    // A bundle that gets an image of its own may have any size.
+    sources::refuse_losses(&index, args.keep_going, |finding| {
+        finding.code != Code::TooLarge || template.is_none()
+    })?;
+    refuse_what_opm_would(&index, args.keep_going)?;
+
+    let content =
+        sources::with_progress(|progress| Content::new(&index, template, &options, progress))?;
+    let digest = image::write(server, &content, &args.to, &options)?;
+    print(args, &index, &digest, &content.bundle_images)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn prepare_server(args: &Args, options: &oci::Options) -> anyhow::Result<Server> {
+    let server = match &args.base {
+        Some(base) => Server::on_base(base, &args.binary, options)?,
+        None => Server::from_scratch(&args.binary)?,
+    };
+    if !server.missing_architectures.is_empty() {
+        output::warn(format_args!(
+            "there is no binary for {}, so the image lacks that platform",
+            server.missing_architectures.join(" or ")
+        ));
+    }
+    Ok(server)
+}
+
+/// Prints the faults that would stop opm, and fails unless the user accepts them.
+fn refuse_what_opm_would(index: &Index, keep_going: bool) -> anyhow::Result<()> {
+    let faults = image::faults_that_stop_opm(index)?;
+    if faults.is_empty() {
+        return Ok(());
+    }
+    findings::say(&faults);
+    let errors = wording::count(faults.len(), "error");
+    ensure!(
+        keep_going,
+        "opm would refuse this catalog for {errors}, so nothing was written; --keep-going writes it all the same"
+    );
+    output::warn(format_args!(
+        "olmcat will serve this image, but {errors} will make opm refuse its /configs"
+    ));
+    Ok(())
+}
+
+fn print(args: &Args, index: &Index, digest: &str, bundle_images: &[String]) -> anyhow::Result<()> {
+    let pinned = args.to.pinned(digest);
+    if args.output == Format::Json {
+        return output::json(&json!({
+            "target": args.to.to_string(),
+            "digest": digest,
+            "image": pinned,
+            "bundleImages": bundle_images,
+        }));
+    }
+    let mut contents = index.totals.contents();
+    if !bundle_images.is_empty() {
+        let images = wording::count(bundle_images.len(), "bundle image");
+        contents = format!("{contents}, and {images}");
+    }
+    output::say(format_args!("Wrote {} with {contents}", args.to));
+    output::data(|out| writeln!(out, "{}", pinned.as_deref().unwrap_or(digest)))
+}

@@ -1,0 +1,70 @@
+//! Why a cluster could not be read or changed.
+
+use std::{error::Error as StdError, iter};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// No kubeconfig was found, or it lacks the context. The text of `cause` holds its own causes
+    /// already, so it is quoted and is not offered as a source.
+    #[error("no usable kubeconfig: set KUBECONFIG, or give --kubeconfig ({cause})")]
+    NoKubeconfig {
+        cause: Box<dyn StdError + Send + Sync>,
+    },
+    /// The kubeconfig was read, but its certificates or its proxy cannot be used.
+    #[error("cannot use the kubeconfig")]
+    UnusableKubeconfig(#[source] Box<kube::Error>),
+    /// The cluster does not serve one of OLM's kinds.
+    #[error("the cluster at {url} has no {kind} API, so OLM is not installed there")]
+    NoOlm { url: String, kind: &'static str },
+    /// Listing objects failed, for another reason than missing rights.
+    #[error("cannot read the cluster at {url}")]
+    List { url: String, source: RequestError },
+    /// The cluster did not take a new object.
+    #[error("cannot create the {kind} {name}")]
+    Create {
+        kind: &'static str,
+        name: String,
+        source: RequestError,
+    },
+    /// The cluster did not take a patch.
+    #[error("cannot change the {kind} {name}")]
+    Change {
+        kind: &'static str,
+        name: String,
+        source: RequestError,
+    },
+    /// The files that were given in place of a cluster hold nothing to diagnose.
+    #[error(
+        "there is no object of OLM here; save them with `kubectl get catsrc,og,sub,ip,csv -o yaml`"
+    )]
+    NothingSaved,
+}
+
+/// A request to the API server that failed.
+///
+/// It shows only the innermost cause, because the client's own layers each repeat that.
+#[derive(Debug, thiserror::Error)]
+#[error("{}", self.innermost())]
+pub struct RequestError(Box<kube::Error>);
+
+impl RequestError {
+    /// The HTTP status with which the server refused, if it answered at all.
+    pub(super) fn status(&self) -> Option<u16> {
+        match &*self.0 {
+            kube::Error::Api(status) => Some(status.code),
+            _ => None,
+        }
+    }
+
+    fn innermost(&self) -> &dyn StdError {
+        let outermost: &(dyn StdError + 'static) = &*self.0;
+        let chain = iter::successors(Some(outermost), |error| (*error).source());
+        chain.last().unwrap_or(outermost)
+    }
+}
+
+impl From<kube::Error> for RequestError {
+    fn from(error: kube::Error) -> Self {
+        Self(Box::new(error))
+    }
+}

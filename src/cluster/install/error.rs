@@ -1,0 +1,41 @@
+//! Why an install stopped before OLM had its say.
+
+use crate::{cluster::error::Error, wording};
+
+/// In these variants, `id` is an object's `namespace/name`.
+#[derive(Debug, thiserror::Error)]
+pub enum InstallError {
+    /// A request failed.
+    #[error(transparent)]
+    Cluster(#[from] Error),
+    /// The user may not see what is in the namespace already.
+    #[error("you may not list the {kind}s of {namespace}, so a second one cannot be ruled out")]
+    MayNotList {
+        kind: &'static str,
+        namespace: String,
+    },
+    /// The namespace is broken for every operator.
+    #[error(
+        "namespace {namespace} has several OperatorGroups, so OLM installs nothing there; delete all but one"
+    )]
+    SeveralGroups { namespace: String },
+    /// The OperatorGroup that is there targets namespaces that the operator cannot watch.
+    #[error(
+        "the OperatorGroup {id} does not fit this operator's install modes, \
+         and a namespace can have only one; choose another namespace with -n"
+    )]
+    GroupDoesNotFit { id: String },
+    /// The name for the new Subscription is that of a Subscription to another package.
+    #[error("the Subscription {id} is for package {package}; choose another namespace with -n")]
+    NameTaken { id: String, package: String },
+    /// Objects that others have made would have to change. The differences have been reported.
+    #[error("nothing was changed; --force makes these changes")]
+    NeedsForce,
+    /// Approving the plan would also install or upgrade these CSVs.
+    #[error(
+        "the InstallPlan {id} also holds {}, for other Subscriptions, so it is not approved; \
+         --force approves it all",
+        wording::list_all(csvs)
+    )]
+    SharedPlan { id: String, csvs: Vec<String> },
+}

@@ -1,0 +1,97 @@
+//! The Deployments that a CSV describes.
+
+use std::{
+    collections::{BTreeMap, HashSet},
+    hash::Hash,
+};
+
+use k8s_openapi::api::apps::v1::{Deployment, DeploymentSpec};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{Placement, named};
+use crate::{
+    json::spelling,
+    kube::{Manifest, csv},
+};
+
+/// A CSV's annotations as they are written. One that is a list or a mapping is a fault for
+/// `validate`, but it does not keep the operator from running, so it is passed on as JSON text.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Annotated {
+    metadata: Metadata,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Metadata {
+    annotations: BTreeMap<String, Value>,
+}
+
+pub fn of(csv: &Manifest, placement: &Placement) -> Vec<Deployment> {
+    let annotations = &csv.json.view::<Annotated>().value.metadata.annotations;
+    let described = &csv.as_csv().value.spec.install.spec.deployments;
+    described
+        .iter()
+        .map(|described| deployment(described, annotations, placement))
+        .collect()
+}
+
+fn deployment(
+    described: &csv::Deployment,
+    csv_annotations: &BTreeMap<String, Value>,
+    placement: &Placement,
+) -> Deployment {
+    let mut metadata = named(&described.name, Some(placement.namespace));
+    if !described.label.is_empty() {
+        metadata.labels = Some(described.label.clone());
+    }
+
+    let mut spec = described.spec.clone();
+    spec.revision_history_limit = Some(1);
+    drop_repeated_keys(&mut spec);
+
+    let pod_metadata = spec.template.metadata.get_or_insert_default();
+    let annotations = pod_metadata.annotations.get_or_insert_default();
+    for (key, value) in csv_annotations {
+        annotations
+            .entry(key.clone())
+            .or_insert_with(|| spelling(value));
+    }
+    annotations.insert("olm.targetNamespaces".into(), placement.watched.join(","));
+    annotations.insert("olm.operatorNamespace".into(), placement.namespace.into());
+
+    Deployment {
+        metadata,
+        spec,
+        status: None,
+    }
+}
+
+/// Keeps only the last of a container's variables of one name, and of its ports of one number and
+/// protocol. OLM creates a Deployment with such repeats, but a server-side apply refuses it.
+pub fn drop_repeated_keys(spec: &mut DeploymentSpec) {
+    let Some(pod) = &mut spec.template.spec else {
+        return;
+    };
+    let init_containers = pod.init_containers.iter_mut().flatten();
+    for container in pod.containers.iter_mut().chain(init_containers) {
+        if let Some(variables) = &mut container.env {
+            keep_last(variables, |variable| variable.name.clone());
+        }
+        if let Some(ports) = &mut container.ports {
+            keep_last(ports, |port| {
+                let protocol = port.protocol.as_deref().unwrap_or("TCP");
+                (port.container_port, protocol.to_owned())
+            });
+        }
+    }
+}
+
+fn keep_last<T, K: Eq + Hash>(items: &mut Vec<T>, key: impl Fn(&T) -> K) {
+    let mut seen = HashSet::new();
+    items.reverse();
+    items.retain(|item| seen.insert(key(item)));
+    items.reverse();
+}

@@ -1,0 +1,35 @@
+//! The name of an API.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// The group, version and kind that together name an API. OLM's properties spell it the same way.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Gvk {
+    pub group: String,
+    pub version: String,
+    pub kind: String,
+}
+
+impl Gvk {
+    pub fn new(group: &str, version: &str, kind: &str) -> Self {
+        Self {
+            group: group.to_owned(),
+            version: version.to_owned(),
+            kind: kind.to_owned(),
+        }
+    }
+
+    /// Whether it has a version and a kind. The group of Kubernetes' core API is empty.
+    pub fn is_complete(&self) -> bool {
+        !self.version.is_empty() && !self.kind.is_empty()
+    }
+}
+
+impl fmt::Display for Gvk {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}/{}", self.group, self.version, self.kind)
+    }
+}

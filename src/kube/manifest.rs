@@ -1,0 +1,124 @@
+//! One Kubernetes object: its text, where it was written, and its typed views.
+
+use super::{Crd, Csv, kinds};
+use crate::{
+    finding::{ObjectRef, Origin},
+    json::{self, Decoded, Json},
+};
+
+#[derive(Clone, Debug)]
+pub struct Manifest {
+    /// The text that is served.
+    pub json: Json,
+    pub origin: Origin,
+}
+
+/// What says which object a manifest is. A field that is absent or is not text is empty.
+#[derive(Default)]
+struct Identity {
+    api_version: String,
+    kind: String,
+    name: String,
+    /// The pointer of the first of them that is stated, and is not text.
+    not_text: Option<&'static str>,
+}
+
+impl Identity {
+    /// These keys usually come first, so this stops before a CRD's large schema. They match only in
+    /// their own case, because opm and OLM read them from an untyped object.
+    fn read(text: &str) -> Self {
+        let mut identity = Self::default();
+        let wanted = json::fields(text)
+            .filter(|(key, _)| matches!(&**key, "apiVersion" | "kind" | "metadata"))
+            .take(3);
+        for (key, value) in wanted {
+            match &*key {
+                "apiVersion" => identity.api_version = identity.text_of(value, "/apiVersion"),
+                "kind" => identity.kind = identity.text_of(value, "/kind"),
+                _ => {
+                    if let Some((_, name)) = json::fields(value).find(|(key, _)| key == "name") {
+                        identity.name = identity.text_of(name, "/metadata/name");
+                    }
+                }
+            }
+        }
+        identity
+    }
+
+    fn text_of(&mut self, value: &str, pointer: &'static str) -> String {
+        let decoded = json::decode::<String>(value);
+        if decoded.faults.is_empty() {
+            return decoded.value;
+        }
+        self.not_text.get_or_insert(pointer);
+        String::new()
+    }
+}
+
+impl Manifest {
+    fn identity(&self) -> &Identity {
+        self.json.read_once(Identity::read)
+    }
+
+    pub fn api_version(&self) -> &str {
+        &self.identity().api_version
+    }
+
+    pub fn kind(&self) -> &str {
+        &self.identity().kind
+    }
+
+    pub fn name(&self) -> &str {
+        &self.identity().name
+    }
+
+    /// The pointer of its `apiVersion`, `kind` or name if that reads as empty because it is not text.
+    pub fn identity_fault(&self) -> Option<&'static str> {
+        self.identity().not_text
+    }
+
+    pub fn is_csv(&self) -> bool {
+        self.kind() == kinds::CSV
+    }
+
+    pub fn is_crd(&self) -> bool {
+        self.kind() == kinds::CRD
+    }
+
+    /// Its text read as a ClusterServiceVersion, whatever kind it states.
+    pub fn as_csv(&self) -> &Decoded<Csv> {
+        self.json.view()
+    }
+
+    /// Its text read as a CustomResourceDefinition, whatever kind it states.
+    pub fn as_crd(&self) -> &Decoded<Crd> {
+        self.json.view()
+    }
+
+    /// Names it in a finding. OLM chooses the namespace of a bundle's objects, so none is given.
+    pub fn reference(&self) -> ObjectRef {
+        ObjectRef::new(self.kind(), self.name())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn identity(text: &str) -> [String; 3] {
+        let found = Identity::read(text);
+        [found.api_version, found.kind, found.name]
+    }
+
+    #[test]
+    fn the_identity_is_found_in_any_order_and_only_at_the_top() {
+        let text =
+            r#"{"spec":{"kind":"No"},"metadata":{"labels":{"name":"no"},"name":"a"},"kind":"B"}"#;
+        assert_eq!(identity(text), ["", "B", "a"]);
+        assert_eq!(
+            identity(r#"{"Kind":"A","apiVersion":1,"metadata":[]}"#),
+            [""; 3]
+        );
+        assert_eq!(identity(r#"["kind","A"]"#), [""; 3]);
+    }
+}

@@ -1,0 +1,63 @@
+//! A CatalogSource, which tells OLM where a catalog is served.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use serde::{Deserialize, Serialize};
+
+use super::Kind;
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct CatalogSource {
+    pub metadata: ObjectMeta,
+    pub spec: CatalogSourceSpec,
+    pub status: CatalogSourceStatus,
+}
+
+#[derive(Debug, Default, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct CatalogSourceSpec {
+    pub source_type: String,
+    /// The `HOST:PORT` of a server that runs already. OLM ignores it if there is an image.
+    pub address: String,
+    /// An image that OLM runs in a pod.
+    pub image: String,
+    pub config_map: String,
+    pub grpc_pod_config: Option<GrpcPodConfig>,
+}
+
+#[derive(Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct GrpcPodConfig {
+    /// `legacy` or `restricted`.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub security_context_config: String,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct CatalogSourceStatus {
+    /// Says why OLM could not set the catalog up.
+    pub message: String,
+    pub connection_state: ConnectionState,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ConnectionState {
+    pub last_observed_state: String,
+}
+
+impl CatalogSource {
+    /// The state of OLM's gRPC connection, such as `READY`. It is empty until OLM has dialled.
+    pub fn connection(&self) -> &str {
+        &self.status.connection_state.last_observed_state
+    }
+}
+
+impl Kind for CatalogSource {
+    const KIND: &str = "CatalogSource";
+
+    fn metadata(&self) -> &ObjectMeta {
+        &self.metadata
+    }
+}

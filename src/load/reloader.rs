@@ -1,0 +1,249 @@
+//! A server's loading: the first load, and then a reload each time that one is due.
+
+use std::{
+    convert::Infallible,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use super::{
+    Build, Built, Error, Publisher, Reloaded, Request, Result, Triggers, refuse_empty, reloaded,
+    watch::Cause,
+};
+use crate::{
+    finding::{Code, Finding},
+    index::{self, Existing, Index},
+    system, wording,
+};
+
+/// The file in which the index is kept from one run to the next.
+pub struct KeptIndex {
+    pub path: PathBuf,
+    /// It is an error if something that cannot be replaced lies at `path`. A pod that was written
+    /// for opm names a cache whether or not it is usable, so this is not set for such a cache.
+    pub must_be_usable: bool,
+    /// It is an error if the index cannot be written there. Otherwise the server goes on with a
+    /// temporary index, since keeping one only saves time.
+    pub must_be_written: bool,
+}
+
+/// What happens while a server loads, for its log.
+pub enum Event<'a> {
+    /// The index cannot be kept, so a temporary one is served.
+    CannotKeep(&'a Error),
+    /// The index is not kept, because its file is one of the sources.
+    KeptIsSource(&'a Path),
+    /// The kept index is damaged for this reason, and is built again.
+    KeptIsDamaged(&'a Path, &'a index::Error),
+    /// This many packages had changed since the index was kept.
+    KeptWasOutdated(usize),
+    /// These findings are why a catalog is about to be refused, or what it is served with.
+    Findings(&'a [Finding]),
+    /// The first load is over, and clients get answers.
+    Serving(&'a Index),
+    /// Some changes to the sources may go unnoticed from now on.
+    CannotWatch(&'a Error),
+    /// The file of the served index has been written over, and is loaded again.
+    Overwritten,
+    /// Clients get answers again after the index was written over.
+    Recovered(&'a Index),
+    /// A reload is served, except for the packages that these errors hold back.
+    Reloaded(&'a Reloaded, &'a [Finding]),
+    /// A reload is served, but comparing it with the catalog before has failed.
+    CannotCompare(&'a Error),
+    /// A reload is not served. The finding says why, and what is served in its place.
+    ReloadFailed(&'a Finding),
+}
+
+/// Whoever shows a server's loading to the user.
+pub trait Observer {
+    fn tell(&self, event: Event);
+
+    /// Runs a build. The observer does so itself, so that it can show the progress.
+    fn run(&self, build: Build) -> Result<Built>;
+}
+
+pub struct Reloader<'a> {
+    pub request: Request,
+    pub kept: Option<KeptIndex>,
+    /// A catalog of which an error leaves something out is refused whole.
+    pub is_strict: bool,
+    pub observer: &'a dyn Observer,
+}
+
+impl Reloader<'_> {
+    /// Makes `triggers` fire when the sources change. Call it before the first load, so that no
+    /// change is missed.
+    pub fn watch(&mut self, triggers: &mut Triggers) -> Result<()> {
+        let kept = self.kept.as_ref().map(|kept| kept.path.as_path());
+        triggers.watch(&mut self.request, kept)
+    }
+
+    /// Loads the catalog for the first time, starting from the kept index if there is one.
+    pub fn load(&mut self) -> Result<Arc<Index>> {
+        let previous = self.open_kept()?;
+        let Built { index, read, .. } = self.build(previous.as_ref(), false)?;
+        let is_refused = self.is_strict && index.totals.losses > 0;
+        if is_refused || index.totals.packages == 0 {
+            self.tell(Event::Findings(&index.findings_to_show()?));
+            refuse_empty(&index)?;
+            return Err(Error::Losses(index.totals.losses));
+        }
+        if previous.is_some() && read > 0 {
+            self.tell(Event::KeptWasOutdated(read));
+        }
+        self.persist(&index)?;
+        Ok(index)
+    }
+
+    /// Publishes the first load, and then each reload. Only the first load can fail.
+    pub fn run(mut self, publisher: &Publisher, mut triggers: Triggers) -> Result<Infallible> {
+        let mut current = self.load()?;
+        publisher.publish(current.clone(), Vec::new());
+        // Most catalogs have nothing to show, and reading every package's findings takes time.
+        if current.totals.errors + current.totals.warnings > 0 || !self.request.changes.is_empty() {
+            self.tell(Event::Findings(&current.findings_to_show()?));
+        }
+        self.tell(Event::Serving(&current));
+
+        let mut known_damage = None;
+        loop {
+            system::release_memory();
+            triggers.follow_links();
+            // A damaged index is loaded again each time that its file changes, until that succeeds.
+            let has_new_damage = || {
+                let damage = current.damage();
+                let is_new = damage.is_some() && damage != known_damage;
+                known_damage = damage;
+                is_new
+            };
+            let cause = triggers.wait(current.path(), has_new_damage, |error| {
+                self.tell(Event::CannotWatch(&error));
+            });
+            if let Some(index) = self.reload(&current, cause, &mut triggers, publisher) {
+                current = index;
+            }
+        }
+    }
+
+    /// Gives the new index if one is published.
+    fn reload(
+        &mut self,
+        current: &Arc<Index>,
+        cause: Cause,
+        triggers: &mut Triggers,
+        publisher: &Publisher,
+    ) -> Option<Arc<Index>> {
+        let previous = current.is_sound().then_some(current);
+        if previous.is_none() {
+            self.tell(Event::Overwritten);
+        }
+        let refreshed = self.request.refresh();
+        let built = refreshed.and_then(|()| self.build(previous, true));
+        if triggers.is_stale() {
+            return None;
+        }
+        let Built { index, held, .. } = match built.and_then(|new| self.accept(new, previous)) {
+            Ok(built) => built,
+            Err(error) => {
+                let finding = failed_reload(&error, previous.is_some());
+                publisher.publish(current.clone(), vec![finding.clone()]);
+                self.tell(Event::ReloadFailed(&finding));
+                return None;
+            }
+        };
+        publisher.publish(index.clone(), held.clone());
+        match previous {
+            None => self.tell(Event::Recovered(&index)),
+            // The user has changed nothing, and so expects to hear nothing.
+            Some(old) if cause == Cause::Precaution && old.digest == index.digest => {}
+            Some(old) => match Reloaded::between(old, &index) {
+                Ok(reloaded) => self.tell(Event::Reloaded(&reloaded, &held)),
+                Err(error) => self.tell(Event::CannotCompare(&error)),
+            },
+        }
+        Some(index)
+    }
+
+    /// Fails if the outcome of a reload is not fit to be served.
+    fn accept(&mut self, built: Built, previous: Option<&Arc<Index>>) -> Result<Built> {
+        refuse_empty(&built.index)?;
+        if self.is_strict && built.index.totals.losses > 0 {
+            let findings = match previous {
+                Some(previous) => reloaded::new_findings(previous, &built.index)?,
+                None => built.index.findings_to_show()?,
+            };
+            self.tell(Event::Findings(&findings));
+            return Err(Error::StrictReload);
+        }
+        self.persist(&built.index)?;
+        Ok(built)
+    }
+
+    fn build(&mut self, previous: Option<&Arc<Index>>, is_reload: bool) -> Result<Built> {
+        let outcome = self.observer.run(Build {
+            previous,
+            out: self.kept.as_ref().map(|kept| kept.path.as_path()),
+            keeps_last_good: is_reload,
+            ..Build::new(&self.request)
+        });
+        match outcome {
+            Err(error @ Error::Index(index::Error::Unwritable { .. })) if self.kept.is_some() => {
+                self.stop_keeping(error)?;
+                self.build(previous, is_reload)
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// The index from an earlier run, if there is one to start from.
+    fn open_kept(&mut self) -> Result<Option<Arc<Index>>> {
+        let Some(kept) = &self.kept else {
+            return Ok(None);
+        };
+        if self.request.refuse_as_output(&kept.path).is_err() {
+            self.tell(Event::KeptIsSource(&kept.path));
+            self.kept = None;
+            return Ok(None);
+        }
+        match Existing::at(&kept.path) {
+            Ok(Existing::Sound(index)) => return Ok(Some(index.into())),
+            Ok(Existing::Nothing) => {}
+            Ok(Existing::Damaged(cause)) => self.tell(Event::KeptIsDamaged(&kept.path, &cause)),
+            Err(error) if kept.must_be_usable => return Err(error.into()),
+            Err(error) => self.stop_keeping(error.into())?,
+        }
+        Ok(None)
+    }
+
+    fn persist(&mut self, index: &Index) -> Result<()> {
+        match index.persist() {
+            Ok(()) => Ok(()),
+            Err(error) => self.stop_keeping(error.into()),
+        }
+    }
+
+    fn stop_keeping(&mut self, error: Error) -> Result<()> {
+        if self.kept.as_ref().is_some_and(|kept| kept.must_be_written) {
+            return Err(error);
+        }
+        self.tell(Event::CannotKeep(&error));
+        self.kept = None;
+        Ok(())
+    }
+
+    fn tell(&self, event: Event) {
+        self.observer.tell(event);
+    }
+}
+
+fn failed_reload(error: &Error, has_last_good: bool) -> Finding {
+    let outcome = if has_last_good {
+        "the last good catalog stays"
+    } else {
+        "nothing is served"
+    };
+    let cause = wording::with_causes(error);
+    let message = format!("the reload failed, so {outcome}: {cause}");
+    Finding::error(Code::Unreadable, message)
+}

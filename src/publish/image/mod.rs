@@ -1,0 +1,138 @@
+//! Makes a catalog image, which has two parts: a [`Server`], and a layer with the [`Content`] on top.
+//!
+//! The parts are made one after the other, so that a caller can reject a bad binary or base before it
+//! spends time on reading the sources.
+
+mod bundles;
+mod error;
+mod server;
+
+use std::path::Path;
+
+use self::bundles::BundlePusher;
+pub use self::{bundles::NameTemplate, error::Error, server::Server};
+use super::catalog::{self, Style};
+use crate::{
+    convert::fbc::Encoding,
+    disk::Staging,
+    finding::Finding,
+    index::Index,
+    load::{Build, Progress, Request},
+    oci::{self, Built, Layer, LayerWriter, Location, Remote},
+    source::{self, Root, Spec},
+};
+
+/// The folder of the image that holds the file-based catalog, for opm, OLM v1 and mirroring tools.
+const CONFIGS: &str = "/configs";
+/// The file of the image that olmcat serves.
+const INDEX: &str = "/catalog/index.db";
+
+/// Fails if writing `target` would destroy a file of the user's, or one of the `sources`.
+pub fn check_target(target: &Location, sources: &[Spec]) -> Result<(), Error> {
+    target.check_writable().map_err(Error::TargetInUse)?;
+    let is_replaced = |spec: &Spec| matches!(spec, Spec::Image(source) if target.replaces(source));
+    if sources.iter().any(is_replaced) {
+        return Err(Error::TargetIsSource {
+            target: target.to_string(),
+        });
+    }
+    Ok(())
+}
+
+/// The faults that would get into the image. olmcat serves in spite of them, but one is enough to stop opm.
+pub fn faults_that_stop_opm(index: &Index) -> Result<Vec<Finding>, Error> {
+    let mut findings = index.findings()?;
+    findings.retain(|finding| finding.stops_opm && !finding.left_out);
+    Ok(findings)
+}
+
+/// The catalog, as files and as a ready index. It is the same for every platform.
+pub struct Content {
+    layer: Layer,
+    /// The bundle images that were pushed for it, each by its digest.
+    pub bundle_images: Vec<String>,
+}
+
+impl Content {
+    /// With a `template`, each inline bundle is pushed as an image, which the catalog then refers to.
+    pub fn new(
+        index: &Index,
+        template: Option<&NameTemplate>,
+        options: &oci::Options,
+        progress: Progress,
+    ) -> Result<Self, Error> {
+        let staging = Staging::inside(&std::env::temp_dir()).map_err(Error::TemporaryFolder)?;
+        let mut pusher = None;
+        let mut style = Style::default();
+        if let Some(template) = template {
+            pusher = Some(BundlePusher::new(template, options, index)?);
+            style.encoding = Some(Encoding::CsvMetadata);
+        }
+        catalog::write_files(
+            index,
+            style,
+            &mut |package, bundle| match &mut pusher {
+                Some(pusher) => pusher.push(package, bundle),
+                None => Ok(()),
+            },
+            &mut |name| staging.create(relative(CONFIGS).join(name)),
+        )?;
+
+        let root = staging.root();
+        write_index(&root, progress)?;
+        let mut layer = LayerWriter::new()?;
+        for folder in ["catalog", "configs"] {
+            layer.tree(folder, &root.join(folder))?;
+        }
+        Ok(Self {
+            layer: layer.finish()?,
+            bundle_images: pusher.map_or_else(Vec::new, BundlePusher::finish),
+        })
+    }
+}
+
+/// Builds the image's index from the image's own files below `root`, so that the two cannot differ.
+fn write_index(root: &Path, progress: Progress) -> Result<(), Error> {
+    let configs = Spec::Labelled {
+        path: root.join(relative(CONFIGS)),
+        label: CONFIGS.to_owned(),
+    };
+    let request = Request {
+        roots: vec![Root::open(&configs, &source::Options::default())?],
+        ..Request::default()
+    };
+    let out = root.join(relative(INDEX));
+    let build = Build {
+        out: Some(&out),
+        is_portable: true,
+        progress,
+        ..Build::new(&request)
+    };
+    build.run()?.index.persist()?;
+    Ok(())
+}
+
+/// A path of the image without its leading slash.
+fn relative(path: &str) -> &Path {
+    Path::new(path.trim_start_matches('/'))
+}
+
+/// Puts the image together, writes it to `target`, and gives its digest.
+pub fn write(
+    server: Server,
+    content: &Content,
+    target: &Location,
+    options: &oci::Options,
+) -> Result<String, Error> {
+    let mut drafts = server.drafts;
+    for draft in &mut drafts {
+        draft.add(content.layer.clone());
+    }
+    let image = Built::new(drafts);
+    let written = Remote::open(target, options).and_then(|remote| remote.push(&image));
+    written.map_err(|cause| Error::Write {
+        target: target.to_string(),
+        cause,
+    })?;
+    Ok(image.digest().to_owned())
+}

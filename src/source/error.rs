@@ -1,0 +1,71 @@
+//! Why a whole source cannot be used. A fault inside a usable source is a finding instead.
+
+use std::io;
+
+use super::{image, server};
+use crate::document;
+
+/// An error of the caller's own, from a function that it handed to this module.
+pub type CallerError = Box<dyn std::error::Error + Send + Sync>;
+
+/// Each `label` is the source as the user wrote it.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The file, folder or stream cannot be opened or read.
+    #[error("cannot read {label}")]
+    Unreadable {
+        label: String,
+        #[source]
+        cause: io::Error,
+    },
+    /// The image cannot be pulled, or it holds neither a catalog nor a bundle.
+    #[error("cannot read {label}")]
+    Image {
+        label: String,
+        #[source]
+        cause: image::Error,
+    },
+    /// A template holds bytes that are not text.
+    #[error("{label}")]
+    TemplateNotText {
+        label: String,
+        #[source]
+        cause: document::Error,
+    },
+    /// A template is too large to have been expanded when it was opened.
+    #[error("{label} is a catalog template; one this large cannot be expanded")]
+    TemplateTooLarge { label: String },
+    /// The path is a named pipe, a socket or a device.
+    #[error("{label} is neither a file nor a folder; to read from a pipe, give `-`")]
+    SpecialFile { label: String },
+    /// A database came through a pipe, and SQLite needs a file.
+    #[error("an SQLite index cannot be read from {label}; give its path")]
+    PipedDatabase { label: String },
+    /// The file is a CSV or a package file, which means nothing without the files around it.
+    #[error("{label} is only a part of a package; give the folder that holds it all")]
+    PartOfPackage { label: String },
+    /// The file is in none of the formats.
+    #[error(
+        "{label} is neither a file-based catalog nor an index; for plain manifests, see `olmcat bundle`"
+    )]
+    UnknownFormat { label: String },
+    /// A server was given where plain manifests are wanted.
+    #[error("{label} is a server, not a file of manifests")]
+    NotManifests { label: String },
+    /// A running server cannot be reached, or does not list its bundles.
+    #[error(transparent)]
+    Server(#[from] server::Error),
+    /// The caller's [`OpenIndex`](super::OpenIndex) could not open an olmcat index.
+    #[error(transparent)]
+    Index(CallerError),
+}
+
+impl Error {
+    /// Makes an [`Error::Unreadable`], for use with `map_err`.
+    pub(super) fn unreadable(label: &str) -> impl FnOnce(io::Error) -> Self {
+        move |cause| Self::Unreadable {
+            label: label.to_owned(),
+            cause,
+        }
+    }
+}

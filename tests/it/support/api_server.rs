@@ -1,0 +1,375 @@
+//! A small stand-in for a Kubernetes API server that has OLM's kinds.
+//!
+//! It lists, gets, creates and patches objects, and refuses what a test has forbidden. It runs no
+//! controller: a test plays OLM by putting objects in, at once or between the client's polls.
+
+use std::{
+    collections::{HashMap, VecDeque},
+    net::TcpListener,
+    sync::{Arc, Mutex, MutexGuard},
+    thread,
+};
+
+use axum::{
+    Router,
+    body::Bytes,
+    extract::Query,
+    http::{Method, StatusCode, Uri},
+};
+use serde_json::{Value, json};
+use tokio::sync::oneshot;
+
+use super::Desk;
+
+/// The namespace of the kubeconfig's context, and of the objects that [`object`] makes.
+pub const NAMESPACE: &str = "ops";
+
+/// It listens on a free port of loopback until it is dropped.
+pub struct ApiServer {
+    store: Arc<Mutex<Store>>,
+    _stop: oneshot::Sender<()>,
+}
+
+#[derive(Default)]
+struct Store {
+    objects: Vec<Value>,
+    refusals: Vec<Refusal>,
+    /// Each item is what OLM does after one of the client's next polls.
+    script: VecDeque<Vec<Value>>,
+    writes: Vec<String>,
+}
+
+struct Refusal {
+    verb: &'static str,
+    plural: String,
+    status: StatusCode,
+}
+
+/// A request, in the words that Kubernetes uses for rights.
+struct Request<'a> {
+    verb: &'static str,
+    plural: &'a str,
+    namespace: Option<&'a str>,
+    name: Option<&'a str>,
+}
+
+/// Makes an object in [`NAMESPACE`]. `rest` is merged over it, and holds its spec and its status.
+pub fn object(kind: &str, name: &str, rest: Value) -> Value {
+    let api_version = match kind {
+        "Namespace" | "Pod" => "v1",
+        "OperatorGroup" => "operators.coreos.com/v1",
+        _ => "operators.coreos.com/v1alpha1",
+    };
+    let namespace = (kind != "Namespace").then_some(NAMESPACE);
+    let mut object = json!({"apiVersion": api_version, "kind": kind});
+    merge(
+        &mut object,
+        &json!({"metadata": {"name": name, "namespace": namespace}}),
+    );
+    merge(&mut object, &rest);
+    object
+}
+
+/// Applies a JSON merge patch, in which null removes a field.
+pub fn merge(target: &mut Value, patch: &Value) {
+    let Value::Object(changes) = patch else {
+        *target = patch.clone();
+        return;
+    };
+    if !target.is_object() {
+        *target = json!({});
+    }
+    for (key, change) in changes {
+        if change.is_null() {
+            target.as_object_mut().unwrap().shift_remove(key);
+        } else {
+            merge(&mut target[key], change);
+        }
+    }
+}
+
+impl ApiServer {
+    /// Also writes the file `kubeconfig`, which leads to it.
+    pub fn start(desk: &Desk) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        listener.set_nonblocking(true).unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        desk.write("kubeconfig", kubeconfig(&url).to_string());
+
+        let store = Arc::<Mutex<Store>>::default();
+        let shared = store.clone();
+        let router = Router::new().fallback(async move |method: Method, uri: Uri, body: Bytes| {
+            let (status, answer) = shared.lock().unwrap().answer(&method, &uri, &body);
+            let headers = [("content-type", "application/json")];
+            (status, headers, answer.to_string())
+        });
+        let (stop, stopped) = oneshot::channel();
+        thread::spawn(move || {
+            let mut runtime = tokio::runtime::Builder::new_current_thread();
+            runtime.enable_all().build().unwrap().block_on(async {
+                let listener = tokio::net::TcpListener::from_std(listener).unwrap();
+                tokio::select! {
+                    outcome = axum::serve(listener, router).into_future() => outcome.unwrap(),
+                    _ = stopped => {}
+                }
+            });
+        });
+        Self { store, _stop: stop }
+    }
+
+    fn store(&self) -> MutexGuard<'_, Store> {
+        self.store.lock().unwrap()
+    }
+
+    /// Adds an object, or merges it over the one of its kind and name.
+    pub fn put(&self, object: Value) {
+        self.store().put(object);
+    }
+
+    /// Puts these objects in after a poll of `subscribe --apply`. Each call is for the poll after
+    /// that of the last call.
+    pub fn put_after_next_poll(&self, objects: impl Into<Vec<Value>>) {
+        self.store().script.push_back(objects.into());
+    }
+
+    /// Answers `verb` on a kind with this status. The verbs are `get`, `create`, `patch`, `list` for
+    /// any listing, and `list-everywhere` for that of all namespaces.
+    pub fn refuse(&self, verb: &'static str, kind: &str, status: StatusCode) {
+        self.store().refusals.push(Refusal {
+            verb,
+            plural: plural_of(kind),
+            status,
+        });
+    }
+
+    pub fn all(&self, kind: &str) -> Vec<Value> {
+        let mut objects = self.store().objects.clone();
+        objects.retain(|object| object["kind"] == kind);
+        objects
+    }
+
+    /// The one object of a kind.
+    #[track_caller]
+    pub fn only(&self, kind: &str) -> Value {
+        let mut objects = self.all(kind);
+        assert_eq!(objects.len(), 1, "{objects:#?}");
+        objects.remove(0)
+    }
+
+    /// The changes that clients have asked for since the last call, such as `create namespaces`.
+    pub fn take_writes(&self) -> Vec<String> {
+        std::mem::take(&mut self.store().writes)
+    }
+}
+
+impl Store {
+    fn answer(&mut self, method: &Method, uri: &Uri, body: &[u8]) -> (StatusCode, Value) {
+        let Some(request) = Request::parse(method, uri.path()) else {
+            return failure(StatusCode::NOT_FOUND);
+        };
+        let Query(query) = Query::<HashMap<String, String>>::try_from_uri(uri).unwrap();
+        if method != Method::GET {
+            let write = format!("{} {}", request.verb, request.plural);
+            self.writes.push(write);
+        }
+        if let Some(refusal) = self
+            .refusals
+            .iter()
+            .find(|refusal| refusal.covers(&request))
+        {
+            return failure(refusal.status);
+        }
+        match (request.verb, self.position(&request, request.name)) {
+            ("list", _) => self.list(&request, query.get("labelSelector")),
+            ("create", _) => {
+                let object = serde_json::from_slice(body).unwrap();
+                self.create(&request, object, &query["fieldManager"])
+            }
+            (_, None) => failure(StatusCode::NOT_FOUND),
+            ("patch", Some(position)) => {
+                let patch = serde_json::from_slice(body).unwrap();
+                let object = &mut self.objects[position];
+                merge(object, &patch);
+                record_manager(object, &patch, &query["fieldManager"]);
+                (StatusCode::OK, object.clone())
+            }
+            (_, Some(position)) => (StatusCode::OK, self.objects[position].clone()),
+        }
+    }
+
+    fn list(&mut self, request: &Request, selector: Option<&String>) -> (StatusCode, Value) {
+        let mut items = self.objects.clone();
+        items.retain(|object| request.covers(object) && is_selected(object, selector));
+        // Like a real server's list of a built-in kind, this one does not repeat the kind on items.
+        for item in &mut items {
+            merge(item, &json!({"apiVersion": null, "kind": null}));
+        }
+        // Pods are the last thing that a poll reads, so the next poll sees a whole step of OLM's.
+        if request.plural == "pods" {
+            for object in self.script.pop_front().into_iter().flatten() {
+                self.put(object);
+            }
+        }
+        let list = json!({"apiVersion": "v1", "kind": "List", "metadata": {}, "items": items});
+        (StatusCode::OK, list)
+    }
+
+    fn create(&mut self, request: &Request, sent: Value, manager: &str) -> (StatusCode, Value) {
+        let name = sent["metadata"]["name"].as_str();
+        if self.position(request, name).is_some() {
+            return failure(StatusCode::CONFLICT);
+        }
+        let is_namespace = |object: &Value, name| {
+            object["kind"] == "Namespace" && object["metadata"]["name"] == name
+        };
+        if let Some(namespace) = request.namespace
+            && !self
+                .objects
+                .iter()
+                .any(|object| is_namespace(object, namespace))
+        {
+            return failure(StatusCode::NOT_FOUND);
+        }
+        let mut object = sent.clone();
+        record_manager(&mut object, &sent, manager);
+        self.objects.push(object.clone());
+        (StatusCode::CREATED, object)
+    }
+
+    fn position(&self, request: &Request, name: Option<&str>) -> Option<usize> {
+        let mut objects = self.objects.iter();
+        objects.position(|object| {
+            request.covers(object) && object["metadata"]["name"].as_str() == name
+        })
+    }
+
+    fn put(&mut self, object: Value) {
+        let is_same = |other: &&mut Value| {
+            let identity = ["/kind", "/metadata/namespace", "/metadata/name"];
+            identity
+                .iter()
+                .all(|key| other.pointer(key) == object.pointer(key))
+        };
+        match self.objects.iter_mut().find(is_same) {
+            Some(existing) => merge(existing, &object),
+            None => self.objects.push(object),
+        }
+    }
+}
+
+impl<'a> Request<'a> {
+    fn parse(method: &Method, path: &'a str) -> Option<Self> {
+        let segments: Vec<&str> = path.split('/').collect();
+        let (api_version, rest) = match &segments[..] {
+            ["", "api", version, rest @ ..] => (version.to_string(), rest),
+            ["", "apis", group, version, rest @ ..] => (format!("{group}/{version}"), rest),
+            _ => return None,
+        };
+        let (namespace, plural, name) = match *rest {
+            [plural] => (None, plural, None),
+            [plural, name] => (None, plural, Some(name)),
+            ["namespaces", namespace, plural] => (Some(namespace), plural, None),
+            ["namespaces", namespace, plural, name] => (Some(namespace), plural, Some(name)),
+            _ => return None,
+        };
+        let kind = KINDS.iter().find(|kind| plural_of(kind) == plural)?;
+        if object(kind, "", json!({}))["apiVersion"] != api_version {
+            return None;
+        }
+        let verb = match (method.as_str(), name) {
+            ("GET", None) => "list",
+            ("GET", Some(_)) => "get",
+            ("POST", None) => "create",
+            ("PATCH", Some(_)) => "patch",
+            _ => return None,
+        };
+        Some(Self {
+            verb,
+            plural,
+            namespace,
+            name,
+        })
+    }
+
+    /// Whether an object is of the kind and in the namespace that the request is about.
+    fn covers(&self, object: &Value) -> bool {
+        let namespace = &object["metadata"]["namespace"];
+        plural_of(object["kind"].as_str().unwrap()) == self.plural
+            && self.namespace.is_none_or(|wanted| namespace == wanted)
+    }
+}
+
+impl Refusal {
+    fn covers(&self, request: &Request) -> bool {
+        let is_verb = match self.verb {
+            "list-everywhere" => request.verb == "list" && request.namespace.is_none(),
+            verb => request.verb == verb,
+        };
+        is_verb && self.plural == request.plural
+    }
+}
+
+const KINDS: [&str; 7] = [
+    "CatalogSource",
+    "ClusterServiceVersion",
+    "InstallPlan",
+    "Namespace",
+    "OperatorGroup",
+    "Pod",
+    "Subscription",
+];
+
+fn plural_of(kind: &str) -> String {
+    format!("{}s", kind.to_lowercase())
+}
+
+/// It knows only the selectors `label` and `!label`.
+fn is_selected(object: &Value, selector: Option<&String>) -> bool {
+    let has = |label: &str| object["metadata"]["labels"].get(label).is_some();
+    match selector.map(String::as_str) {
+        None | Some("") => true,
+        Some(selector) => match selector.strip_prefix('!') {
+            Some(label) => !has(label),
+            None => has(selector),
+        },
+    }
+}
+
+/// Notes in `managedFields` which fields of the spec a client has written.
+fn record_manager(object: &mut Value, written: &Value, manager: &str) {
+    let mut fields = json!({});
+    for (key, _) in written["spec"].as_object().into_iter().flatten() {
+        fields[format!("f:{key}")] = json!({});
+    }
+    let entry = json!({"manager": manager, "fieldsV1": {"f:spec": fields}});
+    match &mut object["metadata"]["managedFields"] {
+        Value::Array(entries) => entries.push(entry),
+        absent => *absent = json!([entry]),
+    }
+}
+
+fn failure(status: StatusCode) -> (StatusCode, Value) {
+    let reason = status.canonical_reason().unwrap().replace(' ', "");
+    let body = json!({
+        "kind": "Status",
+        "status": "Failure",
+        "reason": reason,
+        "message": "the request was refused",
+        "code": status.as_u16(),
+    });
+    (status, body)
+}
+
+fn kubeconfig(url: &str) -> Value {
+    let context = json!({"cluster": "test", "user": "test", "namespace": NAMESPACE});
+    // Without this setting the client looks for the machine's certificates, though it needs none.
+    let cluster = json!({"server": url, "insecure-skip-tls-verify": true});
+    json!({
+        "apiVersion": "v1",
+        "kind": "Config",
+        "current-context": "test",
+        "contexts": [{"name": "test", "context": context}],
+        "clusters": [{"name": "test", "cluster": cluster}],
+        "users": [{"name": "test", "user": {}}],
+    })
+}
