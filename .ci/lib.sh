@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# What the checks share. `.ci/run` sets OLMCAT, SHARED, CORPUS, KUBE_BIN and SCRATCH.
+# What the checks share. `.ci/run` sets OLMCAT, SHARED, CORPUS, KUBE_BIN, WORK and SCRATCH.
 set -euo pipefail
 
 started=()
@@ -110,6 +110,12 @@ play_kubelet() {
       done || true
   done
 }
+
+# The images are kept apart from those of the machine's user.
+buildah() { command buildah --storage-driver vfs --root "$WORK/images/storage" --runroot "$WORK/images/run" "$@"; }
+build_image() { buildah build --isolation chroot --pull-never "$@"; }
+# root_of IMAGE: prints a folder that holds a copy of the image's files.
+root_of() { buildah mount "$(buildah from --pull-never "$1")"; }
 
 # runs_in_root ROOT ARGUMENT...: the server must start there as UID 1001 with nothing writable, and pass OLM's probe.
 runs_in_root() {

@@ -69,10 +69,9 @@ expect_error "refused the user name and password" push catalogs --to docker://12
 if grep -q wrong-password "$SCRATCH/error.log"; then fail "the password was printed"; fi
 expect_error "no such image or tag" render docker://127.0.0.1:5000/acme/catalog:v2
 expect_error "--plain-http" "$OLMCAT" list docker://127.0.0.1:5000/acme/catalog:v1
-buildah=(buildah --storage-driver vfs --root "$SCRATCH/storage" --runroot "$SCRATCH/run")
-container=$("${buildah[@]}" from scratch)
-"${buildah[@]}" copy --quiet "$container" LICENSE /LICENSE
-"${buildah[@]}" commit --quiet "$container" "oci:$SCRATCH/other:v1"
+container=$(buildah from scratch)
+buildah copy --quiet "$container" LICENSE /LICENSE
+buildah commit --quiet "$container" "oci:$SCRATCH/other:v1"
 expect_error "neither a catalog nor a bundle" render "oci:$SCRATCH/other"
 layer=$(skopeo inspect --tls-verify=false docker://127.0.0.1:5000/acme/catalog:v1 | jq -r '.Layers[-1][7:]')
 printf damage | dd status=none conv=notrunc bs=1 seek=1000 of="$SCRATCH/registry-5000/docker/registry/v2/blobs/sha256/${layer:0:2}/$layer/data"
@@ -80,7 +79,8 @@ expect_error "corrupt" render docker://127.0.0.1:5000/acme/catalog:v1
 [[ ! -e $SCRATCH/out && -z $(find "$OLMCAT_CACHE" -name '.tmp*' -o -name "$layer") && -z $(ls -A "$OLMCAT_CACHE/trees") ]] || fail "something was left behind"
 
 echo "An old SQLite index image, with no label"
-"${buildah[@]}" copy --quiet "$container" "$CORPUS/legacy-index/index.db" /database/index.db
-"${buildah[@]}" commit --quiet "$container" "oci:$SCRATCH/old:v1"
+buildah copy --quiet "$container" "$CORPUS/legacy-index/index.db" /database/index.db
+buildah commit --quiet "$container" "oci:$SCRATCH/old:v1"
+buildah rm "$container" >/dev/null
 serve 50051 "oci:$SCRATCH/old"
 conform 50051 legacy-index

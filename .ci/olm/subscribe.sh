@@ -14,11 +14,20 @@ install() {
   "$OLMCAT" subscribe "grpc://127.0.0.1:$port" --package "$package" --apply --timeout 90s "${@:2}"
 }
 
-echo "AllNamespaces only, with a dependency; then OwnNamespace only, pinned"
-install tugboat catalogs
+echo "AllNamespaces only, with a dependency; then OwnNamespace only; both pinned"
+install tugboat catalogs -- --version 1.1.0 2>"$SCRATCH/pinned.log" || fail "$(cat "$SCRATCH/pinned.log")"
+grep "with its dependencies lighthouse" "$SCRATCH/pinned.log"
 install buoy catalogs -- --version 0.1.0
 wait_for 30 bash -c "'$OLMCAT' doctor -n buoy | grep approval-pending"
 [[ $(kubectl -n buoy get csv -l '!olm.copiedFrom' -o name) == */buoy.v0.1.0 ]] || fail "the pin did not hold"
+
+echo "A Subscription that is there changes only by force"
+again=("$OLMCAT" subscribe "grpc://127.0.0.1:$port" --package buoy --apply --timeout 90s)
+expect_error "spec.installPlanApproval: Manual -> Automatic" "${again[@]}"
+[[ $(kubectl -n buoy get subscription buoy -o jsonpath='{.spec.installPlanApproval}') == Manual ]] || fail "it was changed"
+
+echo "A plan that would upgrade another operator is not approved"
+expect_error "also holds buoy.v0.2.0" install lighthouse catalogs -- -n buoy --watch-namespace buoy --version 1.2.0
 
 for name in mysdn hostpath; do
   "$OLMCAT" bundle "$SHARED/cases/plain/$name.yaml" --package $name --version 1.0.0 --out "$SCRATCH/$name" >/dev/null

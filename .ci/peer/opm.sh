@@ -20,7 +20,7 @@ GenerateMinorChannels: true
 Candidate: {Bundles: [$(image 1.0.0 1.1.0 1.1.1 1.2.0 2.0.0)]}
 Stable: {Bundles: [$(image 1.1.1 1.0.0 1.1.0)]}
 YAML
-graph() { jq -Ss '[.[] | select(.schema != "olm.bundle") | del(.icon, .description)] | sort_by(.name)'; }
+graph() { jq -Ss '[.[] | select(.schema != "olm.bundle")] | sort_by(.name)'; }
 diff <("$OLMCAT" render "$SCRATCH/template.yaml" --plain-http | graph) <(opm alpha render-template semver --use-http template.yaml | graph)
 
 echo "So does a template of substitutes"
