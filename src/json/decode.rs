@@ -22,8 +22,9 @@ use super::{
 
 /// Each value that has to be left out costs one more pass over the text, so their number is limited.
 const MOST_PASSES: usize = 200;
-/// No document is this deep. The limit protects the stack from JSON inside an annotation.
-const MOST_DEPTH: usize = 128;
+/// No document is this deep. The limit protects the stack from JSON that no reader has
+/// measured, such as that inside an annotation or from a server.
+pub(super) const MOST_DEPTH: usize = 128;
 
 /// A typed view of JSON text, with what did not fit the type.
 #[derive(Debug, Default)]

@@ -122,6 +122,14 @@ fn a_number_that_no_tree_can_hold_costs_no_other_value() {
     );
 }
 
+#[test]
+fn what_is_nested_too_deeply_for_a_tree_is_kept_as_text() {
+    let nested = |depth| "[".repeat(depth) + &"]".repeat(depth);
+    let value = tree(&nested(20_000));
+    let innermost = (0..128).fold(&value, |list, _| &list[0]);
+    assert_eq!(innermost.as_str(), Some(&*nested(20_000 - 128)));
+}
+
 fn any_json() -> impl Strategy<Value = Value> {
     let scalar = prop_oneof![
         Just(Value::Null),

@@ -3,20 +3,31 @@
 use indexmap::IndexMap;
 use serde_json::{Value, value::RawValue};
 
+use super::decode::MOST_DEPTH;
+
 /// Builds the tree of valid JSON text.
 ///
-/// JSON allows values that a tree cannot hold, such as the number `1e999`. Each of those is kept as
-/// a string, so that it does not cost the values around it.
+/// JSON allows values that a tree cannot hold, such as the number `1e999` or endless nesting. Each
+/// of those is kept as a string, so that it does not cost the values around it.
 pub fn tree(text: &str) -> Value {
+    tree_within(text, MOST_DEPTH)
+}
+
+/// Opens at most `levels` of collections in search of the values that a tree cannot hold.
+fn tree_within(text: &str, levels: usize) -> Value {
     if let Ok(value) = serde_json::from_str(text) {
         return value;
     }
+    if levels == 0 {
+        return Value::from(text);
+    }
+    let inner = |raw: &RawValue| tree_within(raw.get(), levels - 1);
     if let Ok(fields) = serde_json::from_str::<IndexMap<String, &RawValue>>(text) {
         let fields = fields.into_iter();
-        return fields.map(|(key, raw)| (key, tree(raw.get()))).collect();
+        return fields.map(|(key, raw)| (key, inner(raw))).collect();
     }
     match serde_json::from_str::<Vec<&RawValue>>(text) {
-        Ok(items) => items.into_iter().map(|raw| tree(raw.get())).collect(),
+        Ok(items) => items.into_iter().map(inner).collect(),
         Err(_) => Value::from(text),
     }
 }
