@@ -5,7 +5,7 @@
 use std::{collections::HashMap, ops::Range};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use granit_parser::{Event, ScalarStyle, Span, Tag};
+use granit_parser::{Event, ScalarStyle, Tag};
 use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -15,7 +15,6 @@ use super::{
     oddity::{self, MOST_ODDITIES},
     part::Converted,
     scalar::{self, Plain},
-    yaml::offset,
 };
 use crate::finding::Code;
 
@@ -81,9 +80,9 @@ impl<'a> Writer<'a> {
         }
     }
 
-    /// Adds the JSON for the next event.
-    pub fn write(&mut self, event: &Event, span: &Span) -> Result<(), Error> {
-        self.at = offset(&span.start);
+    /// Adds the JSON for the next event, which starts at the offset `at` of the part's text.
+    pub fn write(&mut self, event: &Event, at: usize) -> Result<(), Error> {
+        self.at = at;
         match event {
             Event::Scalar {
                 value,

@@ -238,7 +238,7 @@ fn convert(part: Part, steps: &[Step]) -> Option<(Converted, Vec<(blake3::Hash, 
             }
             _ => content_end = end,
         }
-        writer.write(&event, &span).ok()?;
+        writer.write(&event, offset(&span.start)).ok()?;
     }
     if !writer.is_literal() {
         new_blocks.clear();

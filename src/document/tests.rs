@@ -126,6 +126,15 @@ fn a_byte_that_is_not_utf8_is_never_replaced_in_silence() {
     }
 }
 
+#[test]
+fn an_error_after_a_line_separator_keeps_its_line() {
+    assert_eq!(failure("d: \"a b\"\nk: 1\n[a]: 2\n"), (Code::Syntax, 3));
+    assert_eq!(
+        failure("d: \"a\u{2028}b\"\nk: 1\n[a]: 2\n"),
+        (Code::Syntax, 3)
+    );
+}
+
 /// Each value is what opm made of that text. `~` stands for U+2028.
 #[test]
 fn yaml_is_read_as_go_reads_it() {

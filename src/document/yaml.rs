@@ -93,7 +93,8 @@ fn attempt(part: Part, scalars: Scalars) -> Result<Option<Converted>, Failure> {
                 *value = original.into();
             }
         }
-        writer.write(&event, &span).map_err(Failure::Writer)?;
+        let at = normalized.offset(&span.start);
+        writer.write(&event, at).map_err(Failure::Writer)?;
     }
     Ok(writer.finish())
 }
