@@ -127,9 +127,12 @@ fn clashes(folder: &Path, bundle: &Bundle) -> Vec<Clash> {
     clashes
 }
 
-/// The documents of a file, without those that do not parse.
+/// The documents of a file, without those that do not parse. It is read as a bundle's file is, so
+/// through a link and in any encoding.
 fn objects_in(path: &Path) -> Vec<Manifest> {
-    let Some(text) = text_of(path) else {
+    // Reading a pipe would never end.
+    let bytes = path.is_file().then(|| fs_err::read(path).ok()).flatten();
+    let Some(text) = bytes.and_then(|bytes| document::decode(&bytes).ok()) else {
         return Vec::new();
     };
     let mut objects = Vec::new();

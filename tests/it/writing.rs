@@ -92,6 +92,23 @@ fn output_that_would_clash_is_reported_and_nothing_is_written() {
 }
 
 #[test]
+fn a_second_csv_clashes_however_it_is_saved() {
+    const LINE: &str = "bundle in --package anchor --version 1.0.0 --out b --force";
+    const CSV: &str = "kind: ClusterServiceVersion\nmetadata: {name: older}\n";
+    let desk = desk();
+    let marked = format!("\u{feff}{CSV}");
+    let utf16: Vec<u8> = marked.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    desk.write("b/manifests/older.yaml", utf16);
+    desk.fails(LINE, "another ClusterServiceVersion, older");
+
+    desk.remove("b/manifests/older.yaml");
+    desk.write("older.yaml", CSV);
+    let link = desk.path("b/manifests/older.yaml");
+    std::os::unix::fs::symlink(desk.path("older.yaml"), link).unwrap();
+    desk.fails(LINE, "another ClusterServiceVersion, older");
+}
+
+#[test]
 fn prune_keeps_what_only_looks_like_its_own() {
     let desk = desk();
     desk.write(
