@@ -1,8 +1,10 @@
 //! Connects to a registry server.
 
-use std::{error::Error, time::Duration};
+use std::time::Duration;
 
 use tonic::transport::{self, Channel, Endpoint};
+
+use crate::wording;
 
 /// Why there is no connection. Each `address` is spelt as the user gave it.
 #[derive(Debug, thiserror::Error)]
@@ -14,7 +16,7 @@ pub enum ConnectError {
     ///
     /// The outer links of `cause` say no more than "transport error". The message therefore quotes
     /// the innermost one, and `cause` is not offered as a source, which would print them all.
-    #[error("cannot connect to {address}: {}", innermost(cause))]
+    #[error("cannot connect to {address}: {}", wording::innermost(cause))]
     Failed {
         address: String,
         cause: transport::Error,
@@ -56,11 +58,4 @@ async fn dial(target: &str, address: &str, timeout: Duration) -> Result<Channel,
         Ok(Err(cause)) => Err(ConnectError::Failed { address, cause }),
         Err(_) => Err(ConnectError::TimedOut { address, timeout }),
     }
-}
-
-fn innermost<'a>(mut error: &'a (dyn Error + 'static)) -> &'a (dyn Error + 'static) {
-    while let Some(cause) = error.source() {
-        error = cause;
-    }
-    error
 }

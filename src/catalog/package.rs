@@ -119,6 +119,12 @@ impl Package {
         self.bundles.iter_mut().chain(&mut self.unserved_bundles)
     }
 
+    /// The served channels that have an entry for this bundle.
+    pub fn channels_holding(&self, bundle: &str) -> Vec<&Channel> {
+        let holds = |channel: &&Channel| channel.entries.iter().any(|entry| entry.name == bundle);
+        self.channels.iter().filter(holds).collect()
+    }
+
     pub fn all_channels(&self) -> impl Iterator<Item = &Channel> {
         self.channels.iter().chain(&self.unserved_channels)
     }

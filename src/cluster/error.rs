@@ -1,6 +1,8 @@
 //! Why a cluster could not be read or changed.
 
-use std::{error::Error as StdError, iter};
+use std::error::Error as StdError;
+
+use crate::wording;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -44,7 +46,7 @@ pub enum Error {
 ///
 /// It shows only the innermost cause, because the client's own layers each repeat that.
 #[derive(Debug, thiserror::Error)]
-#[error("{}", self.innermost())]
+#[error("{}", wording::innermost(&*self.0))]
 pub struct RequestError(Box<kube::Error>);
 
 impl RequestError {
@@ -54,12 +56,6 @@ impl RequestError {
             kube::Error::Api(status) => Some(status.code),
             _ => None,
         }
-    }
-
-    fn innermost(&self) -> &dyn StdError {
-        let outermost: &(dyn StdError + 'static) = &*self.0;
-        let chain = iter::successors(Some(outermost), |error| (*error).source());
-        chain.last().unwrap_or(outermost)
     }
 }
 

@@ -6,7 +6,7 @@ use super::{client::Cluster, error::Error, object::Object};
 use crate::{
     finding::{Code, Finding},
     kube::{
-        Manifest,
+        Manifest, api_group,
         olm::{CatalogSource, InstallPlan, InstalledCsv, Kind, OperatorGroup, Subscription},
     },
     wording,
@@ -140,8 +140,8 @@ impl<K: Kind> Listing<K> {
         let mut objects = Vec::new();
         for manifest in manifests {
             // Other projects have kinds of the same name, such as Knative's Subscription.
-            let group = manifest.api_version().split_once('/');
-            let is_foreign = group.is_some_and(|(group, _)| group != K::GROUP);
+            let group = api_group(manifest.api_version());
+            let is_foreign = group.is_some_and(|group| group != K::GROUP);
             if manifest.kind() == K::KIND && !is_foreign {
                 let origin = manifest.origin.clone();
                 objects.push(Object::decode(manifest.json.text(), origin));

@@ -89,6 +89,15 @@ struct Texts<'a> {
 type Known = HashMap<Number, Json>;
 
 impl Stored<'_> {
+    /// One of its bundles, with the manifests. Any other name is an [`Error::Miss`].
+    pub fn whole_bundle(&self, name: &str) -> Result<Bundle> {
+        let mut all = self.package.all_bundles().zip(&self.contents);
+        match all.find(|(bundle, _)| bundle.name == name) {
+            Some((bundle, content)) => self.filled_copy(bundle, content),
+            None => Err(Miss::of_bundle(&self.package, name).into()),
+        }
+    }
+
     /// Each served bundle, with its manifests.
     pub fn whole_bundles(&self) -> impl Iterator<Item = Result<Bundle>> {
         let served = self.package.bundles.iter().zip(&self.contents);
@@ -278,12 +287,7 @@ impl Catalog for Index {
     }
 
     fn whole_bundle(&self, package: &str, name: &str) -> Result<Bundle, QueryError> {
-        let stored = self.stored(package)?;
-        let mut all = stored.package.all_bundles().zip(&stored.contents);
-        match all.find(|(bundle, _)| bundle.name == name) {
-            Some((bundle, content)) => Ok(stored.filled_copy(bundle, content)?),
-            None => Err(Miss::of_bundle(&stored.package, name).into()),
-        }
+        Ok(self.stored(package)?.whole_bundle(name)?)
     }
 
     fn packages_providing(&self, api: &Gvk) -> Result<Vec<String>, QueryError> {

@@ -6,6 +6,7 @@ use k8s_openapi::api::core::v1::{KeyToPath, PodSpec, SecretVolumeSource, Volume,
 use serde_json::json;
 
 use super::{Objects, named};
+use crate::kube::csv::all_containers;
 
 /// A folder in which OLM gives a pod its certificate.
 pub struct CertificateMount {
@@ -121,8 +122,7 @@ pub fn mount(pod: &mut PodSpec, secret: &str) {
         mounts.extend(CERTIFICATE_MOUNTS.map(|own| own.to_volume_mount()));
     }
     // A volume stays if it is also mounted somewhere else.
-    let init_containers = pod.init_containers.iter().flatten();
-    for container in pod.containers.iter().chain(init_containers) {
+    for container in all_containers(pod) {
         for mount in container.volume_mounts.iter().flatten() {
             unmounted.remove(&mount.name);
         }

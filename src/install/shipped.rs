@@ -13,7 +13,7 @@ use super::{Objects, deployments};
 use crate::{
     catalog::Bundle,
     json::edit,
-    kube::{Manifest, kinds},
+    kube::{Manifest, api_group, kinds},
 };
 
 /// The cluster sets the rest of an object's metadata.
@@ -38,10 +38,7 @@ pub fn examples(bundle: &Bundle) -> impl Iterator<Item = &Manifest> {
 }
 
 fn is_example(bundle: &Bundle, manifest: &Manifest) -> bool {
-    let group = match manifest.api_version().split_once('/') {
-        Some((group, _)) => group,
-        None => "",
-    };
+    let group = api_group(manifest.api_version()).unwrap_or("");
     bundle.crds().any(|crd| {
         let spec = &crd.as_crd().value.spec;
         spec.group == group && spec.names.kind == manifest.kind()

@@ -333,6 +333,12 @@ impl Deployment {
     }
 }
 
+/// A pod's containers, followed by its init containers.
+pub fn all_containers(pod: &PodSpec) -> impl Iterator<Item = &Container> {
+    let init_containers = pod.init_containers.iter().flatten();
+    pod.containers.iter().chain(init_containers)
+}
+
 impl CrdDescription {
     pub fn api(&self) -> Gvk {
         let group = self.name.split_once('.').map_or("", |(_, group)| group);

@@ -33,3 +33,8 @@ impl fmt::Display for Gvk {
         write!(f, "{}/{}/{}", self.group, self.version, self.kind)
     }
 }
+
+/// The group of an `apiVersion`. One of the core group, such as `v1`, names none.
+pub fn api_group(api_version: &str) -> Option<&str> {
+    api_version.split_once('/').map(|(group, _)| group)
+}

@@ -16,7 +16,7 @@ pub mod release;
 pub use self::{
     crd::Crd,
     csv::Csv,
-    gvk::Gvk,
+    gvk::{Gvk, api_group},
     manifest::Manifest,
     names::{is_dns_label, is_dns_subdomain},
     release::KubeVersion,

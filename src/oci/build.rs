@@ -97,10 +97,8 @@ impl Draft {
 
 /// Prepares a descriptor for other content. It may embed the old content, or say where to download it.
 fn forget_content(descriptor: &mut Value) {
-    if let Some(fields) = descriptor.as_object_mut() {
-        fields.shift_remove("data");
-        fields.shift_remove("urls");
-    }
+    edit::remove(descriptor, "data");
+    edit::remove(descriptor, "urls");
 }
 
 /// Drops what made the base an artifact, or an attachment of another image. The new image is neither.

@@ -6,10 +6,10 @@
 
 use indexmap::IndexMap;
 use oci_spec::image::{self, Digest, History, ImageConfiguration, Os};
-use serde::{Deserialize, de::DeserializeOwned};
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::{Error, overlay::overlay};
+use super::{Error, overlay::overlay, views::ConfigSummary};
 use crate::json;
 
 /// The processor that an image is for. The system is always Linux.
@@ -51,20 +51,6 @@ pub struct Config {
     original: Value,
 }
 
-/// Reads just the labels of a configuration, and keeps their order.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct LabelsView {
-    config: ContainerLabels,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct ContainerLabels {
-    #[serde(rename = "Labels")]
-    labels: IndexMap<String, String>,
-}
-
 impl Config {
     /// The configuration of an image that has no layers yet.
     pub(super) fn new(platform: &Platform) -> Self {
@@ -96,7 +82,7 @@ impl Config {
         }
         image.set_config(None);
         Ok(Self {
-            labels: decode::<LabelsView>(&text)?.config.labels,
+            labels: ConfigSummary::of(&completed).labels,
             container,
             image,
             original,

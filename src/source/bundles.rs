@@ -1,7 +1,7 @@
 //! Reads bundle folders (the format registry+v1), each of which has `manifests/` and `metadata/`.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
+    collections::{BTreeMap, BTreeSet, HashMap},
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -19,7 +19,7 @@ use super::{
 use crate::{
     catalog::{
         Bundle, Format, MetadataFile, Package, annotation,
-        graph::{Draft, Linker, Member, Mode},
+        graph::{Draft, Linker, Member, Mode, entry_names},
     },
     document,
     finding::{Code, Finding, Origin},
@@ -292,12 +292,12 @@ fn put_broken_bundles_in_all_channels(folders: &[BundleDir], candidates: &mut [C
 }
 
 fn report_bundles_without_channel(members: &[Member], draft: &mut Draft) {
-    let channels = draft.package.channels.iter();
-    let entries = channels.flat_map(|channel| &channel.entries);
-    let in_a_channel: HashSet<&String> = entries.map(|entry| &entry.name).collect();
+    let in_a_channel = entry_names(&draft.package.channels);
     for member in members {
         let name = &member.entry.name;
-        if member.channels.is_empty() && !in_a_channel.contains(name) && !draft.lost.contains(name)
+        if member.channels.is_empty()
+            && !in_a_channel.contains(&**name)
+            && !draft.lost.contains(name)
         {
             let message = format!("{name} names no channel, so OLM cannot see it");
             let finding = Finding::loss(Code::NoChannel, message)

@@ -22,7 +22,7 @@ use std::{
 pub use link::{Linker, Member, Mode};
 pub use overlay::overlay;
 pub use path::{End, Installed, Resolver, Step, why_stuck};
-pub use settle::{Draft, settle};
+pub use settle::{Draft, entry_names, settle};
 pub use view::{Node, Role, View};
 
 use super::{Channel, Entry, Range};

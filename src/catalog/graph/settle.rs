@@ -59,7 +59,8 @@ pub fn settle(draft: Draft) -> (Package, Vec<Finding>) {
     (package, findings)
 }
 
-fn entry_names(channels: &[Channel]) -> HashSet<&str> {
+/// The name of every bundle that one of these channels lists.
+pub fn entry_names(channels: &[Channel]) -> HashSet<&str> {
     let entries = channels.iter().flat_map(|channel| &channel.entries);
     entries.map(|entry| entry.name.as_str()).collect()
 }

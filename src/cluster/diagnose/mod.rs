@@ -16,7 +16,7 @@ use super::{client::Cluster, error::Error, object::Object, state::State};
 use crate::{
     finding::Finding,
     kube::{
-        Manifest,
+        Manifest, api_group,
         olm::{self, Subscription},
     },
     source::Plain,
@@ -44,10 +44,7 @@ pub async fn diagnose_cluster(
 
 /// Diagnoses objects that were saved from a cluster. The findings of reading them come first.
 pub fn diagnose_files(files: &Plain) -> Result<Diagnosis, Error> {
-    let is_of_olm = |manifest: &Manifest| {
-        let api = manifest.api_version().split_once('/');
-        api.is_some_and(|(group, _)| group == olm::GROUP)
-    };
+    let is_of_olm = |manifest: &Manifest| api_group(manifest.api_version()) == Some(olm::GROUP);
     // A file that does not parse may well hold OLM's objects, and its error says more.
     if !files.manifests.iter().any(is_of_olm) && !files.findings.iter().any(Finding::is_error) {
         return Err(Error::NothingSaved);

@@ -17,7 +17,7 @@ use crate::{
     catalog::Bundle,
     finding::{Code, Finding},
     json::{self, Json, edit},
-    kube::{KubeVersion, Manifest, crd, release},
+    kube::{KubeVersion, Manifest, api_group, crd, release},
     wording,
 };
 
@@ -83,18 +83,14 @@ fn wanted_api_version(manifest: &Manifest, target: KubeVersion) -> Option<&'stat
     let stated = manifest.api_version();
     let known = || release::lifetimes(manifest.kind());
     // A custom resource may have the same kind as a built-in one, but it has another group.
-    let is_custom =
-        group(stated).is_some() && known().all(|api| group(api.api_version) != group(stated));
+    let is_custom = api_group(stated).is_some()
+        && known().all(|api| api_group(api.api_version) != api_group(stated));
     let is_served = known().any(|api| api.api_version == stated && api.includes(target));
     if is_custom || is_served {
         return None;
     }
     let newest = known().find(|api| api.includes(target))?;
     Some(newest.api_version)
-}
-
-fn group(api_version: &str) -> Option<&str> {
-    api_version.split_once('/').map(|(group, _)| group)
 }
 
 fn convert(manifest: &Manifest, wanted: &str, target: KubeVersion) -> (Json, Losses) {

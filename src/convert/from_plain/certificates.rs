@@ -6,7 +6,7 @@
 
 use std::collections::HashSet;
 
-use k8s_openapi::api::core::v1::{Container, PodSpec};
+use k8s_openapi::api::core::v1::Container;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -14,6 +14,7 @@ use super::{Fate, Input, input::Item, views::WithSpec, volumes, webhooks::Defini
 use crate::{
     finding::{Code, Finding},
     install::certificate_secret,
+    kube::csv::all_containers,
 };
 
 const CERT_MANAGER_GROUPS: [&str; 2] = ["cert-manager.io/", "certmanager.k8s.io/"];
@@ -142,11 +143,6 @@ fn refuse_secret_in_variables(input: &mut Input, index: usize, missing: &HashSet
         index,
         Finding::error(Code::ConversionLoss, message).help(help),
     );
-}
-
-fn all_containers(pod: &PodSpec) -> impl Iterator<Item = &Container> {
-    let init_containers = pod.init_containers.iter().flatten();
-    pod.containers.iter().chain(init_containers)
 }
 
 /// The Secrets without which the container does not get its variables, and so does not start.

@@ -6,7 +6,10 @@ use indexmap::IndexMap;
 use k8s_openapi::api::core::v1::EnvVar;
 
 use super::{Input, base::Base, input::Item};
-use crate::{check::image_fault, kube::csv::RelatedImage};
+use crate::{
+    check::image_fault,
+    kube::csv::{RelatedImage, all_containers},
+};
 
 /// By convention, a variable with this prefix names an image that the operator runs.
 const RELATED_PREFIX: &str = "RELATED_IMAGE_";
@@ -16,8 +19,7 @@ pub fn related(input: &Input, base: &Base) -> Vec<RelatedImage> {
     // An image is listed once, under the first name that it is found with.
     let mut names: IndexMap<&str, String> = IndexMap::new();
     for pod in input.deployments().filter_map(Item::pod) {
-        let init_containers = pod.init_containers.iter().flatten();
-        for container in pod.containers.iter().chain(init_containers) {
+        for container in all_containers(pod) {
             if let Some(image) = &container.image {
                 names.entry(image).or_insert(container.name.clone());
             }

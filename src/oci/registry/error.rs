@@ -1,11 +1,10 @@
 //! Says in plain words why a request to a registry failed, and whether it is worth repeating.
 
-use std::{
-    error::Error,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use oci_client::errors::{OciDistributionError as ClientError, OciErrorCode};
+
+use crate::wording;
 
 /// How much of the body of an error response is shown.
 const MAX_BODY_BYTES: usize = 200;
@@ -128,12 +127,6 @@ fn innermost_message(error: &ClientError) -> String {
             format!("HTTP {status}")
         }
         ClientError::RegistryError { envelope, .. } => envelope.to_string(),
-        _ => {
-            let mut innermost: &dyn Error = error;
-            while let Some(cause) = innermost.source() {
-                innermost = cause;
-            }
-            innermost.to_string()
-        }
+        _ => wording::innermost(error).to_string(),
     }
 }

@@ -127,16 +127,8 @@ fn is_inline(bundle: &Bundle) -> bool {
 
 /// An image in the registry+v1 format, which has the bundle's annotations as labels too.
 fn bundle_image(package: &Package, bundle: &Bundle) -> io::Result<Built> {
-    let mut channels = Vec::new();
-    for channel in &package.channels {
-        if channel
-            .entries
-            .iter()
-            .any(|entry| entry.name == bundle.name)
-        {
-            channels.push(channel.name.as_str());
-        }
-    }
+    let holders = package.channels_holding(&bundle.name);
+    let channels: Vec<&str> = holders.iter().map(|channel| &*channel.name).collect();
     let usual = annotation::of_bundle(&package.name, &channels, &package.default_channel);
     let annotations = annotation::completed(bundle.annotations.clone(), usual);
 

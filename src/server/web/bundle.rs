@@ -54,16 +54,13 @@ pub async fn page(
         site.grpc_port
     );
     site.respond(move |snapshot, frame| {
-        let bundle = snapshot.index.whole_bundle(&package, &name)?;
-        let package = snapshot.index.find_package(&package)?;
+        let stored = snapshot.index.stored(&package)?;
+        let bundle = stored.whole_bundle(&name)?;
+        let package = stored.package;
         let csv = package.csv_of(&bundle);
         let decoded_csv = csv.as_ref().map(|text| text.view::<Csv>());
         let csv = decoded_csv.map(|decoded| &decoded.value);
-        let channels: Vec<&Channel> = package
-            .channels
-            .iter()
-            .filter(|channel| channel.entries.iter().any(|entry| entry.name == name))
-            .collect();
+        let channels = package.channels_holding(&name);
         let wanted = choice.channel.as_ref().unwrap_or(&package.default_channel);
         let subscription = match channels
             .iter()

@@ -25,7 +25,7 @@ use super::{
 use crate::{
     catalog::{
         Channel, Format, Package,
-        graph::{Draft, Linker, Member},
+        graph::{Draft, Linker, Member, entry_names},
     },
     document::{self, Part, Scalars},
     finding::{Code, Finding, Origin, Span},
@@ -135,7 +135,7 @@ impl PackageFile {
         }
 
         // In a shared folder, a CSV counts as this package's if it is named like one in a channel.
-        let in_channels = entry_names(&draft.package.channels);
+        let in_channels = entry_names(&draft.package.channels).into_iter();
         let own_stems: HashSet<String> = in_channels.map(|name| stem(name).to_owned()).collect();
         let is_own = |name: &str| !self.shares_folders || own_stems.contains(stem(name));
         // If a channel is left out, that already explains why its CSVs are in none.
@@ -233,18 +233,13 @@ fn stem(name: &str) -> &str {
     name.split_once('.').map_or(name, |(stem, _)| stem)
 }
 
-fn entry_names(channels: &[Channel]) -> impl Iterator<Item = &str> {
-    let entries = channels.iter().flat_map(|channel| &channel.entries);
-    entries.map(|entry| entry.name.as_str())
-}
-
 /// Adds a finding to `linker` for the `members` that no channel holds.
 fn report_unreached<'a>(
     channels: &[Channel],
     members: impl Iterator<Item = &'a Member>,
     linker: &mut Linker,
 ) {
-    let reached: HashSet<&str> = entry_names(channels).collect();
+    let reached = entry_names(channels);
     let is_unreached =
         |member: &&Member| !member.entry.name.is_empty() && !reached.contains(&*member.entry.name);
     let mut unreached: Vec<Member> = members.filter(is_unreached).cloned().collect();
