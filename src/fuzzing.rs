@@ -77,8 +77,11 @@ pub fn fbc(bytes: &[u8]) {
         return;
     };
     let all_rules = check::Options {
-        kube_version: None,
-        olm_v1: true,
+        target: crate::kube::Target {
+            olm_v1: true,
+            ..Default::default()
+        },
+        deep: true,
         notes: true,
     };
     for source in sources.package_sources {

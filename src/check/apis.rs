@@ -32,7 +32,7 @@ fn min_kube_version(check: &mut BundleCheck) -> Option<KubeVersion> {
         check.report_in_csv(MIN_KUBE_VERSION, finding);
         return None;
     };
-    if let Some(target) = check.options.kube_version
+    if let Some(target) = check.options.target.kube_version
         && (version.major, version.minor) > (1, target.0)
     {
         let message = format!(
@@ -72,7 +72,7 @@ fn api_version(
             .help(format!("use {}", newest.api_version)),
         );
     };
-    let finding = match (check.options.kube_version, own.removed) {
+    let finding = match (check.options.target.kube_version, own.removed) {
         (Some(target), _) if own.includes(target) => return None,
         (Some(target), _) if target < own.since => Finding::error(
             Code::ApiNotServed,
@@ -103,7 +103,7 @@ fn api_version(
         ),
         (_, None) => return None,
     };
-    let target = check.options.kube_version;
+    let target = check.options.target.kube_version;
     let fitting =
         release::lifetimes(kind).find(|known| target.is_none_or(|target| known.includes(target)));
     let flag = target.map_or("X.Y".to_owned(), |target| target.to_string());

@@ -27,16 +27,15 @@ pub use self::{dependencies::needs, images::image_fault};
 use crate::{
     catalog::Package,
     finding::Finding,
-    kube::{Csv, KubeVersion},
+    kube::{Csv, Target},
 };
 
 /// What the catalog is checked for.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Options {
-    /// The release of the cluster that it is meant for.
-    pub kube_version: Option<KubeVersion>,
-    /// Whether OLM v1 must be able to install it too.
-    pub olm_v1: bool,
+    pub target: Target,
+    /// Whether the rules that take time run too. They would slow `serve` and `index`.
+    pub deep: bool,
     /// Whether matters of style are reported.
     pub notes: bool,
 }

@@ -37,7 +37,7 @@ pub fn check(check: &mut BundleCheck) {
         }
         // OLM v1 takes this one kind more.
         let is_installable =
-            kinds::is_installable(kind) || check.options.olm_v1 && kind == "PodMonitor";
+            kinds::is_installable(kind) || check.options.target.olm_v1 && kind == "PodMonitor";
         if !is_installable {
             report_uninstallable(check, manifest);
             continue;

@@ -10,7 +10,7 @@ use crate::{
 };
 
 pub fn check(check: &mut BundleCheck, csv: &Csv) {
-    if check.options.olm_v1 {
+    if check.options.target.olm_v1 {
         check_features(check, csv);
         check_dependencies(check);
         check_repeated_names(check, csv);

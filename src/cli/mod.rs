@@ -21,6 +21,7 @@ mod serve;
 mod sources;
 mod subscribe;
 mod table;
+mod target;
 mod validate;
 
 use std::{ffi::OsString, path::Path, process::ExitCode};

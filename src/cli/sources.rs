@@ -141,7 +141,7 @@ impl ChangeFlags {
             slim: self.slim,
             kube_version: self.kube_version,
         };
-        request.check.kube_version = self.kube_version;
+        request.check.target.kube_version = self.kube_version;
         Ok(request)
     }
 }

@@ -6,17 +6,12 @@ use super::{
     findings::{self, Report},
     output,
     sources::{self, Sources},
+    target::TargetFlags,
 };
-use crate::{check, finding::Severity, kube::KubeVersion, load::Request};
+use crate::{check, finding::Severity, load::Request};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Report what this Kubernetes release cannot install
-    #[arg(long, value_name = "X.Y")]
-    kube_version: Option<KubeVersion>,
-    /// Report what OLM v1 would refuse
-    #[arg(long)]
-    olm_v1: bool,
     /// Also show notes: matters of style, and images that are not pinned by digest
     #[arg(long)]
     notes: bool,
@@ -26,13 +21,19 @@ pub struct Args {
     #[command(flatten)]
     report: Report,
     #[command(flatten)]
+    target: TargetFlags,
+    #[command(flatten)]
     sources: Sources,
 }
 
 pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
+    let target = match args.target.target() {
+        Ok(target) => target,
+        Err(error) => return Ok(output::usage(&error, 2)),
+    };
     let check = check::Options {
-        kube_version: args.kube_version,
-        olm_v1: args.olm_v1,
+        target,
+        deep: true,
         notes: args.notes,
     };
     let request = Request {

@@ -10,8 +10,10 @@ pub mod kinds;
 mod manifest;
 mod names;
 pub mod olm;
+mod openshift;
 pub mod rbac;
 pub mod release;
+mod target;
 
 pub use self::{
     crd::Crd,
@@ -19,5 +21,7 @@ pub use self::{
     gvk::{Gvk, api_group},
     manifest::Manifest,
     names::{is_dns_label, is_dns_subdomain},
+    openshift::{OpenShiftRange, OpenShiftVersion},
     release::KubeVersion,
+    target::{AddedApi, Target},
 };

@@ -137,10 +137,8 @@ fn validate(bundle: &Bundle, settings: &Settings) -> Vec<Finding> {
         ..Channel::default()
     });
     package.bundles.push(bundle.clone());
-    let options = check::Options {
-        kube_version: settings.kube_version,
-        ..check::Options::default()
-    };
+    let mut options = check::Options::default();
+    options.target.kube_version = settings.kube_version;
     let mut findings = check::package(&package, &options);
     for finding in &mut findings {
         // A bundle that is too large to serve inline can still be published as an image.

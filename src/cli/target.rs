@@ -1,0 +1,44 @@
+//! The flags that describe a cluster. They mean the same in every command that has them.
+
+use clap::error::ErrorKind;
+
+use crate::kube::{AddedApi, KubeVersion, OpenShiftVersion, Target};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "The cluster that it is meant for")]
+pub struct TargetFlags {
+    /// Judge by this Kubernetes release
+    #[arg(long, value_name = "X.Y")]
+    kube_version: Option<KubeVersion>,
+    /// Judge by this OpenShift release, with its Kubernetes release and its APIs
+    #[arg(long, value_name = "X.Y")]
+    openshift: Option<OpenShiftVersion>,
+    /// The cluster also has these APIs, such as monitoring.coreos.com/v1
+    #[arg(long, value_name = "GROUP/VERSION", value_delimiter = ',')]
+    api_versions: Vec<AddedApi>,
+    /// Report what OLM v1 would refuse
+    #[arg(long)]
+    olm_v1: bool,
+}
+
+impl TargetFlags {
+    /// Fails with a usage error if the flags describe no cluster that can exist.
+    pub fn target(&self) -> Result<Target, clap::Error> {
+        let implied = self.openshift.map(OpenShiftVersion::kubernetes);
+        if let (Some(openshift), Some(implied), Some(stated)) =
+            (self.openshift, implied, self.kube_version)
+            && implied != stated
+        {
+            let message = format!(
+                "OpenShift {openshift} is built on Kubernetes {implied}, not {stated}; leave out --kube-version\n"
+            );
+            return Err(clap::Error::raw(ErrorKind::ArgumentConflict, message));
+        }
+        Ok(Target {
+            kube_version: implied.or(self.kube_version),
+            openshift: self.openshift,
+            added_apis: self.api_versions.clone(),
+            olm_v1: self.olm_v1,
+        })
+    }
+}

@@ -1,0 +1,56 @@
+//! The cluster that a catalog is meant for, as far as the user has described it.
+
+use std::str::FromStr;
+
+use super::{Gvk, KubeVersion, OpenShiftVersion, is_dns_label, is_dns_subdomain};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Target {
+    /// It is always set if `openshift` is.
+    pub kube_version: Option<KubeVersion>,
+    pub openshift: Option<OpenShiftVersion>,
+    /// The APIs that add-ons have brought.
+    pub added_apis: Vec<AddedApi>,
+    /// Whether OLM v1 must be able to install too.
+    pub olm_v1: bool,
+}
+
+/// One version of an API group. If its kind is empty, it stands for all the kinds of that version.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct AddedApi(Gvk);
+
+/// A text does not name an API. The caller quotes the text, so the message does not.
+#[derive(Debug, thiserror::Error)]
+#[error("write GROUP/VERSION or GROUP/VERSION/KIND, such as monitoring.coreos.com/v1")]
+pub struct AddedApiError;
+
+impl Target {
+    /// Whether the user has said that the cluster has this API.
+    pub fn has_added(&self, api: &Gvk) -> bool {
+        self.added_apis.iter().any(|AddedApi(added)| {
+            (&added.group, &added.version) == (&api.group, &api.version)
+                && (added.kind.is_empty() || added.kind == api.kind)
+        })
+    }
+}
+
+impl FromStr for AddedApi {
+    type Err = AddedApiError;
+
+    /// Takes what Helm's flag of the same name takes, and so each line of `kubectl api-versions`.
+    fn from_str(text: &str) -> Result<Self, AddedApiError> {
+        let api = match text.trim().split('/').collect::<Vec<_>>()[..] {
+            ["v1"] => Gvk::new("", "v1", ""),
+            ["v1", kind] => Gvk::new("", "v1", kind),
+            [group, version] => Gvk::new(group, version, ""),
+            [group, version, kind] => Gvk::new(group, version, kind),
+            _ => return Err(AddedApiError),
+        };
+        let is_group_valid = api.group.is_empty() || is_dns_subdomain(&api.group);
+        if is_group_valid && is_dns_label(&api.version) {
+            Ok(Self(api))
+        } else {
+            Err(AddedApiError)
+        }
+    }
+}
