@@ -3,6 +3,7 @@
 //! Its interfaces are the `olmcat` command and the APIs that it serves. The library has one entry
 //! point, [`run`], so that everything behind it stays free to change.
 
+mod admission;
 mod api;
 mod catalog;
 mod check;

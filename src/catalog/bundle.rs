@@ -37,6 +37,8 @@ pub struct Bundle {
     pub origin: Origin,
     /// The annotations in its `metadata/` folder, if it was read from one.
     pub annotations: IndexMap<String, String>,
+    /// The place of those annotations. An index does not keep it.
+    pub annotations_origin: Option<Origin>,
     /// The rest of that folder, which is kept for pushing the bundle as an image.
     pub metadata_files: Vec<MetadataFile>,
     /// The labels of the image that it was read from, if no cluster can pull that image.
@@ -76,6 +78,7 @@ impl Bundle {
             extra: Extra::new(),
             origin,
             annotations: IndexMap::new(),
+            annotations_origin: None,
             metadata_files: Vec::new(),
             labels: IndexMap::new(),
             manifests: Vec::new(),
@@ -101,6 +104,12 @@ impl Bundle {
         } else {
             Payload::None
         }
+    }
+
+    /// Its manifest of this kind and name.
+    pub fn object(&self, kind: &str, name: &str) -> Option<&Manifest> {
+        let mut manifests = self.manifests.iter();
+        manifests.find(|manifest| manifest.kind() == kind && manifest.name() == name)
     }
 
     pub fn crds(&self) -> impl Iterator<Item = &Manifest> {
@@ -131,6 +140,14 @@ impl Bundle {
             self.origin.clone()
         } else {
             property.origin.clone()
+        }
+    }
+
+    /// Where one of its annotations is stated, or else the bundle's own place.
+    pub fn origin_of_annotation(&self, key: &str) -> Origin {
+        match &self.annotations_origin {
+            Some(annotations) => annotations.at(format!("/{key}")),
+            None => self.origin.clone(),
         }
     }
 

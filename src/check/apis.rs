@@ -4,7 +4,8 @@ use super::BundleCheck;
 use crate::{
     catalog::typed_version,
     finding::{Code, Finding},
-    kube::{KubeVersion, Manifest, release},
+    json::located,
+    kube::{Csv, Gvk, KubeVersion, Manifest, apis::Absence, kinds, release},
 };
 
 const MIN_KUBE_VERSION: &str = "/spec/minKubeVersion";
@@ -57,9 +58,10 @@ fn api_version(
         .next()
         .filter(|_| !stated.is_empty())?;
     let holder = format!("{} holds a {kind} of {stated}", check.bundle.name);
+    // OLM v0 creates RBAC objects as v1, whatever version they state.
+    let is_converted = kinds::is_rbac(kind) && !check.options.target.olm_v1;
     let Some(own) = release::lifetimes(kind).find(|known| known.api_version == stated) else {
-        // OLM creates RBAC objects through typed clients, whatever version they state.
-        let make = if kind.contains("Role") {
+        let make = if is_converted {
             Finding::warning
         } else {
             Finding::error
@@ -73,6 +75,7 @@ fn api_version(
         );
     };
     let finding = match (check.options.target.kube_version, own.removed) {
+        _ if is_converted => return None,
         (Some(target), _) if own.includes(target) => return None,
         (Some(target), _) if target < own.since => Finding::error(
             Code::ApiNotServed,
@@ -114,4 +117,75 @@ fn api_version(
         ),
         None => "this kind needs a later cluster".to_owned(),
     }))
+}
+
+/// Checks the APIs that the bundle needs from the cluster, and that [`check`] has no releases for.
+pub fn check_add_ons(check: &mut BundleCheck, csv: &Csv) {
+    let name = &check.bundle.name;
+    for manifest in &check.bundle.manifests {
+        let kind = manifest.kind();
+        if kinds::is_from_add_on(kind) && !manifest.api_version().is_empty() {
+            let api = Gvk::of_object(manifest.api_version(), kind);
+            let need = format!("{name} holds a {kind} of {}", manifest.api_version());
+            if let Some(finding) = absent_api(check, &api, &need, "the install fails") {
+                check.report_in(manifest, "/apiVersion", finding);
+            }
+        }
+    }
+    for (pointer, api) in located("/spec/nativeAPIs", &csv.spec.native_apis) {
+        let need = format!("{name} requires the native API {api}");
+        if !check.csv_has_wrong_type_in(&pointer)
+            && let Some(finding) = absent_api(check, api, &need, "the CSV stays Pending")
+        {
+            check.report_in_csv(pointer, finding);
+        }
+    }
+}
+
+/// `need` starts the message, and `effect` ends it.
+fn absent_api(check: &BundleCheck, api: &Gvk, need: &str, effect: &str) -> Option<Finding> {
+    let target = &check.options.target;
+    let is_named = target.kube_version.is_some();
+    let mut resolved = check
+        .bundle
+        .provided_apis()
+        .chain(check.bundle.required_apis());
+    let (finding, help) = match target.absence_of(api)? {
+        // OLM installs a provider of the group first, which brings its other kinds too.
+        Absence::AddOn if resolved.any(|other| other.group == api.group) => return None,
+        Absence::AddOn if !is_named && !check.options.notes => return None,
+        Absence::AddOn => {
+            let message = format!("{need}, which only an add-on brings; without that {effect}");
+            let make = if is_named {
+                Finding::warning
+            } else {
+                Finding::note
+            };
+            let help = format!(
+                "require the API in metadata/dependencies.yaml, or remove it; if the cluster has it, add --api-versions {}/{}",
+                api.group, api.version
+            );
+            (make(Code::ApiNotServed, message), help)
+        }
+        Absence::Release(cause) => {
+            let message = format!("{need}, {cause}; without it {effect}");
+            let make = if is_named {
+                Finding::error
+            } else {
+                Finding::warning
+            };
+            (
+                make(Code::ApiNotServed, message),
+                "use a version that the cluster serves".to_owned(),
+            )
+        }
+        Absence::NoSuchGroup => {
+            let message = format!("{need}, whose group no cluster can have, so {effect}");
+            (
+                Finding::error(Code::ApiNotServed, message),
+                "correct the group; that of the core API is \"\"".to_owned(),
+            )
+        }
+    };
+    Some(finding.help(help))
 }

@@ -1,11 +1,12 @@
 //! One bundle while the rules look at it, and the findings that they have reported.
 
-use super::Options;
+use super::{Options, dropped_keys};
 use crate::{
+    admission::{ApiServer, Refusal, Verdict},
     catalog::{Bundle, Package, Payload},
-    finding::{Finding, ObjectRef},
+    finding::{Code, Finding, ObjectRef},
     json::{Decoded, Json},
-    kube::{Csv, Manifest, kinds},
+    kube::{Csv, KubeVersion, Manifest, kinds},
 };
 
 pub struct BundleCheck<'a> {
@@ -51,6 +52,64 @@ impl<'a> BundleCheck<'a> {
         self.bundle.payload() == Payload::Objects
     }
 
+    /// The model of the cluster that the bundle is meant for.
+    pub fn api_server(&self) -> ApiServer {
+        ApiServer {
+            release: self
+                .options
+                .target
+                .kube_version
+                .unwrap_or(KubeVersion::NEWEST),
+            is_thorough: self.options.deep,
+        }
+    }
+
+    /// The start of a message, such as `the Role reader in etcd.v1.0.0`.
+    pub fn describe(&self, manifest: &Manifest) -> String {
+        let kind = if manifest.is_crd() {
+            "CRD"
+        } else {
+            manifest.kind()
+        };
+        format!("the {kind} {} in {}", manifest.name(), self.bundle.name)
+    }
+
+    /// Reports what a cluster does with one of the bundle's objects.
+    pub fn report_verdict(&mut self, manifest: &Manifest, code: Code, verdict: &Verdict) {
+        for refusal in &verdict.refusals {
+            let finding = refused(code.clone(), &self.describe(manifest), refusal);
+            self.report_in(manifest, &refusal.pointer, finding);
+        }
+        if self.options.deep {
+            dropped_keys::report(self, manifest, &verdict.dropped);
+        }
+    }
+
+    /// Reports why a cluster refuses the `subject` that OLM makes of the part of the CSV at `base`.
+    pub fn report_refusals(
+        &mut self,
+        base: &str,
+        subject: &str,
+        code: Code,
+        refusals: Vec<Refusal>,
+    ) {
+        let subject = format!("{subject} of {}", self.bundle.name);
+        let faults = self.decoded_csv.map_or(&[][..], |csv| &csv.faults);
+        for refusal in refusals
+            .iter()
+            .filter(|found| !found.follows_from(faults, base))
+        {
+            let finding = refused(code.clone(), &subject, refusal);
+            self.report_in_csv(format!("{base}{}", refusal.pointer), finding);
+        }
+    }
+
+    /// Whether a rule has already said something about this place.
+    pub fn has_reported(&self, manifest: &Manifest, pointer: &str) -> bool {
+        let place = Some(manifest.origin.at(pointer));
+        self.findings.iter().any(|finding| finding.origin == place)
+    }
+
     /// Reports a finding that already has its place.
     pub fn report(&mut self, finding: Finding) {
         self.findings.push(finding.in_bundle(&self.bundle.name));
@@ -76,4 +135,10 @@ impl<'a> BundleCheck<'a> {
     pub fn finish(self) -> Vec<Finding> {
         self.findings
     }
+}
+
+fn refused(code: Code, subject: &str, refusal: &Refusal) -> Finding {
+    let message = format!("a cluster refuses {subject}: {}", refusal.problem);
+    let help = refusal.help.as_deref();
+    Finding::error(code, message).help(help.unwrap_or("correct it, or the install fails"))
 }

@@ -1,28 +1,35 @@
 //! A bundle's CRDs must be valid, and must be the ones that its CSV owns.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 
 use super::BundleCheck;
 use crate::{
+    admission::Verdict,
     finding::{Code, Finding},
     json::{Decoded, located},
-    kube::{
-        Crd, Csv, Manifest,
-        crd::{self, Version},
-        is_dns_label, is_dns_subdomain,
-    },
+    kube::{Crd, Csv, Manifest},
     wording,
 };
 
 const VERSIONS: &str = "/spec/versions";
 const OWNED: &str = "/spec/customresourcedefinitions/owned";
 
-pub fn check(check: &mut BundleCheck) {
+/// The verdict on each distinct CRD of a package, whose versions often share one.
+pub type Verdicts = HashMap<blake3::Hash, Verdict>;
+
+pub fn check(check: &mut BundleCheck, verdicts: &mut Verdicts) {
     for manifest in check.bundle.crds() {
-        let is_valid = check_validity(check, manifest);
-        if is_valid && let Some(csv) = check.csv() {
+        let known = verdicts.entry(manifest.json.digest());
+        let verdict = known.or_insert_with(|| check.api_server().crd(manifest));
+        check.report_verdict(manifest, Code::InvalidCrd, verdict);
+        if verdict.refusals.is_empty()
+            && let Some(csv) = check.csv()
+        {
             check_is_owned(check, csv, manifest);
         }
+    }
+    if check.options.deep {
+        check_names_are_free(check);
     }
     if let Some(csv) = check.csv()
         && check.has_all_objects()
@@ -31,121 +38,46 @@ pub fn check(check: &mut BundleCheck) {
     }
 }
 
-/// Reports what a cluster would refuse the CRD for, and returns whether there was nothing.
-fn check_validity(check: &mut BundleCheck, manifest: &Manifest) -> bool {
-    let decoded = manifest.as_crd();
-    let invalid = |problem: &dyn std::fmt::Display| {
-        let message = format!(
-            "a cluster refuses the CRD {} of {}: {problem}",
-            manifest.name(),
-            check.bundle.name
-        );
-        Finding::error(Code::InvalidCrd, message)
-    };
-    let mut found = Vec::new();
-    for fault in &decoded.faults {
-        found.push((fault.pointer.as_str(), invalid(fault).help(fault.help())));
-    }
-    let is_v1 = manifest.api_version() == crd::V1;
-    let mut problems = name_problems(decoded, is_v1);
-    problems.extend(version_problems(decoded, is_v1));
-    for (pointer, problem) in problems {
-        if !decoded.has_wrong_type(pointer) {
-            let help = "correct the CRD; `kubectl apply --dry-run=server` checks it in full";
-            found.push((pointer, invalid(&problem).help(help)));
+/// A cluster stores a CRD with a name that another one of its group has, but never serves it.
+fn check_names_are_free(check: &mut BundleCheck) {
+    let mut owners = HashMap::new();
+    for manifest in check.bundle.crds() {
+        let spec = &manifest.as_crd().value.spec;
+        let names = &spec.names;
+        let singular = names
+            .singular
+            .clone()
+            .unwrap_or_else(|| names.kind.to_lowercase());
+        let list_kind = names
+            .list_kind
+            .clone()
+            .unwrap_or_else(|| format!("{}List", names.kind));
+        let mut claimed = vec![
+            names.kind.clone(),
+            list_kind,
+            names.plural.clone(),
+            singular,
+        ];
+        claimed.extend(names.short_names.iter().flatten().cloned());
+        let clash = claimed.into_iter().find_map(|name| {
+            let owner = *owners
+                .entry((&spec.group, name.clone()))
+                .or_insert(manifest.name());
+            (owner != manifest.name() && !name.is_empty()).then_some((name, owner))
+        });
+        if let Some((name, owner)) = clash {
+            let message = format!(
+                "{} takes the name {name}, which {owner} has too, so a cluster serves only one of them and the install never ends",
+                check.describe(manifest)
+            );
+            let help = "give each CRD of a group its own kind, plural, singular and short names";
+            check.report_in(
+                manifest,
+                "/spec/names",
+                Finding::error(Code::InvalidCrd, message).help(help),
+            );
         }
     }
-    let is_valid = found.is_empty();
-    for (pointer, finding) in found {
-        check.report_in(manifest, pointer, finding);
-    }
-    is_valid
-}
-
-/// A JSON pointer into a CRD, and what Kubernetes' own validation finds wrong there.
-type Problem = (&'static str, String);
-
-fn name_problems(decoded: &Decoded<Crd>, is_v1: bool) -> Vec<Problem> {
-    let crd = &decoded.value;
-    let spec = &crd.spec;
-    let group = &spec.group;
-    let mut problems = Vec::new();
-    if !group.contains('.') || !is_dns_subdomain(group) {
-        let problem = format!("its group, {group:?}, is not a domain with a dot");
-        problems.push(("/spec/group", problem));
-    }
-    let has_plural = is_dns_label(&spec.names.plural);
-    let lacks_plural = !has_plural && !decoded.has_wrong_type("/spec/names/plural");
-    let lacks_kind = spec.names.kind.is_empty() && !decoded.has_wrong_type("/spec/names/kind");
-    if lacks_plural || lacks_kind {
-        let problem = "it needs a kind and a lower-case plural".to_owned();
-        problems.push(("/spec/names", problem));
-    }
-    // The right name is not known until both of its parts are valid.
-    let name = format!("{}.{group}", spec.names.plural);
-    if problems.is_empty() && has_plural && crd.metadata.name.as_ref() != Some(&name) {
-        problems.push(("/metadata/name", format!("its name must be {name}")));
-    }
-    let is_scope_defaulted = !is_v1 && spec.scope.is_empty();
-    if !matches!(&*spec.scope, "Namespaced" | "Cluster") && !is_scope_defaulted {
-        let problem = "its scope must be Namespaced or Cluster".to_owned();
-        problems.push(("/spec/scope", problem));
-    }
-    if is_v1 && crd::is_protected(group) && !crd.is_approved() {
-        let problem = format!(
-            "a group under k8s.io needs the annotation {}",
-            crd::APPROVAL
-        );
-        problems.push(("/spec/group", problem));
-    }
-    problems
-}
-
-fn version_problems(decoded: &Decoded<Crd>, is_v1: bool) -> Vec<Problem> {
-    let crd = &decoded.value;
-    let spec = &crd.spec;
-    let versions = crd.versions();
-    let mut problems = Vec::new();
-    let stored = versions.iter().filter(|version| version.storage).count();
-    let is_count_wrong =
-        stored > 1 || (stored == 0 && !has_wrong_type_in_versions(decoded, "storage"));
-    if is_count_wrong || (is_v1 && spec.versions.is_empty()) {
-        let problem = "`versions` must hold exactly one with `storage: true`".to_owned();
-        problems.push((VERSIONS, problem));
-    }
-    let mut seen = HashSet::new();
-    for (pointer, Version { name, .. }) in located(VERSIONS, &versions) {
-        if decoded.has_wrong_type(&format!("{pointer}/name")) {
-            continue;
-        }
-        if !seen.insert(name) {
-            problems.push((VERSIONS, format!("it lists version {name} twice")));
-        } else if !is_dns_label(name) || !name.starts_with(char::is_alphabetic) {
-            problems.push((
-                VERSIONS,
-                format!("{name:?} is not a version name such as v1alpha1"),
-            ));
-        }
-    }
-    let lacks_schema = |(pointer, version): (String, &Version)| {
-        !version.has_schema() && !decoded.has_wrong_type_in(&format!("{pointer}/schema"))
-    };
-    if is_v1 && located(VERSIONS, &spec.versions).any(lacks_schema) {
-        let problem = "in apiextensions.k8s.io/v1 each version needs a schema".to_owned();
-        problems.push((VERSIONS, problem));
-    }
-    if is_v1 && spec.preserve_unknown_fields {
-        let problem = "in apiextensions.k8s.io/v1 preserveUnknownFields belongs in the schema";
-        problems.push(("/spec/preserveUnknownFields", problem.to_owned()));
-    }
-    if !is_v1
-        && let (Some(version), Some(first)) = (&spec.version, spec.versions.first())
-        && *version != first.name
-    {
-        let problem = "`version` must be the first of `versions`".to_owned();
-        problems.push(("/spec/version", problem));
-    }
-    problems
 }
 
 /// Whether this key of some version has the wrong type.
@@ -201,6 +133,12 @@ fn check_owned_are_present(check: &mut BundleCheck, csv: &Csv) {
             );
             let help = format!("own a version that it serves: {}", wording::list(served));
             (pointer + "/version", message, help)
+        } else if let Some(kind) = other_kind(named[0], &owned.kind) {
+            let message = format!(
+                "{} owns the kind {:?} of {name}, but the CRD defines {kind}, so opm refuses the bundle",
+                bundle.name, owned.kind
+            );
+            (pointer + "/kind", message, format!("write {kind}"))
         } else {
             continue;
         };
@@ -211,4 +149,10 @@ fn check_owned_are_present(check: &mut BundleCheck, csv: &Csv) {
             );
         }
     }
+}
+
+/// The kind that the CRD defines, if it defines one and that is not the `owned` one.
+fn other_kind<'a>(crd: &'a Manifest, owned: &str) -> Option<&'a str> {
+    let kind = &crd.as_crd().value.spec.names.kind;
+    (!kind.is_empty() && kind != owned).then_some(kind)
 }

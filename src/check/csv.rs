@@ -1,13 +1,16 @@
 //! The CSV's own fields and annotations.
 
+use std::collections::HashSet;
+
 use serde::de::IgnoredAny;
 
 use super::BundleCheck;
 use crate::{
     catalog::{from_csv, property::Written},
     finding::{Code, Finding},
-    json::{self, pointer_segment},
+    json::{self, located, pointer_segment},
     kube::{Csv, csv},
+    wording,
 };
 
 /// The annotations that OLM reads or writes.
@@ -66,15 +69,53 @@ fn api_version(check: &mut BundleCheck, csv: &Csv) {
     }
 }
 
+/// Checks the CSV as the API server does when OLM creates it, and the RBAC that OLM makes of it.
+pub fn check_as_object(check: &mut BundleCheck, csv: &Csv) {
+    // The metadata that stands in for a CSV lacks most of what is judged here.
+    if check.bundle.csv().is_some() {
+        let refusals = check.api_server().csv(csv);
+        check.report_refusals("", "the CSV", Code::InvalidCsv, refusals);
+    }
+}
+
 fn install_modes(check: &mut BundleCheck, csv: &Csv) {
     const PLACE: &str = "/spec/installModes";
+    const KNOWN: [&str; 4] = [
+        "OwnNamespace",
+        "SingleNamespace",
+        "MultiNamespace",
+        "AllNamespaces",
+    ];
+    let name = &check.bundle.name;
+    let modes = &csv.spec.install_modes;
     // The metadata that stands in for a CSV may leave the modes out.
-    let are_known = check.bundle.csv().is_some() || !csv.spec.install_modes.is_empty();
-    if are_known && csv.install_modes().is_empty() && !check.csv_has_wrong_type_in(PLACE) {
-        let message = format!(
-            "{} supports no install mode, so it fails in every OperatorGroup",
-            check.bundle.name
-        );
+    let are_stated = check.bundle.csv().is_some() || !modes.is_empty();
+    if !are_stated || check.csv_has_wrong_type_in(PLACE) {
+        return;
+    }
+    let mut seen = HashSet::new();
+    for (pointer, mode) in located(PLACE, modes) {
+        let kind = &mode.name;
+        let finding = if !seen.insert(kind) {
+            let message = format!(
+                "{name} lists the install mode {kind} twice, so it fails in every OperatorGroup"
+            );
+            Finding::error(Code::UnsupportedInstallMode, message).help("keep one")
+        } else if mode.supported && !KNOWN.contains(&&**kind) {
+            let message = format!(
+                "OLM ignores the install mode {kind:?} of {name}{}",
+                wording::hint(kind, KNOWN)
+            );
+            Finding::warning(Code::MisspeltKey, message)
+                .help(format!("write {}", wording::alternatives(&KNOWN)))
+        } else {
+            continue;
+        };
+        check.report_in_csv(pointer + "/type", finding);
+    }
+    if !csv.install_modes().iter().any(|mode| KNOWN.contains(mode)) {
+        let message =
+            format!("{name} supports no install mode, so it fails in every OperatorGroup");
         let help =
             "add to spec.installModes, for example `- {type: AllNamespaces, supported: true}`";
         let finding = Finding::error(Code::UnsupportedInstallMode, message).help(help);
@@ -96,7 +137,7 @@ fn unknown_keys<'a>(check: &BundleCheck<'a>, place: &str) -> Vec<&'a str> {
         .into_iter()
         .flat_map(|csv| &csv.unknown_keys);
     pointers
-        .filter_map(|pointer| pointer.rsplit_once('/'))
+        .filter_map(|key| key.pointer.rsplit_once('/'))
         .filter(|(parent, _)| parent.eq_ignore_ascii_case(place))
         .map(|(_, key)| key)
         .collect()

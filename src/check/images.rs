@@ -1,11 +1,14 @@
 //! Image references, in the grammar of Docker's `reference` package.
 
+use std::collections::HashSet;
+
 use indexmap::IndexSet;
 
 use super::BundleCheck;
 use crate::{
     catalog::Format,
     finding::{Code, Finding},
+    json::located,
     kube::{Csv, is_dns_subdomain},
 };
 
@@ -127,6 +130,52 @@ pub fn check(check: &mut BundleCheck) {
     if let Some(csv) = check.csv() {
         check_empty_images(check, csv);
     }
+}
+
+/// Looks for the images that the operator is told to run, which a mirror copies only if they are listed.
+pub fn check_operands(check: &mut BundleCheck, csv: &Csv) {
+    let bundle = check.bundle;
+    let claims_to_work_offline =
+        csv.annotation("features.operators.openshift.io/disconnected") == Some("true");
+    if !claims_to_work_offline && !check.options.notes {
+        return;
+    }
+    let mut listed: HashSet<&str> = bundle
+        .related_images
+        .iter()
+        .map(|related| &*related.image)
+        .collect();
+    for (pointer, container) in csv.containers() {
+        let variables = located(format!("{pointer}/env"), container.env.iter().flatten());
+        let variables =
+            variables.filter_map(|(place, variable)| Some((place, variable.value.as_deref()?)));
+        let arguments = located(format!("{pointer}/args"), container.args.iter().flatten());
+        let arguments =
+            arguments.filter_map(|(place, text)| Some((place, text.rsplit('=').next()?)));
+        for (place, image) in variables.chain(arguments) {
+            if is_surely_an_image(image) && listed.insert(image) {
+                let message = format!(
+                    "{} passes the image {image} to its operator, but does not list it, so mirrors will miss it",
+                    bundle.name
+                );
+                let make = if claims_to_work_offline {
+                    Finding::warning
+                } else {
+                    Finding::note
+                };
+                check.report_in_csv(
+                    place,
+                    make(Code::UnlistedImage, message).help("add it to spec.relatedImages"),
+                );
+            }
+        }
+    }
+}
+
+/// A word is a valid reference too, so this asks for a registry, and for a tag or a digest.
+fn is_surely_an_image(text: &str) -> bool {
+    let is_whole = |(host, path): (&str, &str)| host.contains('.') && path.contains(':');
+    text.split_once('/').is_some_and(is_whole) && image_fault(text).is_none()
 }
 
 /// Reports a finding at the first place that names the image.

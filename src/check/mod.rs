@@ -9,13 +9,17 @@ mod bundle_check;
 mod crds;
 mod csv;
 mod dependencies;
+mod dropped_keys;
 mod edges;
 mod images;
 mod names;
 mod objects;
 mod olm_v1;
+mod openshift;
 mod practice;
 mod presentation;
+mod references;
+mod rights;
 mod size;
 mod webhooks;
 mod workloads;
@@ -56,7 +60,6 @@ const BUNDLE_RULES: &[fn(&mut BundleCheck)] = &[
     size::check,
     objects::check,
     apis::check,
-    crds::check,
 ];
 
 /// These run for each bundle that has a CSV, or the metadata to make one from.
@@ -67,6 +70,18 @@ const CSV_RULES: &[fn(&mut BundleCheck, &Csv)] = &[
     olm_v1::check,
     presentation::check,
     practice::check,
+];
+
+/// These run for the same bundles, but only in a deep check.
+const DEEP_RULES: &[fn(&mut BundleCheck, &Csv)] = &[
+    csv::check_as_object,
+    webhooks::check_configurations,
+    apis::check_add_ons,
+    dropped_keys::check_csv,
+    images::check_operands,
+    openshift::check,
+    references::check,
+    rights::check,
 ];
 
 /// Every finding about a settled package, its unserved channels and bundles included.
@@ -80,6 +95,7 @@ pub fn package(package: &Package, options: &Options) -> Vec<Finding> {
         .iter()
         .filter_map(|channel| Some(&*channel.graph().head()?.name))
         .collect();
+    let mut crd_verdicts = crds::Verdicts::default();
     for bundle in package.all_bundles() {
         // Making a CSV from every bundle's metadata would slow each start, and OLM shows only heads.
         let is_csv_wanted = bundle.csv().is_some()
@@ -90,8 +106,10 @@ pub fn package(package: &Package, options: &Options) -> Vec<Finding> {
         for rule in BUNDLE_RULES {
             rule(&mut check);
         }
+        crds::check(&mut check, &mut crd_verdicts);
         if let Some(csv) = check.csv() {
-            for rule in CSV_RULES {
+            let deep_rules = if options.deep { DEEP_RULES } else { &[] };
+            for rule in CSV_RULES.iter().chain(deep_rules) {
                 rule(&mut check, csv);
             }
         }

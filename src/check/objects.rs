@@ -6,7 +6,6 @@ use k8s_openapi::{
     api::{policy::v1::PodDisruptionBudget, rbac::v1::PolicyRule, scheduling::v1::PriorityClass},
     apimachinery::pkg::util::intstr::IntOrString,
 };
-use serde::de::DeserializeOwned;
 
 use super::BundleCheck;
 use crate::{
@@ -51,6 +50,10 @@ pub fn check(check: &mut BundleCheck) {
         } else if let Some(first) = seen.insert((kind, manifest.name()), manifest) {
             report_duplicate(check, manifest, first);
         }
+        if check.options.deep && !manifest.is_crd() && manifest.identity_fault().is_none() {
+            let verdict = check.api_server().object(manifest);
+            check.report_verdict(manifest, Code::InvalidObject, &verdict);
+        }
         match kind {
             "PodDisruptionBudget" => check_budget(check, manifest),
             "PriorityClass" => check_priority(check, manifest),
@@ -59,16 +62,6 @@ pub fn check(check: &mut BundleCheck) {
             _ => {}
         }
     }
-}
-
-/// The start of a message, such as `the Role reader in etcd.v1.0.0`.
-fn describe(check: &BundleCheck, manifest: &Manifest) -> String {
-    format!(
-        "the {} {} in {}",
-        manifest.kind(),
-        manifest.name(),
-        check.bundle.name
-    )
 }
 
 fn report_uninstallable(check: &mut BundleCheck, manifest: &Manifest) {
@@ -122,7 +115,7 @@ fn report_versionless(check: &mut BundleCheck, manifest: &Manifest) {
     // OLM v0 has typed clients for these, and so needs only the kind.
     let has_typed_client = kind.contains("Role")
         || ["ConfigMap", "Secret", "Service", "ServiceAccount"].contains(&kind);
-    let problem = format!("{} has no apiVersion", describe(check, manifest));
+    let problem = format!("{} has no apiVersion", check.describe(manifest));
     let finding = if has_typed_client {
         Finding::warning(
             Code::InvalidObject,
@@ -149,25 +142,6 @@ fn report_duplicate(check: &mut BundleCheck, manifest: &Manifest, first: &Manife
     check.report_in(manifest, "/metadata/name", finding);
 }
 
-/// The manifest as a `T`. Each of its values that has the wrong type is reported.
-fn view<'m, T>(check: &mut BundleCheck, manifest: &'m Manifest) -> &'m T
-where
-    T: DeserializeOwned + Default + Send + Sync + 'static,
-{
-    let decoded = manifest.json.view::<T>();
-    // Another rule judges the API version, of which `T` knows only the latest.
-    for fault in decoded
-        .faults
-        .iter()
-        .filter(|fault| fault.pointer != "/apiVersion")
-    {
-        let message = format!("a cluster refuses {}: {fault}", describe(check, manifest));
-        let finding = Finding::error(Code::InvalidObject, message).help(fault.help());
-        check.report_in(manifest, &fault.pointer, finding);
-    }
-    &decoded.value
-}
-
 /// Reports an object that installs, and then gets in the cluster's way.
 fn report_risk(
     check: &mut BundleCheck,
@@ -176,7 +150,7 @@ fn report_risk(
     problem: &str,
     help: &str,
 ) {
-    let message = format!("{} {problem}", describe(check, manifest));
+    let message = format!("{} {problem}", check.describe(manifest));
     check.report_in(
         manifest,
         pointer,
@@ -185,7 +159,7 @@ fn report_risk(
 }
 
 fn check_budget(check: &mut BundleCheck, manifest: &Manifest) {
-    let Some(spec) = &view::<PodDisruptionBudget>(check, manifest).spec else {
+    let Some(spec) = &manifest.json.view::<PodDisruptionBudget>().value.spec else {
         return;
     };
     let pointer = match (&spec.max_unavailable, &spec.min_available) {
@@ -205,7 +179,7 @@ fn check_budget(check: &mut BundleCheck, manifest: &Manifest) {
 }
 
 fn check_priority(check: &mut BundleCheck, manifest: &Manifest) {
-    if view::<PriorityClass>(check, manifest).global_default == Some(true) {
+    if manifest.json.view::<PriorityClass>().value.global_default == Some(true) {
         let problem = "changes the priority of every pod in the cluster";
         report_risk(
             check,
@@ -218,7 +192,10 @@ fn check_priority(check: &mut BundleCheck, manifest: &Manifest) {
 }
 
 fn check_role(check: &mut BundleCheck, manifest: &Manifest) {
-    if view::<Role>(check, manifest)
+    if manifest
+        .json
+        .view::<Role>()
+        .value
         .rules
         .iter()
         .any(changes_default_scc)

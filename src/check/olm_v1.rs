@@ -93,10 +93,25 @@ fn check_webhooks(check: &mut BundleCheck, csv: &Csv) {
             let help = "remove that group from its rules";
             check.report_in_csv(&pointer, refused(bundle, reason, help));
         }
+        let mut resources = webhook
+            .rules
+            .iter()
+            .flat_map(|rule| rule.resources.iter().flatten());
+        if webhook
+            .groups()
+            .any(|group| group == "admissionregistration.k8s.io")
+            && resources.any(|name| name.contains("webhookconfiguration"))
+        {
+            let reason = "a webhook covers webhook configurations";
+            check.report_in_csv(
+                &pointer,
+                refused(bundle, reason, "remove them from its rules"),
+            );
+        }
         for name in &webhook.conversion_crds {
-            let keeps_unknown_fields = bundle
-                .crds()
-                .any(|crd| crd.name() == name && crd.as_crd().value.spec.preserve_unknown_fields);
+            let keeps_unknown_fields = bundle.crds().any(|crd| {
+                crd.name() == name && crd.as_crd().value.spec.preserve_unknown_fields == Some(true)
+            });
             if !csv.owns_crd(name) || !converted.insert(name) || keeps_unknown_fields {
                 let reason = format!("the conversion webhook for {name} is not allowed");
                 let help = "a converted CRD must be owned, claimed once, and without preserveUnknownFields";

@@ -100,7 +100,7 @@ fn check_permissions(check: &mut BundleCheck, csv: &Csv) {
 /// The JSON pointer of the first permission that lets the operator create the resource.
 fn permission_to_create(csv: &Csv, group: &str, resource: &str) -> Option<String> {
     let (pointer, _) = csv.permissions().find(|(_, permission)| {
-        let mut rules = permission.rules.iter();
+        let mut rules = permission.rules().iter();
         rules.any(|rule| grants(rule, group, resource, &["create"]))
     })?;
     Some(pointer)

@@ -9,7 +9,7 @@ use crate::{
     finding::{Code, Finding},
     json::{self, located},
     kube::{
-        Csv,
+        Csv, Gvk,
         csv::{self, Icon},
     },
 };
@@ -159,8 +159,9 @@ fn check_annotations(check: &mut BundleCheck, csv: &Csv) {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 struct Example {
+    api_version: String,
     kind: String,
 }
 
@@ -197,6 +198,28 @@ fn check_examples(check: &mut BundleCheck, csv: &Csv) {
             PLACE,
             &problem,
             "own that API, or remove the example",
+        );
+    }
+    let is_provided = |example: &Example| {
+        let api = Gvk::of_object(&example.api_version, &example.kind);
+        check
+            .bundle
+            .provided_apis()
+            .any(|provided| *provided == api)
+    };
+    let mut of_owned_kinds = examples
+        .iter()
+        .filter(|example| owned.contains(&&example.kind));
+    if let Some(example) = of_owned_kinds.find(|example| !is_provided(example)) {
+        let problem = format!(
+            "shows an example of {} with the apiVersion {:?}, which it does not provide",
+            example.kind, example.api_version
+        );
+        note(
+            check,
+            PLACE,
+            &problem,
+            "give the example the group and a version of its CRD",
         );
     }
     if let Some(kind) = owned.iter().find(|kind| !shown.contains(kind)) {

@@ -1,13 +1,17 @@
 //! The Deployments that a CSV runs.
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use std::{borrow::Cow, collections::HashSet};
 
 use super::BundleCheck;
 use crate::{
     finding::{Code, Finding},
-    kube::{Csv, csv::Deployment, is_dns_subdomain},
+    install::under_olm_v0,
+    json::located,
+    kube::{Csv, csv::Deployment},
+    wording,
 };
 
+const API_SERVICES: &str = "/spec/apiservicedefinitions/owned";
 const DEPLOYMENTS: &str = "/spec/install/spec/deployments";
 const STRATEGY: &str = "/spec/install/strategy";
 
@@ -33,54 +37,52 @@ pub fn check(check: &mut BundleCheck, csv: &Csv) {
             Finding::error(Code::InvalidCsv, message).help("write `strategy: deployment`");
         check.report_in_csv(STRATEGY, finding);
     }
+    let mut names = HashSet::new();
     for (pointer, deployment) in csv.deployments() {
-        check_validity(check, &pointer, deployment);
+        // The certificates that OLM adds matter only to the thorough rules.
+        let created = if check.options.deep {
+            under_olm_v0(csv, deployment)
+        } else {
+            Cow::Borrowed(deployment)
+        };
+        let subject = format!("the deployment {:?}", deployment.name);
+        let refusals = check.api_server().deployment(&created);
+        check.report_refusals(&pointer, &subject, Code::InvalidCsv, refusals);
         check_account(check, csv, &pointer, deployment);
-    }
-}
-
-fn check_validity(check: &mut BundleCheck, pointer: &str, deployment: &Deployment) {
-    let has_wrong_type = |place: &str| check.csv_has_wrong_type_in(&format!("{pointer}{place}"));
-    let mut problems = Vec::new();
-    if !is_dns_subdomain(&deployment.name) && !has_wrong_type("/name") {
-        let problem = "its name must be lower-case letters, digits, `-` and `.`";
-        problems.push(("/name", problem.to_owned()));
-    }
-    if deployment.pod().is_none_or(|pod| pod.containers.is_empty())
-        && !has_wrong_type("/spec/template/spec/containers")
-    {
-        problems.push(("/spec/template/spec", "it has no container".to_owned()));
-    }
-    if !has_wrong_type("/spec/selector") {
-        if deployment.spec.selector == LabelSelector::default() {
-            problems.push(("/spec", "it has no selector".to_owned()));
-        } else if let Some(key) = unmatched_label(deployment)
-            && !has_wrong_type("/spec/template/metadata/labels")
-        {
-            let problem = format!(
-                "its selector asks for the label {key}, which its pods do not have with that value"
-            );
-            problems.push(("/spec/selector", problem));
+        if !deployment.name.is_empty() && !names.insert(&deployment.name) {
+            report_repeated(check, &pointer, deployment);
         }
     }
-    for (place, problem) in problems {
-        let message = format!(
-            "a cluster refuses the deployment {:?} of {}: {problem}",
-            deployment.name, check.bundle.name
-        );
-        let finding = Finding::error(Code::InvalidCsv, message).help("correct the deployment");
-        check.report_in_csv(format!("{pointer}{place}"), finding);
+    check_api_services(check, csv);
+}
+
+/// The API server can reach an owned API only through one of the CSV's deployments.
+fn check_api_services(check: &mut BundleCheck, csv: &Csv) {
+    let names: Vec<&str> = csv.deployments().map(|(_, found)| &*found.name).collect();
+    for (pointer, service) in located(API_SERVICES, &csv.spec.api_services.owned) {
+        let place = format!("{pointer}/deploymentName");
+        let is_unclear =
+            check.csv_has_wrong_type_in(&place) || check.csv_has_wrong_type_in(DEPLOYMENTS);
+        if !is_unclear && !names.contains(&&*service.deployment_name) {
+            let message = format!(
+                "the API {} of {} is served by the deployment {:?}, which the CSV lacks, so it stays Pending",
+                service.api(),
+                check.bundle.name,
+                service.deployment_name
+            );
+            let help = format!("set deploymentName to one of: {}", wording::list(&names));
+            check.report_in_csv(place, Finding::error(Code::InvalidCsv, message).help(help));
+        }
     }
 }
 
-/// The first label that the selector asks for and the pods lack.
-fn unmatched_label(deployment: &Deployment) -> Option<&str> {
-    let pod_metadata = deployment.spec.template.metadata.as_ref();
-    let pod_labels = pod_metadata.and_then(|metadata| metadata.labels.as_ref());
-    let mut wanted = deployment.spec.selector.match_labels.iter().flatten();
-    let (key, _) = wanted
-        .find(|(key, value)| pod_labels.and_then(|labels| labels.get(*key)) != Some(value))?;
-    Some(key)
+fn report_repeated(check: &mut BundleCheck, pointer: &str, deployment: &Deployment) {
+    let message = format!(
+        "{} has two deployments named {}, and one overwrites the other",
+        check.bundle.name, deployment.name
+    );
+    let finding = Finding::error(Code::InvalidCsv, message).help("give each its own name");
+    check.report_in_csv(format!("{pointer}/name"), finding);
 }
 
 fn check_account(check: &mut BundleCheck, csv: &Csv, pointer: &str, deployment: &Deployment) {
@@ -90,9 +92,7 @@ fn check_account(check: &mut BundleCheck, csv: &Csv, pointer: &str, deployment: 
     let Some(account) = account.filter(|account| !matches!(*account, "" | "default")) else {
         return;
     };
-    let mut manifests = check.bundle.manifests.iter();
-    let is_shipped =
-        manifests.any(|object| object.kind() == "ServiceAccount" && object.name() == account);
+    let is_shipped = check.bundle.object("ServiceAccount", account).is_some();
     let may_be_made = csv.makes_account(account)
         || check.csv_has_wrong_type_in("/spec/install/spec/permissions")
         || check.csv_has_wrong_type_in("/spec/install/spec/clusterPermissions");

@@ -101,6 +101,12 @@ codes! {
     Presentation "presentation",
     GoodPractice "good-practice",
 
+    // It installs, but will not work
+    IneffectiveRbac "ineffective-rbac",
+    MissingReference "missing-reference",
+    UnlistedImage "unlisted-image",
+    OpenShiftVersion "openshift-version",
+
     // Changes that were asked for
     Slimmed "slimmed",
     Filtered "filtered",

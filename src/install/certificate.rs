@@ -106,6 +106,34 @@ pub fn request(deployment: &str, namespace: &str, objects: &mut Objects) {
     }));
 }
 
+/// Mounts `secret` as OLM v0 does, which leaves every other volume and mount in its place.
+pub fn mount_in_place(pod: &mut PodSpec, secret: &str) {
+    fn put<T>(list: &mut Option<Vec<T>>, new: T, is_replaced: impl Fn(&T) -> bool) {
+        let list = list.get_or_insert_default();
+        match list.iter_mut().find(|old| is_replaced(old)) {
+            Some(old) => *old = new,
+            None => list.push(new),
+        }
+    }
+    for own in &CERTIFICATE_MOUNTS {
+        put(&mut pod.volumes, own.to_volume(secret), |old| {
+            old.name == own.volume
+        });
+        for container in &mut pod.containers {
+            let mounts = &mut container.volume_mounts;
+            if !mounts
+                .iter()
+                .flatten()
+                .any(|mount| mount.name == own.volume)
+            {
+                put(mounts, own.to_volume_mount(), |old| {
+                    old.mount_path == own.folder
+                });
+            }
+        }
+    }
+}
+
 /// Mounts `secret` in each container, in place of whatever has the names or the folders that OLM uses.
 pub fn mount(pod: &mut PodSpec, secret: &str) {
     let is_olms = |name: &str| CERTIFICATE_MOUNTS.iter().any(|own| own.volume == name);

@@ -1,6 +1,7 @@
 //! The Deployments that a CSV describes.
 
 use std::{
+    borrow::Cow,
     collections::{BTreeMap, HashSet},
     hash::Hash,
 };
@@ -9,10 +10,10 @@ use k8s_openapi::api::apps::v1::{Deployment, DeploymentSpec};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Placement, named};
+use super::{Placement, certificate, named};
 use crate::{
     json::spelling,
-    kube::{Manifest, csv},
+    kube::{Csv, Manifest, csv},
 };
 
 /// A CSV's annotations as they are written. One that is a list or a mapping is a fault for
@@ -36,6 +37,18 @@ pub fn of(csv: &Manifest, placement: &Placement) -> Vec<Deployment> {
         .iter()
         .map(|described| deployment(described, annotations, placement))
         .collect()
+}
+
+/// A deployment as OLM v0 creates it, but for what that adds to its metadata. Each item of a list
+/// keeps its place, so a pointer into it is also one into the CSV.
+pub fn under_olm_v0<'a>(csv: &Csv, described: &'a csv::Deployment) -> Cow<'a, csv::Deployment> {
+    let mut deployment = Cow::Borrowed(described);
+    if csv.is_called_by_api_server(&described.name)
+        && let Some(pod) = &mut deployment.to_mut().spec.template.spec
+    {
+        certificate::mount_in_place(pod, &certificate::certificate_secret(&described.name));
+    }
+    deployment
 }
 
 fn deployment(
@@ -70,7 +83,7 @@ fn deployment(
 }
 
 /// Keeps only the last of a container's variables of one name, and of its ports of one number and
-/// protocol. OLM creates a Deployment with such repeats, but a server-side apply refuses it.
+/// protocol. A cluster creates a Deployment with such repeats, but a server-side apply refuses it.
 pub fn drop_repeated_keys(spec: &mut DeploymentSpec) {
     let Some(pod) = &mut spec.template.spec else {
         return;

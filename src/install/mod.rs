@@ -19,6 +19,7 @@ use k8s_openapi::api::core::v1::Namespace;
 use self::objects::{Objects, named};
 pub use self::{
     certificate::{CERTIFICATE_MOUNTS, WEBHOOK_MOUNT, certificate_secret},
+    deployments::under_olm_v0,
     error::Error,
     placement::Placement,
     prerequisites::prerequisites,

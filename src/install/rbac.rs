@@ -61,7 +61,8 @@ impl<'a> Grant<'a> {
             "" => DEFAULT_ACCOUNT,
             stated => stated,
         };
-        let mut rules: Vec<PolicyRule> = permission.rules.iter().map(without_empty_lists).collect();
+        let mut rules: Vec<PolicyRule> =
+            permission.rules().iter().map(without_empty_lists).collect();
         rules.extend(extra_rule);
         let hash = hash(&permission.service_account_name, &rules);
         Self {

@@ -25,7 +25,6 @@ use crate::{
 
 /// This annotation names a Certificate, whose authority cert-manager then writes into the object.
 const INJECT_CA: &str = "cert-manager.io/inject-ca-from";
-const DEFAULT_PORT: i32 = 443;
 
 /// Adds the objects of every webhook, and mounts a certificate in those of the `deployments` that serve one.
 pub fn add(
@@ -78,7 +77,7 @@ fn service(
 ) -> Service {
     let mut ports = IndexMap::new();
     for webhook in webhooks {
-        let port = service_port(webhook);
+        let port = webhook.service_port();
         let target = webhook.target_port.clone();
         let listed = ServicePort {
             name: Some(port.to_string()),
@@ -99,22 +98,13 @@ fn service(
     }
 }
 
-/// In spite of its name, a webhook's `containerPort` is the port of the Service.
-fn service_port(webhook: &Webhook) -> i32 {
-    if webhook.container_port > 0 {
-        webhook.container_port
-    } else {
-        DEFAULT_PORT
-    }
-}
-
 /// Tells the API server where to call the webhook.
 fn client_config(webhook: &Webhook, namespace: &str) -> Value {
     let service = without_empty(json!({
         "namespace": namespace,
         "name": service_name(&webhook.deployment_name),
         "path": webhook.webhook_path,
-        "port": service_port(webhook),
+        "port": webhook.service_port(),
     }));
     json!({"service": service})
 }

@@ -17,6 +17,7 @@ use serde_json::Error;
 
 use super::{
     fault::{Fault, Problem, Type, is_within, pointer_segment},
+    mapping_or,
     scan::Cursor,
 };
 
@@ -31,10 +32,17 @@ pub(super) const MOST_DEPTH: usize = 128;
 pub struct Decoded<T> {
     pub value: T,
     pub faults: Vec<Fault>,
-    /// The pointers of the keys that the type has no field for.
-    pub unknown_keys: Vec<String>,
+    pub unknown_keys: Vec<UnknownKey>,
     /// The pointers of the keys that are written in another case than their field.
     pub miscased_keys: Vec<String>,
+}
+
+/// A key that the type has no field for.
+#[derive(Clone, Debug)]
+pub struct UnknownKey {
+    pub pointer: String,
+    /// The keys that may stand in its place.
+    pub known: &'static [&'static str],
 }
 
 impl<T> Decoded<T> {
@@ -104,7 +112,7 @@ struct Decoder<'de, 'a> {
     /// Whether the value that a type is judging is `null`.
     is_at_null: bool,
     faults: Vec<Fault>,
-    unknown_keys: Vec<String>,
+    unknown_keys: Vec<UnknownKey>,
     miscased_keys: Vec<String>,
 }
 
@@ -288,9 +296,12 @@ impl<'de> Deserializer<'de> for &mut Decoder<'de, '_> {
 
     fn deserialize_newtype_struct<V: Visitor<'de>>(
         self,
-        _name: &'static str,
+        name: &'static str,
         visitor: V,
     ) -> Result<V::Value, Error> {
+        if name == mapping_or::NAME && self.cursor.peek() != Some(b'{') {
+            return self.deserialize_any(visitor);
+        }
         visitor.visit_newtype_struct(self)
     }
 
@@ -396,12 +407,17 @@ impl<'de> Entries<'_, 'de, '_> {
     fn field_for(
         &mut self,
         key: &str,
-        fields: &[&'static str],
+        fields: &'static [&'static str],
         position: usize,
     ) -> Result<Option<&'static str>, Error> {
         let decoder = &mut *self.decoder;
         let Some(field) = fields.iter().find(|field| field.eq_ignore_ascii_case(key)) else {
-            decoder.unknown_keys.push(decoder.pointer());
+            // A type without fields only asks for a mapping.
+            if !fields.is_empty() {
+                let pointer = decoder.pointer();
+                let known = fields;
+                decoder.unknown_keys.push(UnknownKey { pointer, known });
+            }
             return Ok(None);
         };
         if decoder.cursor.peek() == Some(b'n') {

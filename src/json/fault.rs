@@ -47,10 +47,7 @@ impl Fault {
 /// A clause such as `spec.replicas must be a whole number`.
 impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let field = match self.pointer.strip_prefix('/') {
-            Some(path) => path.replace('/', ".").replace("~1", "/").replace("~0", "~"),
-            None => "the value".to_owned(),
-        };
+        let field = field_name(&self.pointer);
         match &self.problem {
             Problem::Unquoted => write!(f, "{field} must be {}", Type::Text),
             Problem::WrongType(wanted) => write!(f, "{field} must be {wanted}"),
@@ -68,6 +65,14 @@ impl fmt::Display for Type {
             Self::List => "a list",
             Self::Mapping => "a mapping",
         })
+    }
+}
+
+/// A pointer as a message names it, such as `spec.ports.0.name`.
+pub fn field_name(pointer: &str) -> String {
+    match pointer.strip_prefix('/') {
+        Some(path) => path.replace('/', ".").replace("~1", "/").replace("~0", "~"),
+        None => "the value".to_owned(),
     }
 }
 

@@ -6,6 +6,7 @@
 mod decode;
 pub mod edit;
 mod fault;
+mod mapping_or;
 mod scan;
 #[cfg(test)]
 mod tests;
@@ -21,8 +22,9 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 pub use self::{
-    decode::{Decoded, decode, parse},
-    fault::{Fault, is_within, located, pointer_segment},
+    decode::{Decoded, UnknownKey, decode, parse},
+    fault::{Fault, field_name, is_within, located, pointer_segment},
+    mapping_or::MappingOr,
     scan::fields,
     tree::{ValueExt, spelling, tree},
 };

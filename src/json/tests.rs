@@ -64,7 +64,8 @@ fn keys_and_nulls_are_read_as_go_reads_them() {
     };
     assert_eq!(decoded.value, expected);
     assert_eq!(decoded.faults, []);
-    assert_eq!(decoded.unknown_keys, ["/nmae"]);
+    let unknown = decoded.unknown_keys.iter().map(|key| &key.pointer);
+    assert_eq!(Vec::from_iter(unknown), ["/nmae"]);
 }
 
 #[test]

@@ -8,13 +8,14 @@
 use k8s_openapi::{
     apiextensions_apiserver::pkg::apis::apiextensions::v1::{
         CustomResourceColumnDefinition, CustomResourceDefinitionNames,
-        CustomResourceSubresourceScale, ServiceReference,
+        CustomResourceSubresourceScale, SelectableField, ServiceReference,
     },
     apimachinery::pkg::apis::meta::v1::ObjectMeta,
 };
-use serde::Deserialize;
+use serde::{Deserialize, Serialize, de::IgnoredAny};
 
 use super::Gvk;
+use crate::json::UnknownKey;
 
 pub const V1: &str = "apiextensions.k8s.io/v1";
 pub const V1BETA1: &str = "apiextensions.k8s.io/v1beta1";
@@ -27,11 +28,13 @@ pub const APPROVAL: &str = "api-approved.kubernetes.io";
 #[serde(default, rename_all = "camelCase")]
 pub struct Crd {
     api_version: String,
+    kind: String,
     pub metadata: ObjectMeta,
     pub spec: Spec,
+    status: IgnoredAny,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Spec {
     pub group: String,
@@ -40,28 +43,29 @@ pub struct Spec {
     /// Only the older API version has this field. [`Crd::versions`] takes it into account.
     pub version: Option<String>,
     pub versions: Vec<Version>,
-    pub preserve_unknown_fields: bool,
-    conversion: Conversion,
+    pub preserve_unknown_fields: Option<bool>,
+    conversion: Option<Conversion>,
     // The older API version can state these once for all versions.
-    validation: Validation,
-    subresources: Subresources,
+    validation: Option<Validation>,
+    subresources: Option<Subresources>,
     additional_printer_columns: Vec<CustomResourceColumnDefinition>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Version {
     pub name: String,
     pub served: bool,
     pub storage: bool,
     deprecated: bool,
-    deprecation_warning: String,
-    schema: Validation,
-    subresources: Subresources,
+    deprecation_warning: Option<String>,
+    pub selectable_fields: Vec<SelectableField>,
+    schema: Option<Validation>,
+    subresources: Option<Subresources>,
     additional_printer_columns: Vec<CustomResourceColumnDefinition>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 struct Validation {
     #[serde(rename = "openAPIV3Schema")]
@@ -69,36 +73,39 @@ struct Validation {
 }
 
 /// A mapping whose content is passed over.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 struct AnyMapping {}
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 struct Subresources {
-    status: AnyMapping,
-    scale: CustomResourceSubresourceScale,
+    status: Option<AnyMapping>,
+    scale: Option<CustomResourceSubresourceScale>,
 }
 
 /// The type of `k8s-openapi` would refuse a `caBundle` with line breaks, which Kubernetes takes.
-#[derive(Debug, Default, Deserialize)]
-#[serde(default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
 struct Conversion {
     strategy: String,
-    webhook: ConversionWebhook,
-}
-
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct ConversionWebhook {
-    client_config: ClientConfig,
+    webhook: Option<ConversionWebhook>,
+    // The older API version has these in place of `webhook`.
+    webhook_client_config: Option<ClientConfig>,
     conversion_review_versions: Vec<String>,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct ConversionWebhook {
+    client_config: Option<ClientConfig>,
+    conversion_review_versions: Vec<String>,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct ClientConfig {
     url: String,
-    service: ServiceReference,
+    service: Option<ServiceReference>,
     ca_bundle: String,
 }
 
@@ -125,18 +132,60 @@ impl Crd {
             .map(|version| Gvk::new(&self.spec.group, version, &self.spec.names.kind))
     }
 
-    /// Whether it has the [`APPROVAL`] annotation.
+    /// Whether it has the [`APPROVAL`] annotation, with a link to the approval or an admission that there is none.
     pub fn is_approved(&self) -> bool {
         let annotations = self.metadata.annotations.as_ref();
         annotations
             .and_then(|annotations| annotations.get(APPROVAL))
-            .is_some_and(|approval| !approval.is_empty())
+            .is_some_and(|text| text.starts_with("unapproved") || text.contains("://"))
+    }
+
+    /// The keys that only the older API version has. The newer one drops them.
+    pub fn keys_of_older_version(&self) -> impl Iterator<Item = UnknownKey> {
+        let spec = &self.spec;
+        let keys = [
+            ("version", spec.version.is_some()),
+            ("validation", spec.validation.is_some()),
+            ("subresources", spec.subresources.is_some()),
+            (
+                "additionalPrinterColumns",
+                !spec.additional_printer_columns.is_empty(),
+            ),
+        ];
+        let stated = keys.into_iter().filter(|(_, is_stated)| *is_stated);
+        stated.map(|(key, _)| UnknownKey {
+            pointer: format!("/spec/{key}"),
+            known: &[],
+        })
+    }
+}
+
+impl Spec {
+    pub fn has_shared_schema(&self) -> bool {
+        self.validation
+            .as_ref()
+            .is_some_and(|found| found.schema.is_some())
+    }
+
+    /// Whether it turns on the status subresource for all versions.
+    pub fn has_status(&self) -> bool {
+        self.subresources
+            .as_ref()
+            .is_some_and(|found| found.status.is_some())
     }
 }
 
 impl Version {
     pub fn has_schema(&self) -> bool {
-        self.schema.schema.is_some()
+        self.schema
+            .as_ref()
+            .is_some_and(|found| found.schema.is_some())
+    }
+
+    pub fn has_status(&self) -> bool {
+        self.subresources
+            .as_ref()
+            .is_some_and(|found| found.status.is_some())
     }
 }
 

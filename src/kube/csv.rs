@@ -98,7 +98,7 @@ pub struct InstallSpec {
     pub cluster_permissions: Vec<Permission>,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct Deployment {
     pub name: String,
@@ -107,11 +107,12 @@ pub struct Deployment {
     pub label: BTreeMap<String, String>,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Permission {
     pub service_account_name: String,
-    pub rules: Vec<PolicyRule>,
+    /// A cluster takes an empty list here, but not a missing one.
+    rules: Option<Vec<PolicyRule>>,
 }
 
 /// The APIs of one sort that the operator brings, and those that it needs from others.
@@ -163,6 +164,7 @@ struct Descriptor {
     description: String,
     #[serde(rename = "x-descriptors")]
     widgets: Vec<String>,
+    value: IgnoredAny,
 }
 
 /// A kind of object that the operator makes for a custom resource.
@@ -174,7 +176,7 @@ pub struct Resource {
     pub version: String,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Webhook {
     pub generate_name: String,
@@ -316,6 +318,18 @@ impl Csv {
         located("/spec/webhookdefinitions", &self.spec.webhooks)
     }
 
+    /// Whether the deployment serves a webhook or an API, for which OLM gives it a Service and a certificate.
+    pub fn is_called_by_api_server(&self, deployment: &str) -> bool {
+        let of_webhooks = self.spec.webhooks.iter().map(|one| &one.deployment_name);
+        let of_apis = self
+            .spec
+            .api_services
+            .owned
+            .iter()
+            .map(|one| &one.deployment_name);
+        of_webhooks.chain(of_apis).any(|name| name == deployment)
+    }
+
     pub fn related_images(&self) -> impl Iterator<Item = (String, &RelatedImage)> {
         located("/spec/relatedImages", &self.spec.related_images)
     }
@@ -324,6 +338,12 @@ impl Csv {
 impl<T> Definitions<T> {
     pub fn is_empty(&self) -> bool {
         self.owned.is_empty() && self.required.is_empty()
+    }
+}
+
+impl Permission {
+    pub fn rules(&self) -> &[PolicyRule] {
+        self.rules.as_deref().unwrap_or_default()
     }
 }
 
@@ -359,9 +379,13 @@ impl Webhook {
         groups.flatten().map(String::as_str)
     }
 
-    /// The resources of all its rules.
-    pub fn resources(&self) -> impl Iterator<Item = &str> {
-        let resources = self.rules.iter().flat_map(|rule| &rule.resources);
-        resources.flatten().map(String::as_str)
+    /// In spite of its name, `containerPort` is the port of the Service.
+    pub fn service_port(&self) -> i32 {
+        const DEFAULT_PORT: i32 = 443;
+        if self.container_port > 0 {
+            self.container_port
+        } else {
+            DEFAULT_PORT
+        }
     }
 }

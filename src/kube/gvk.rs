@@ -22,6 +22,12 @@ impl Gvk {
         }
     }
 
+    /// The API of an object that states this `apiVersion` and `kind`.
+    pub fn of_object(api_version: &str, kind: &str) -> Self {
+        let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+        Self::new(group, version, kind)
+    }
+
     /// Whether it has a version and a kind. The group of Kubernetes' core API is empty.
     pub fn is_complete(&self) -> bool {
         !self.version.is_empty() && !self.kind.is_empty()

@@ -33,6 +33,21 @@ pub fn is_installable(kind: &str) -> bool {
     INSTALLABLE.contains(&kind)
 }
 
+pub fn is_rbac(kind: &str) -> bool {
+    matches!(
+        kind,
+        "Role" | "RoleBinding" | "ClusterRole" | "ClusterRoleBinding"
+    )
+}
+
+/// Whether a bundle may hold the kind, though Kubernetes itself does not have it.
+pub fn is_from_add_on(kind: &str) -> bool {
+    let is_monitoring = matches!(kind, "PodMonitor" | "PrometheusRule" | "ServiceMonitor");
+    is_monitoring
+        || kind == "VerticalPodAutoscaler"
+        || (kind.starts_with("Console") && is_installable(kind))
+}
+
 /// Of the kinds that a bundle may hold. One that is not known counts as namespaced.
 pub fn is_namespaced(kind: &str) -> bool {
     !(kind.starts_with("Cluster")

@@ -3,16 +3,20 @@
 //! Nothing here knows catalogs, or talks to a cluster. A view holds what its text says, whether or
 //! not a cluster would accept it: judging is the job of `check/`.
 
+pub mod apis;
 pub mod crd;
 pub mod csv;
+pub mod data;
 mod gvk;
 pub mod kinds;
 mod manifest;
 mod names;
 pub mod olm;
 mod openshift;
+mod quantity;
 pub mod rbac;
 pub mod release;
+pub mod schema;
 mod target;
 
 pub use self::{
@@ -22,6 +26,7 @@ pub use self::{
     manifest::Manifest,
     names::{is_dns_label, is_dns_subdomain},
     openshift::{OpenShiftRange, OpenShiftVersion},
+    quantity::quantity,
     release::KubeVersion,
     target::{AddedApi, Target},
 };

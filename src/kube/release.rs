@@ -6,6 +6,11 @@ use std::{fmt, str::FromStr};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
 pub struct KubeVersion(pub u64);
 
+impl KubeVersion {
+    /// The release to judge by if none is named. It is the one that `k8s-openapi` describes.
+    pub const NEWEST: Self = Self(37);
+}
+
 /// A text is not a Kubernetes version. The caller quotes the text, so the message does not.
 #[derive(Debug, thiserror::Error)]
 #[error("write a Kubernetes version such as 1.34")]

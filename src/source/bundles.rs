@@ -142,6 +142,7 @@ impl BundleDir {
     /// Adds what is known of a bundle beyond its manifests and properties.
     fn describe(&self, bundle: &mut Bundle) {
         bundle.annotations = self.metadata.annotations.clone();
+        bundle.annotations_origin = self.metadata.origin.clone();
         if !self.image.is_empty() {
             bundle.image = self.image.clone();
             bundle.related_images.push(RelatedImage {

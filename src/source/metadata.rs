@@ -32,7 +32,7 @@ pub struct Metadata {
     /// All the annotations, as they are written.
     pub annotations: IndexMap<String, String>,
     /// The place of the `annotations` mapping, if some file holds one.
-    origin: Option<Origin>,
+    pub origin: Option<Origin>,
     /// Whether the file with the annotations holds nothing else.
     has_plain_annotations: bool,
     /// Its properties and its dependencies.

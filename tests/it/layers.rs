@@ -18,13 +18,17 @@ const LAYERS: &[(&str, &str)] = &[
     ("json", "wording finding"),
     ("document", "wording finding json"),
     ("kube", "wording finding json"),
+    ("admission", "wording json kube"),
     ("catalog", "wording finding json kube"),
     ("disk", "wording"),
     ("oci", "wording runtime json disk"),
     ("api", "wording runtime finding json kube catalog"),
     ("install", "wording finding json kube catalog"),
     ("diff", "wording finding json kube catalog"),
-    ("check", "wording finding json kube catalog install"),
+    (
+        "check",
+        "wording finding json kube admission catalog install",
+    ),
     (
         "convert",
         "wording finding json document kube catalog install check",

@@ -11,20 +11,12 @@ use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, json};
 
 use super::{Fate, Input, fate::Scope, install_modes::InstallModes};
-use crate::{finding::Code, json::edit};
+use crate::{finding::Code, json::edit, kube::rbac::Binding};
 
 /// The CSV's `permissions` and `clusterPermissions`.
 pub struct Permissions {
     pub namespaced: Vec<Value>,
     pub cluster_wide: Vec<Value>,
-}
-
-/// A RoleBinding or a ClusterRoleBinding.
-#[derive(Clone, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Binding {
-    role_ref: RoleRef,
-    subjects: Vec<Subject>,
 }
 
 /// A Role or a ClusterRole. Its rules go into the CSV as they are written, and are checked there.

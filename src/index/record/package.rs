@@ -243,6 +243,7 @@ impl From<BundleRecord> for Bundle {
             extra: record.extra,
             origin: Origin::file(record.origin),
             annotations: record.annotations,
+            annotations_origin: None,
             metadata_files: models(record.metadata_files),
             labels: record.labels,
             manifests: Vec::new(),

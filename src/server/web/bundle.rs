@@ -135,7 +135,7 @@ fn rules(csv: &Csv) -> Vec<[String; 4]> {
         (&install.permissions, "namespace"),
     ] {
         for permission in permissions {
-            for rule in &permission.rules {
+            for rule in permission.rules() {
                 let account = permission.service_account_name.clone();
                 rules.push([
                     account,

@@ -1,0 +1,200 @@
+//! The OpenShift releases that a bundle says it is for, against each other and against what it holds.
+
+use super::BundleCheck;
+use crate::{
+    catalog::{Property, property::MAX_OPENSHIFT_VERSION, typed_version},
+    finding::{Code, Finding, Origin},
+    json::spelling,
+    kube::{Csv, KubeVersion, OpenShiftRange, OpenShiftVersion, kinds, release},
+};
+
+/// Red Hat's pipelines put a bundle into the catalog of each release in this range.
+const VERSIONS: &str = "com.redhat.openshift.versions";
+
+/// One of the two statements, and its place.
+struct Stated<T> {
+    value: T,
+    text: String,
+    origin: Origin,
+}
+
+pub fn check(check: &mut BundleCheck, csv: &Csv) {
+    let maximum = maximum(check);
+    let range = range(check);
+    if let Some(maximum) = &maximum {
+        check_maximum(check, maximum, range.as_ref());
+    }
+    if let Some(range) = &range {
+        check_range(check, csv, range);
+    }
+    let ends = [
+        maximum.as_ref().map(|found| found.value),
+        range.as_ref().and_then(|found| found.value.last),
+    ];
+    let origins = [
+        range.map(|found| found.origin),
+        maximum.map(|found| found.origin),
+    ];
+    if let Some(origin) = origins.into_iter().flatten().next() {
+        check_removed_apis(check, ends.into_iter().flatten().min(), &origin);
+    }
+}
+
+/// `problem` follows the name of the bundle in the message.
+fn warn(check: &mut BundleCheck, origin: &Origin, problem: &str, help: &str) {
+    let message = format!("{} {problem}", check.bundle.name);
+    check.report(
+        Finding::warning(Code::OpenShiftVersion, message)
+            .help(help)
+            .at(origin.clone()),
+    );
+}
+
+/// While a CSV has a maximum that OLM cannot read, OLM holds back every upgrade of the cluster.
+fn maximum(check: &mut BundleCheck) -> Option<Stated<OpenShiftVersion>> {
+    const EFFECT: &str = "so OLM blocks every minor upgrade of OpenShift while it is installed";
+    let bundle = check.bundle;
+    let is_maximum = |found: &&Property| found.kind == MAX_OPENSHIFT_VERSION;
+    let mut properties = bundle.properties.iter().filter(is_maximum);
+    let property = properties.next()?;
+    if let Some(second) = properties.next() {
+        let problem = format!("has two {MAX_OPENSHIFT_VERSION} properties, {EFFECT}");
+        warn(check, &bundle.origin_of(second), &problem, "keep one");
+        return None;
+    }
+    let origin = bundle.origin_of(property);
+    let text = spelling(&property.value.to_value());
+    let Some(version) =
+        typed_version(&text).filter(|found| found.patch == 0 && found.pre.is_empty())
+    else {
+        let problem = format!("has the {MAX_OPENSHIFT_VERSION} {text:?}, {EFFECT}");
+        warn(
+            check,
+            &origin,
+            &problem,
+            "write two numbers in quotes, such as \"4.20\"",
+        );
+        return None;
+    };
+    let value = format!("{}.{}", version.major, version.minor)
+        .parse()
+        .ok()?;
+    Some(Stated {
+        value,
+        text,
+        origin,
+    })
+}
+
+fn range(check: &mut BundleCheck) -> Option<Stated<OpenShiftRange>> {
+    let bundle = check.bundle;
+    let text = bundle
+        .annotations
+        .get(VERSIONS)
+        .filter(|text| !text.is_empty())?
+        .clone();
+    let origin = bundle.origin_of_annotation(VERSIONS);
+    match text.parse::<OpenShiftRange>() {
+        Ok(value) if value.contains(value.first) => Some(Stated {
+            value,
+            text,
+            origin,
+        }),
+        _ => {
+            let problem = format!("has the {VERSIONS} {text:?}, which names no OpenShift release");
+            let help = "write v4.16 for that and later ones, =v4.16 for that alone, or v4.16-v4.18";
+            warn(check, &origin, &problem, help);
+            None
+        }
+    }
+}
+
+fn check_maximum(
+    check: &mut BundleCheck,
+    maximum: &Stated<OpenShiftVersion>,
+    range: Option<&Stated<OpenShiftRange>>,
+) {
+    let most = maximum.value;
+    if let Some(range) = range
+        && range.value.last.unwrap_or(range.value.first) > most
+    {
+        let problem = format!(
+            "is published for OpenShift {}, but its {MAX_OPENSHIFT_VERSION} is {most}",
+            range.text
+        );
+        warn(
+            check,
+            &maximum.origin,
+            &problem,
+            "raise the maximum, or publish it for fewer releases",
+        );
+    }
+    if let Some(target) = check
+        .options
+        .target
+        .openshift
+        .filter(|target| *target >= most)
+    {
+        let problem = format!(
+            "supports OpenShift only up to {most}, so OLM blocks the upgrade of a {target} cluster that runs it"
+        );
+        let help = format!("publish a version with a higher {MAX_OPENSHIFT_VERSION}");
+        warn(check, &maximum.origin, &problem, &help);
+    }
+}
+
+fn check_range(check: &mut BundleCheck, csv: &Csv, range: &Stated<OpenShiftRange>) {
+    let text = &range.text;
+    if let Some(target) = check.options.target.openshift
+        && !range.value.contains(target)
+    {
+        let problem = format!("is published for OpenShift {text}, which leaves out {target}");
+        warn(
+            check,
+            &range.origin,
+            &problem,
+            &format!("widen {VERSIONS} if it works there"),
+        );
+    }
+    let first = range.value.first;
+    if let Some(least) = csv.spec.min_kube_version.as_deref().and_then(typed_version)
+        && (least.major, least.minor) > (1, first.kubernetes().0)
+    {
+        let problem = format!(
+            "is published for OpenShift {text}, but its minKubeVersion of {least} keeps it Pending on {first}"
+        );
+        warn(
+            check,
+            &range.origin,
+            &problem,
+            "start the range later, or lower minKubeVersion",
+        );
+    }
+}
+
+/// `last` is the last release that the bundle allows, if it names one.
+fn check_removed_apis(check: &mut BundleCheck, last: Option<OpenShiftVersion>, origin: &Origin) {
+    let manifests = check
+        .bundle
+        .manifests
+        .iter()
+        .filter(|manifest| !kinds::is_rbac(manifest.kind()));
+    let removals = manifests.filter_map(|manifest| {
+        let mut lifetimes = release::lifetimes(manifest.kind());
+        let own = lifetimes.find(|known| known.api_version == manifest.api_version())?;
+        Some((own.removed?, own.api_version))
+    });
+    let Some((removed, api)): Option<(KubeVersion, _)> = removals.min() else {
+        return;
+    };
+    if last.is_none_or(|last| last.kubernetes() >= removed) {
+        let end = OpenShiftVersion::last_before(removed);
+        let problem = format!(
+            "uses {api}, which OpenShift serves only up to {end}, but allows later releases"
+        );
+        let help = format!(
+            "end {VERSIONS} at v{end} and set {MAX_OPENSHIFT_VERSION} to \"{end}\", or use a current API"
+        );
+        warn(check, origin, &problem, &help);
+    }
+}
