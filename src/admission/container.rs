@@ -19,7 +19,7 @@ pub const CONTAINER: Table = &[
     ("name", &[Required, Is(DNS_LABEL)]),
     ("imagePullPolicy", &[OneOf(&["Always", "IfNotPresent", "Never"])]),
     ("terminationMessagePolicy", &[OneOf(&["File", "FallbackToLogsOnError"])]),
-    ("restartPolicy", &[NotEmpty, OneOf(&["Always", "OnFailure", "Never"])]),
+    ("restartPolicy", &[Since(35, &OneOf(&["Always", "OnFailure", "Never"]))]),
     ("ports", &[Unique(&["name"])]),
     ("ports.*.name", &[Is(PORT_NAME)]),
     ("ports.*.containerPort", &[PORT_NUMBER]),

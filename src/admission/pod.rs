@@ -23,8 +23,9 @@ const WEIGHT: Rule = Between(1, 100);
 #[rustfmt::skip]
 pub const POD: Table = &[
     ("containers|initContainers.*", &[Follows(CONTAINER)]),
-    ("containers.*.restartPolicy", &[NewIn(35)]),
-    ("initContainers.*.restartPolicy", &[NewIn(29), Before(35, &OneOf(&["Always"]))]),
+    // Kubernetes 1.34 drops what the releases before it refuse here, and those after it allow.
+    ("containers.*.restartPolicy", &[Since(29, &Before(34, &Forbidden))]),
+    ("initContainers.*.restartPolicy", &[NewIn(29), Before(34, &OneOf(&["Always"]))]),
     ("initContainers.*", &[Unless("restartPolicy", &["Always"], &[
         ("lifecycle|livenessProbe|readinessProbe|startupProbe", &[Forbidden]),
     ])]),

@@ -29,8 +29,9 @@ use std::collections::HashSet;
 use self::bundle_check::BundleCheck;
 pub use self::{dependencies::needs, images::image_fault};
 use crate::{
-    catalog::Package,
+    catalog::{Bundle, Package},
     finding::Finding,
+    json::Json,
     kube::{Csv, Target},
 };
 
@@ -102,18 +103,34 @@ pub fn package(package: &Package, options: &Options) -> Vec<Finding> {
             || heads.contains(&*bundle.name)
             || *options != Options::default();
         let csv_text = is_csv_wanted.then(|| package.csv_of(bundle)).flatten();
-        let mut check = BundleCheck::new(package, bundle, csv_text.as_ref(), options);
-        for rule in BUNDLE_RULES {
-            rule(&mut check);
-        }
-        crds::check(&mut check, &mut crd_verdicts);
-        if let Some(csv) = check.csv() {
-            let deep_rules = if options.deep { DEEP_RULES } else { &[] };
-            for rule in CSV_RULES.iter().chain(deep_rules) {
-                rule(&mut check, csv);
-            }
-        }
-        findings.extend(check.finish());
+        findings.extend(apply_rules(package, bundle, csv_text, options, &mut crd_verdicts));
     }
     findings
+}
+
+/// The findings about one bundle alone. The package need not hold any manifests.
+pub fn bundle(package: &Package, bundle: &Bundle, options: &Options) -> Vec<Finding> {
+    let csv_text = package.csv_of(bundle);
+    apply_rules(package, bundle, csv_text, options, &mut crds::Verdicts::default())
+}
+
+fn apply_rules(
+    package: &Package,
+    bundle: &Bundle,
+    csv_text: Option<Json>,
+    options: &Options,
+    crd_verdicts: &mut crds::Verdicts,
+) -> Vec<Finding> {
+    let mut check = BundleCheck::new(package, bundle, csv_text.as_ref(), options);
+    for rule in BUNDLE_RULES {
+        rule(&mut check);
+    }
+    crds::check(&mut check, crd_verdicts);
+    if let Some(csv) = check.csv() {
+        let deep_rules = if options.deep { DEEP_RULES } else { &[] };
+        for rule in CSV_RULES.iter().chain(deep_rules) {
+            rule(&mut check, csv);
+        }
+    }
+    check.finish()
 }

@@ -7,6 +7,7 @@ mod build;
 mod changes;
 mod delta;
 mod error;
+mod examine;
 mod export;
 mod last_good;
 mod open;
@@ -23,6 +24,7 @@ pub use self::{
     build::{Build, Built, Progress, refuse_empty},
     changes::Changes,
     error::Error,
+    examine::examine,
     export::{Edit, each_blob},
     open::{open, pull_bundle},
     reloaded::Reloaded,

@@ -140,3 +140,20 @@ async fn the_install_yaml_adds_no_second_operator_group() {
         assert_eq!(text.contains("kind: OperatorGroup"), has_group, "{text}");
     }
 }
+
+#[tokio::test]
+async fn the_deep_rules_run_when_a_bundle_is_looked_at() {
+    let desk = Desk::new();
+    let slip = "name: manager\n                imagePullPolicy: always";
+    desk.edit("c/lighthouse/2.0.0/manifests/csv.yaml", "name: manager", slip);
+    let mut server = desk.serve("c --strict --http 127.0.0.1:0").await;
+    let address = server.logged("http://").await;
+    let tells = async |path| {
+        let page = fetch(&address, "GET", path, &[]).await;
+        assert_eq!(page.status(), 200);
+        String::from_utf8_lossy(page.body()).contains("imagePullPolicy must be")
+    };
+    assert!(!tells("/findings").await);
+    assert!(!tells("/packages/lighthouse/bundles/lighthouse.v1.0.0").await);
+    assert!(tells("/packages/lighthouse/bundles/lighthouse.v2.0.0").await);
+}

@@ -1,5 +1,6 @@
 //! Tests that drive the real binary, as its users do.
 
+mod admission;
 mod bundling;
 mod codes;
 mod commands;

@@ -77,14 +77,15 @@ fn a_crd_shows_each_fault_beside_a_wrong_type() {
     let expected = [
         ("served must be true or false", "v2"),
         ("exactly one with `storage: true`", "versions"),
-        ("each version needs a schema", "versions"),
+        ("version v2 needs a schema", "v2"),
     ];
     assert_finds(&edited(CRD, &[("  versions:\n", second)]), &expected);
 }
 
 #[test]
 fn each_field_is_checked_and_nothing_false_follows() {
-    let webhook = "  webhookdefinitions: [{deploymentName: lighthouse}]\n  install:";
+    let webhook = "  webhookdefinitions: [{deploymentName: lighthouse, type: ValidatingAdmissionWebhook, \
+                   generateName: a.b.c, sideEffects: None, admissionReviewVersions: [v1]}]\n  install:";
     let with_webhook = edited(
         CSV,
         &[

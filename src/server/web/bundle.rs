@@ -17,9 +17,11 @@ use crate::{
     catalog::{Bundle, Catalog as _, Channel, Miss, Package},
     convert::subscription::{CatalogLocation, Installation},
     document::to_yaml,
+    finding::{Folded, Severity, fold},
     install::Placement,
     json::Decoded,
     kube::Csv,
+    load::examine,
 };
 
 #[derive(Template)]
@@ -33,6 +35,7 @@ struct Page<'a> {
     requires: Vec<String>,
     modes: Vec<&'a str>,
     min_kube_version: &'a str,
+    findings: Vec<Folded<'a>>,
     /// Each rule has its account, scope, resources and verbs.
     rules: Vec<[String; 4]>,
     /// The YAML that installs the bundle, or why there is none.
@@ -57,6 +60,9 @@ pub async fn page(
         let stored = snapshot.index.stored(&package)?;
         let bundle = stored.whole_bundle(&name)?;
         let package = stored.package;
+        let mut findings = examine(&package, &bundle, snapshot.index.findings_of(&package.name)?);
+        findings.retain(|finding| finding.severity != Severity::Note);
+        findings.sort_by_key(|finding| finding.severity);
         let csv = package.csv_of(&bundle);
         let decoded_csv = csv.as_ref().map(|text| text.view::<Csv>());
         let csv = decoded_csv.map(|decoded| &decoded.value);
@@ -89,6 +95,7 @@ pub async fn page(
             min_kube_version: csv
                 .and_then(|csv| csv.spec.min_kube_version.as_deref())
                 .unwrap_or(""),
+            findings: fold(&findings),
             rules: csv.map_or_else(Vec::new, rules),
             subscription,
         };

@@ -193,7 +193,7 @@ struct Findings<'a> {
 }
 
 /// Splits an excerpt into the text before, in and after its mark.
-fn split(excerpt: &Excerpt) -> [&str; 3] {
+pub(super) fn split(excerpt: &Excerpt) -> [&str; 3] {
     let Excerpt { text, mark, .. } = excerpt;
     [
         text.get(..mark.start),

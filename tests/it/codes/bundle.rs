@@ -26,6 +26,12 @@ fn csv_cases() -> Vec<Case> {
             .setup(edit(CSV, "supported: true", "supported: false"))
             .given(run("validate c"))
             .but_not(edit(CSV, "Namespaces\n    supported: false", "Namespaces\n    supported: true")),
+        Case::error("unsupported-install-mode")
+            .given(edit(CSV, "installModes:\n", "installModes:\n  - {type: AllNamespaces, supported: true}\n"))
+            .but_not(edit(CSV, "installModes:\n", "installModes:\n  - {type: Others, supported: false}\n")),
+        Case::error("invalid-csv")
+            .given(add_to_spec("apiservicedefinitions: {owned: [{group: a.b, version: v1, kind: C}]}"))
+            .but_not(add_to_spec("apiservicedefinitions: {owned: [{group: a.b, version: v1, kind: C, deploymentName: lighthouse}]}")),
         Case::error("invalid-csv")
             .given(annotate("certified: no"))
             .but_not(annotate("certified: 'no'")),
@@ -33,11 +39,17 @@ fn csv_cases() -> Vec<Case> {
             .given(annotate("alm-examples: '[,'"))
             .but_not(annotate("alm-examples: '[]'")),
         Case::error("invalid-webhook")
-            .given(add_to_spec("webhookdefinitions: [{deploymentName: other}]"))
-            .but_not(add_to_spec("webhookdefinitions: []")),
+            .given(webhooks(&[&covering("'*'")]))
+            .but_not(webhooks(&[&covering("mutatingwebhookconfigurations")])),
         Case::error("invalid-webhook")
-            .given(webhook_served_by("other"))
-            .but_not(webhook_served_by("lighthouse")),
+            .given(webhooks(&["", ""]))
+            .but_not(webhooks(&["", "generateName: other.example.com"])),
+        Case::error("invalid-webhook")
+            .given(webhooks(&["", "generateName: other.example.com, targetPort: 9443"]))
+            .but_not(webhooks(&["", "generateName: other.example.com, targetPort: 443"])),
+        Case::error("invalid-webhook")
+            .given(webhooks(&["deploymentName: other"]))
+            .but_not(webhooks(&[""])),
         Case::warning("missing-service-account")
             .setup(edit(CSV, "- serviceAccountName: light", "- serviceAccountName: green"))
             .given(object("v1", "ServiceAccount", "other"))
@@ -77,8 +89,44 @@ fn object_cases() -> Vec<Case> {
             .given(object("apps/v1", "DaemonSet", "a"))
             .but_not(object("v1", "ConfigMap", "a")),
         Case::error("invalid-object")
-            .given(write(EXTRA, "{apiVersion: v1, kind: Service, metadata: {}}"))
-            .but_not(object("v1", "Service", "a")),
+            .given(write(EXTRA, "{apiVersion: v1, kind: Secret, metadata: {}}"))
+            .but_not(object("v1", "Secret", "a")),
+        Case::error("invalid-object")
+            .given(object("v1", "Secret", "a, resourceVersion: '7'"))
+            .but_not(object("v1", "Secret", "a, resourceVersion: ''")),
+        Case::error("owned-crd-missing")
+            .setup(edit(CSV, "kind: Lighthouse", "kind: Beacon"))
+            .given(run("validate c"))
+            .but_not(edit(CRD, "kind: Lighthouse", "kind: Beacon")),
+        Case::error("invalid-crd")
+            .setup(change(|desk| desk.write(EXTRA, desk.read("c/buoy/0.2.0/crd.yaml"))))
+            .setup(edit(CSV, "    owned:\n", OWNED_BUOYS))
+            .setup(edit(CRD, "plural: lighthouses", "plural: lighthouses\n    shortNames: [light]"))
+            .given(edit(EXTRA, "plural: buoys", "plural: buoys\n    shortNames: [light]"))
+            .but_not(edit(EXTRA, "plural: buoys", "plural: buoys\n    shortNames: [bob]")),
+        Case::error("api-not-served")
+            .setup(object("rbac.authorization.k8s.io/v1beta1", "Role", "a"))
+            .given(run("validate c/lighthouse --kube-version 1.34 --olm-v1"))
+            .but_not(run("validate c/lighthouse --kube-version 1.34")),
+        Case::warning("api-not-served")
+            .setup(write(EXTRA, MONITOR))
+            .given(run("validate c --kube-version 1.34"))
+            .but_not(run("validate c --kube-version 1.34 --api-versions v1,monitoring.coreos.com/v1")),
+        Case::warning("api-not-served")
+            .setup(write(EXTRA, MONITOR))
+            .given(run("validate c --kube-version 1.33 --api-versions monitoring.coreos.com/v1/PodMonitor"))
+            .but_not(run("validate c --openshift 4.20")),
+        Case::error("api-not-served")
+            .setup(write(EXTRA, "{apiVersion: console.openshift.io/v1alpha1, kind: ConsolePlugin, metadata: {name: a}, spec: {}}"))
+            .given(run("validate c --openshift 4.17"))
+            .but_not(run("validate c --openshift 4.16")),
+        Case::error("api-not-served")
+            .setup(add_to_spec("nativeAPIs: [{group: batch, version: v1beta1, kind: CronJob}]"))
+            .given(run("validate c --kube-version 1.25"))
+            .but_not(run("validate c --kube-version 1.24")),
+        Case::error("api-not-served")
+            .given(add_to_spec("nativeAPIs: [{group: core, version: v1, kind: Pod}]"))
+            .but_not(add_to_spec("nativeAPIs: [{group: '', version: v1, kind: Pod}]")),
         Case::warning("duplicate-object")
             .setup(write(SECOND_EXTRA, "{apiVersion: v1, kind: Secret, metadata: {name: a}}"))
             .given(object("v1", "Secret", "a"))
@@ -130,29 +178,36 @@ fn note_cases() -> Vec<Case> {
 }
 
 const SECOND_EXTRA: &str = "c/lighthouse/2.0.0/manifests/second.yaml";
+const MONITOR: &str =
+    "{apiVersion: monitoring.coreos.com/v1, kind: ServiceMonitor, metadata: {name: a}, spec: {selector: {}}}";
 const OWNED_BUOYS: &str = "    owned:
     - {name: buoys.harbour.example.com, version: v1, kind: Buoy}
 ";
 
 /// Adds a line to the CSV's annotations.
-fn annotate(line: &str) -> Step {
+pub fn annotate(line: &str) -> Step {
     edit(CSV, "  annotations:\n", format!("  annotations:\n    {line}\n"))
 }
 
 /// Adds a line to the CSV's `spec`.
-fn add_to_spec(line: &str) -> Step {
+pub fn add_to_spec(line: &str) -> Step {
     edit(CSV, "\nspec:\n", format!("\nspec:\n  {line}\n"))
 }
 
-fn webhook_served_by(deployment: &str) -> Step {
-    add_to_spec(&format!(
-        "webhookdefinitions: [{{deploymentName: {deployment}, type: ValidatingAdmissionWebhook, \
-         generateName: check.example.com, sideEffects: None, admissionReviewVersions: [v1]}}]"
-    ))
+/// Adds a sound webhook for each of these changes to one.
+fn webhooks(changes: &[&str]) -> Step {
+    let sound = "{deploymentName: lighthouse, type: ValidatingAdmissionWebhook, \
+                 generateName: check.example.com, sideEffects: None, admissionReviewVersions: [v1]}";
+    let items = changes.iter().map(|change| format!("{{<<: {sound}, {change}}}"));
+    add_to_spec(&format!("webhookdefinitions: [{}]", Vec::from_iter(items).join(", ")))
+}
+
+fn covering(resource: &str) -> String {
+    format!("rules: [{{operations: [CREATE], apiGroups: [admissionregistration.k8s.io], apiVersions: [v1], resources: [{resource}]}}]")
 }
 
 /// Adds an object that has nothing but a name to the bundle.
-fn object(api_version: &str, kind: &str, name: &str) -> Step {
+pub fn object(api_version: &str, kind: &str, name: &str) -> Step {
     let text = format!("{{apiVersion: {api_version}, kind: {kind}, metadata: {{name: {name}}}}}");
     write(EXTRA, text)
 }

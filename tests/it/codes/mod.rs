@@ -54,6 +54,7 @@ macro_rules! families {
 families! {
     bundle,
     changes,
+    will_not_work,
     cluster,
     graph,
     reading,
