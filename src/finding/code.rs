@@ -7,8 +7,8 @@ use serde::{Serialize, Serializer};
 use crate::wording;
 
 macro_rules! codes {
-    ($($variant:ident $name:literal,)*) => {
-        /// What kind of problem a finding is about. `docs/findings.md` explains each.
+    ($($variant:ident $name:literal $meaning:literal,)*) => {
+        /// What kind of problem a finding is about.
         #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub enum Code {
             $($variant,)*
@@ -27,6 +27,14 @@ macro_rules! codes {
                 }
             }
 
+            /// What it means, as one line of Markdown.
+            pub fn meaning(&self) -> &'static str {
+                match self {
+                    $(Self::$variant => $meaning,)*
+                    Self::Unknown(_) => "A later version of olmcat found this",
+                }
+            }
+
             /// The code with this name, whether or not this version knows it.
             pub fn named(name: &str) -> Self {
                 match name {
@@ -38,91 +46,92 @@ macro_rules! codes {
     };
 }
 
+// Tests read this table, and copy the meanings into `docs/findings.md`, so each code keeps to one line.
 codes! {
     // Reading
-    Syntax "syntax",
-    LimitExceeded "limit-exceeded",
-    Unreadable "unreadable",
-    OutsideLink "outside-link",
-    ExtraDocuments "extra-documents",
-    UnquotedNumber "unquoted-number",
-    MissingCsv "missing-csv",
-    MultipleCsvs "multiple-csvs",
-    InvalidMetadata "invalid-metadata",
-    IgnoredFile "ignored-file",
-    MisspeltKey "misspelt-key",
-    ClusterFields "cluster-fields",
-    EmptyCatalog "empty-catalog",
-    Internal "internal",
+    Syntax "syntax" "The file is not valid YAML or JSON, or lacks a `---` between two documents",
+    LimitExceeded "limit-exceeded" "A file or a folder passes one of the [limits](limits.md)",
+    Unreadable "unreadable" "A file or folder cannot be read, is a Git LFS pointer, a pipe or a device, or is a link that loops",
+    OutsideLink "outside-link" "A link brings in something from outside the sources",
+    ExtraDocuments "extra-documents" "A file of a bundle holds several objects or lists; opm reads only the first",
+    UnquotedNumber "unquoted-number" "A name is a number or a boolean to other tools, so `4.10` becomes `4.1`",
+    MissingCsv "missing-csv" "A bundle has no ClusterServiceVersion (CSV)",
+    MultipleCsvs "multiple-csvs" "A bundle has a second CSV, which is not served",
+    InvalidMetadata "invalid-metadata" "Annotations, a package file or an FBC blob lack a field, or have one of the wrong type",
+    IgnoredFile "ignored-file" "Something lies among the content, and [is not served](sources.md#files-that-are-not-served)",
+    MisspeltKey "misspelt-key" "A key or a name is nearly one that OLM reads, is in the wrong place, is given twice, or holds an invisible character",
+    ClusterFields "cluster-fields" "A CSV was saved from a cluster; it is served without what the cluster added",
+    EmptyCatalog "empty-catalog" "The sources hold no package. A warning if only some of them hold none",
+    Internal "internal" "olmcat failed on one package. Please report it",
 
     // Graph
-    MultipleHeads "multiple-heads",
-    Cycle "cycle",
-    Stranded "stranded",
-    DroppedFromChannel "dropped-from-channel",
-    ReplacesMissing "replaces-missing",
-    DuplicateName "duplicate-name",
-    DuplicateVersion "duplicate-version",
-    DefaultChannel "default-channel",
-    InvalidVersion "invalid-version",
-    InvalidSkipRange "invalid-skip-range",
-    SkipRangeTooWide "skip-range-too-wide",
-    MissingBundle "missing-bundle",
-    NoChannel "no-channel",
-    Downgrade "downgrade",
-    InvalidName "invalid-name",
+    MultipleHeads "multiple-heads" "More than one entry of a channel is replaced and skipped by none. A skipRange is no edge",
+    Cycle "cycle" "Edges lead round in a circle",
+    Stranded "stranded" "A version has no way up to its channel's head",
+    DroppedFromChannel "dropped-from-channel" "A bundle is not on the chain from the head, so the channel does not offer it",
+    ReplacesMissing "replaces-missing" "A CSV replaces a bundle that is absent",
+    DuplicateName "duplicate-name" "Two packages, channels, entries or bundles have one name",
+    DuplicateVersion "duplicate-version" "Two bundles have one version",
+    DefaultChannel "default-channel" "The default channel is not named, or does not exist",
+    InvalidVersion "invalid-version" "A version is not SemVer, or a release is malformed",
+    InvalidSkipRange "invalid-skip-range" "A skipRange does not parse, so OLM ignores it",
+    SkipRangeTooWide "skip-range-too-wide" "A skipRange covers later versions, so OLM may downgrade",
+    MissingBundle "missing-bundle" "A channel lists a bundle that is absent",
+    NoChannel "no-channel" "A bundle or a package is in no channel",
+    Downgrade "downgrade" "A bundle replaces a higher version",
+    InvalidName "invalid-name" "opm or Kubernetes refuses the name of a package or a CSV",
 
     // Between two catalogs
-    PackageRemoved "package-removed",
-    ChannelRemoved "channel-removed",
-    StoredVersionDropped "stored-version-dropped",
+    PackageRemoved "package-removed" "A package is gone, so its Subscriptions stop resolving",
+    ChannelRemoved "channel-removed" "A channel is gone, so its Subscriptions stop resolving",
+    StoredVersionDropped "stored-version-dropped" "A new CRD lacks a version that the old one stores, so OLM refuses the upgrade",
 
     // Bundle
-    OwnedCrdMissing "owned-crd-missing",
-    UninstallableObject "uninstallable-object",
-    NoDeployments "no-deployments",
-    ApiNotServed "api-not-served",
-    MinKubeVersion "min-kube-version",
-    InvalidImage "invalid-image",
-    InvalidDependency "invalid-dependency",
-    UnmetDependency "unmet-dependency",
-    TooLarge "too-large",
-    InvalidCsv "invalid-csv",
-    InvalidCrd "invalid-crd",
-    InvalidObject "invalid-object",
-    InvalidWebhook "invalid-webhook",
-    InvalidAnnotation "invalid-annotation",
-    DuplicateObject "duplicate-object",
-    UnownedCrd "unowned-crd",
-    RiskyObject "risky-object",
-    MissingServiceAccount "missing-service-account",
-    OlmV1 "olm-v1",
-    UnpinnedImage "unpinned-image",
-    Presentation "presentation",
-    GoodPractice "good-practice",
+    OwnedCrdMissing "owned-crd-missing" "The CSV owns a CRD, or a version of one, that the bundle lacks, so it stays Pending",
+    UninstallableObject "uninstallable-object" "OLM cannot install this kind. A warning if the object is left out for that reason",
+    NoDeployments "no-deployments" "The CSV runs nothing",
+    ApiNotServed "api-not-served" "An API version is too new for `--kube-version`, or was removed",
+    MinKubeVersion "min-kube-version" "`minKubeVersion` does not parse, or is above the cluster's version",
+    InvalidImage "invalid-image" "An image reference is empty or malformed",
+    InvalidDependency "invalid-dependency" "A dependency or a constraint is malformed",
+    UnmetDependency "unmet-dependency" "No package meets a dependency. A warning in a catalog, since another catalog may",
+    TooLarge "too-large" "A bundle passes etcd's 1.5 MiB inline, gRPC's 4 MiB, or 1 MiB gzipped as an image",
+    InvalidCsv "invalid-csv" "A field of the CSV has the wrong type, or its deployment would be refused",
+    InvalidCrd "invalid-crd" "Kubernetes would refuse the CRD, for a reason outside its schema",
+    InvalidObject "invalid-object" "An object has no name or no apiVersion, or has a field of the wrong type",
+    InvalidWebhook "invalid-webhook" "A webhook has no deployment, covers what OLM forbids, or needs other install modes",
+    InvalidAnnotation "invalid-annotation" "`alm-examples` or `olm.properties` is not a JSON list",
+    DuplicateObject "duplicate-object" "The same object is there twice",
+    UnownedCrd "unowned-crd" "The bundle holds a CRD that the CSV does not own",
+    RiskyObject "risky-object" "An object installs, but blocks drains, changes cluster defaults or collides with OLM's own",
+    MissingServiceAccount "missing-service-account" "A deployment runs as an account that nothing creates",
+    OlmV1 "olm-v1" "OLM v1 would refuse the bundle (with `--olm-v1`)",
+    UnpinnedImage "unpinned-image" "An image is named by tag, not by digest",
+    Presentation "presentation" "What consoles show is incomplete: names, icon, links, categories or examples",
+    GoodPractice "good-practice" "Resource requests, channel and CSV names, or rights that reach further than usual",
 
     // Changes that were asked for
-    Slimmed "slimmed",
-    Filtered "filtered",
-    ConversionLoss "conversion-loss",
+    Slimmed "slimmed" "`--slim` dropped descriptions; it says whether the bundle fits now",
+    Filtered "filtered" "A filter brought a package along, kept nothing of a source, or had to change an edge or a default channel",
+    ConversionLoss "conversion-loss" "`--kube-version` or `bundle` could not carry something over",
 
     // Cluster
-    CatalogUnreachable "catalog-unreachable",
-    CatalogMissing "catalog-missing",
-    InvalidAddress "invalid-address",
-    NoOperatorGroup "no-operator-group",
-    MultipleOperatorGroups "multiple-operator-groups",
-    UnknownPackage "unknown-package",
-    UnknownChannel "unknown-channel",
-    UnknownStartingCsv "unknown-starting-csv",
-    UnsupportedInstallMode "unsupported-install-mode",
-    ApprovalPending "approval-pending",
-    BundleUnpacking "bundle-unpacking",
-    OrphanCsv "orphan-csv",
-    ResolutionFailed "resolution-failed",
-    InstallFailed "install-failed",
-    Installing "installing",
-    Forbidden "forbidden",
+    CatalogUnreachable "catalog-unreachable" "OLM cannot connect to a catalog, or cannot list it",
+    CatalogMissing "catalog-missing" "A Subscription names a CatalogSource that does not exist, or that it cannot see",
+    InvalidAddress "invalid-address" "A CatalogSource's address is malformed",
+    NoOperatorGroup "no-operator-group" "The namespace has no OperatorGroup. OLM shows no error for this",
+    MultipleOperatorGroups "multiple-operator-groups" "The namespace has several OperatorGroups",
+    UnknownPackage "unknown-package" "The catalog has no such package",
+    UnknownChannel "unknown-channel" "The package has no such channel",
+    UnknownStartingCsv "unknown-starting-csv" "The channel has no such CSV",
+    UnsupportedInstallMode "unsupported-install-mode" "The OperatorGroup does not fit the CSV, or the CSV supports no mode",
+    ApprovalPending "approval-pending" "An InstallPlan waits for manual approval",
+    BundleUnpacking "bundle-unpacking" "A bundle image is being pulled, or could not be",
+    OrphanCsv "orphan-csv" "An installed CSV belongs to no Subscription, and blocks one",
+    ResolutionFailed "resolution-failed" "The namespace's Subscriptions conflict, for another reason",
+    InstallFailed "install-failed" "An InstallPlan or a CSV failed, for another reason",
+    Installing "installing" "A CSV waits for its pods",
+    Forbidden "forbidden" "You may not list something that `doctor` needs",
 }
 
 impl Code {

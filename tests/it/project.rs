@@ -1,6 +1,6 @@
 //! Keeps the docs complete and true.
 
-use std::{fs, path::Path};
+use std::{collections::BTreeSet, fs, path::Path};
 
 use crate::support::{Desk, PROJECT};
 
@@ -10,24 +10,33 @@ fn read(path: impl AsRef<Path>) -> String {
 
 #[test]
 fn every_finding_code_is_explained_and_no_other() {
-    let source = read("src/finding/code.rs");
-    let doc = read("docs/findings.md");
-    let table = source
-        .split("\ncodes! {")
-        .nth(1)
-        .unwrap()
-        .split('}')
-        .next()
-        .unwrap();
-    let mut codes: Vec<&str> = table.split('"').skip(1).step_by(2).collect();
-    let mut explained: Vec<&str> = doc
-        .lines()
-        .filter_map(|line| line.strip_prefix("| `")?.split('`').next())
-        .collect();
-    codes.sort_unstable();
-    explained.sort_unstable();
-    assert!(codes.len() > 40);
-    assert_eq!(explained, codes);
+    const DOC: &str = "docs/findings.md";
+    let meanings = crate::codes::meanings();
+    assert!(meanings.len() > 40);
+    let code_in = |line: &str| Some(line.strip_prefix("| `")?.split('`').next()?.to_owned());
+    let mut unseen: BTreeSet<&String> = meanings.iter().map(|(code, _)| code).collect();
+    let mut lines: Vec<String> = read(DOC).lines().map(str::to_owned).collect();
+    lines.retain(|line| code_in(line).is_none_or(|code| unseen.remove(&code)));
+
+    // A code that has no row yet gets one below that of the code before it.
+    let mut place = 0;
+    for (code, meaning) in &meanings {
+        let is_own = |line: &String| code_in(line).as_ref() == Some(code);
+        place = lines.iter().position(is_own).unwrap_or_else(|| {
+            lines.insert(place + 1, String::new());
+            place + 1
+        });
+        lines[place] = format!("| `{code}` | {meaning} |");
+    }
+    let wanted = lines.join("\n") + "\n";
+    if std::env::var("INSTA_UPDATE").is_ok_and(|mode| mode == "always") {
+        fs::write(Path::new(PROJECT).join(DOC), &wanted).unwrap();
+    }
+    assert!(
+        read(DOC) == wanted,
+        "The rows of {DOC} differ from the table in src/finding/code.rs. Change that table, and \
+         run this test with INSTA_UPDATE=always."
+    );
 }
 
 #[test]

@@ -73,20 +73,24 @@ const WITHOUT_A_CASE: &[&str] = &[
     "internal",
 ];
 
-/// Reads the codes from their table in the source, because the library exports nothing but `run`.
-fn known_codes() -> BTreeSet<String> {
+/// Each code with its meaning. They are read from their table in the source, because the library
+/// exports nothing but `run`.
+pub fn meanings() -> Vec<(String, String)> {
     let source = fs::read_to_string(format!("{PROJECT}/src/finding/code.rs")).unwrap();
     let (_, table) = source.split_once("\ncodes! {").unwrap();
     let (table, _) = table.split_once("\n}").unwrap();
     let rows = table.lines().filter(|row| !row.trim().starts_with("//"));
-    rows.filter_map(|row| row.split('"').nth(1))
-        .map(str::to_owned)
-        .collect()
+    let parse = |row: &str| {
+        let (_, texts) = row.strip_suffix("\",")?.split_once('"')?;
+        let (code, meaning) = texts.split_once("\" \"")?;
+        Some((code.to_owned(), meaning.replace("\\\"", "\"")))
+    };
+    rows.filter_map(parse).collect()
 }
 
 #[test]
 fn every_code_has_a_case() {
-    let known = known_codes();
+    let known: BTreeSet<String> = meanings().into_iter().map(|(code, _)| code).collect();
     let covered: BTreeSet<&str> = all_cases().iter().map(Case::code).collect();
     for code in &known {
         let has_case = covered.contains(code.as_str());
