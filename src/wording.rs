@@ -77,6 +77,12 @@ pub fn word(text: &str) -> String {
     shlex::try_quote(&text).map_or_else(|_| "''".to_owned(), String::from)
 }
 
+/// The version that a name such as `etcd.v0.9.2` ends with.
+pub fn version_in(name: &str) -> Option<semver::Version> {
+    let mut separators = name.match_indices(['.', 'v', '-']);
+    separators.find_map(|(place, _)| name[place + 1..].parse().ok())
+}
+
 /// `1.52 MiB`.
 pub fn size(bytes: usize) -> String {
     format!("{:.2} MiB", bytes as f64 / f64::from(1 << 20))

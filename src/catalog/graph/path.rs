@@ -9,7 +9,7 @@ use std::collections::{HashMap, HashSet};
 use super::skip_range;
 use crate::{
     catalog::{Channel, Edge, Entry, Package, Range, Version, property, typed_version},
-    wording,
+    wording::{self, version_in},
 };
 
 /// The CSV that an upgrade starts from. The catalog need not hold it any more.
@@ -220,10 +220,4 @@ pub fn why_stuck(package: &Package, channel: &Channel, from: &Installed, last: &
         message += &format!("; there is one in {}", wording::list(ways_up));
     }
     message
-}
-
-/// The version that a name such as `etcd.v0.9.2` ends with.
-pub fn version_in(name: &str) -> Option<Version> {
-    let mut separators = name.match_indices(['.', 'v', '-']);
-    separators.find_map(|(place, _)| name[place + 1..].parse().ok())
 }

@@ -4,8 +4,11 @@ use std::collections::HashSet;
 
 use serde::Serialize;
 
-use super::{Resolver, path::version_in, skip_range};
-use crate::catalog::{Channel, Edge, Entry, Package, Version};
+use super::{Resolver, skip_range};
+use crate::{
+    catalog::{Channel, Edge, Entry, Package, Version},
+    wording::version_in,
+};
 
 /// What a bundle is to the upgrade graph of one channel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
