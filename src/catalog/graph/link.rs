@@ -261,13 +261,14 @@ impl<'a> Linker<'a> {
             self.findings.push(finding);
         }
         if let Some(highest) = dropped.last() {
+            // Only the help names the head, so that a new release does not make this a new finding.
             let message = format!(
-                "channel {channel} does not offer {}: not on the replaces chain from its head, {}",
-                names(&dropped),
-                head.name
+                "channel {channel} does not offer {}: not on the replaces chain from its head",
+                names(&dropped)
             );
             let help = format!(
-                "have a bundle on that chain replace or skip {}",
+                "have a bundle on the chain from {} replace or skip {}",
+                head.name,
                 highest.name()
             );
             let finding = Finding::warning(Code::DroppedFromChannel, message)
