@@ -17,6 +17,7 @@ mod error;
 mod fbc;
 mod fields;
 mod file;
+pub mod git;
 mod hidden;
 mod image;
 mod input;

@@ -210,7 +210,7 @@ impl Root {
 /// Whether `path` is standard input or a shell's `<(…)`, both of which have a writer.
 ///
 /// A named pipe does not count, because reading one may wait for ever.
-fn is_pipe(path: &Path) -> bool {
+pub(super) fn is_pipe(path: &Path) -> bool {
     (path.starts_with("/dev/fd") || path.starts_with("/proc/self/fd") || path == "/dev/stdin")
         && path.exists()
 }

@@ -1,0 +1,141 @@
+//! Gives files and folders as they were at a revision, with the user's own `git`.
+//!
+//! Only plumbing commands run, on a temporary index, so the repository is left as it is. Unlike
+//! `git archive`, they give all that a checkout would, whatever `export-ignore` says.
+
+mod checkout;
+mod command;
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    io,
+    path::{Path, PathBuf},
+};
+
+pub use self::checkout::Checkout;
+use self::command::Git;
+use super::Spec;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{0} is not a file or a folder, so git has no earlier state of it")]
+    NotAPath(String),
+    #[error("cannot run git; is it installed, and on the PATH?")]
+    NoGit(#[source] io::Error),
+    /// It holds what git wrote to stderr.
+    #[error("git says: {0}")]
+    Refused(String),
+    #[error("cannot find the git repository of {label}")]
+    NoRepository { label: String, source: Box<Error> },
+    #[error("the repository {top} has no commit `{name}`{}", how_to_fetch(*.is_shallow))]
+    UnknownRevision {
+        top: PathBuf,
+        name: String,
+        is_shallow: bool,
+    },
+    #[error("the submodule {0} is not checked out with the commit that it had then")]
+    Submodule(PathBuf),
+    #[error(transparent)]
+    Source(#[from] super::Error),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+fn how_to_fetch(is_shallow: bool) -> &'static str {
+    if is_shallow {
+        "; it is a shallow clone, so get its history with `git fetch --unshallow`, or another \
+         branch with `git fetch --depth=1 origin BRANCH:refs/remotes/origin/BRANCH`; in GitHub \
+         Actions, give actions/checkout `fetch-depth: 0`"
+    } else {
+        "; check the name, or run `git fetch`"
+    }
+}
+
+/// Some sources, and the commit that one name stands for in each of their repositories.
+pub struct Revision {
+    /// Each source's label and real path.
+    sources: Vec<(String, PathBuf)>,
+    /// The commits, by the top folders of the work trees.
+    commits: BTreeMap<PathBuf, String>,
+}
+
+impl Revision {
+    /// Looks `name` up for each source. That is quick, and nothing is copied yet.
+    pub fn find(specs: &[Spec], name: &str) -> Result<Self, Error> {
+        let mut sources = Vec::new();
+        for spec in specs {
+            let label = spec.to_string();
+            let (Spec::Path(path) | Spec::Labelled { path, .. }) = spec else {
+                return Err(Error::NotAPath(label));
+            };
+            if super::root::is_pipe(path) {
+                return Err(Error::NotAPath(label));
+            }
+            let real = path.canonicalize();
+            let real = real.map_err(super::Error::unreadable(&label))?;
+            sources.push((label, real));
+        }
+        let mut tops = BTreeSet::new();
+        for (label, path) in &sources {
+            tops.insert(work_tree_of(path).map_err(|error| match error {
+                Error::Refused(_) => Error::NoRepository {
+                    label: label.clone(),
+                    source: error.into(),
+                },
+                other => other,
+            })?);
+        }
+        let mut commits = BTreeMap::new();
+        for top in tops {
+            let commit = commit_named(&top, name)?;
+            commits.insert(top, commit);
+        }
+        Ok(Self { sources, commits })
+    }
+
+    /// Copies the sources, as they were then, into a temporary folder.
+    pub fn check_out(&self) -> Result<Checkout, Error> {
+        let mut checkout = Checkout::new()?;
+        for (top, commit) in &self.commits {
+            let paths = self.sources.iter().map(|(_, path)| path.clone());
+            checkout.copy(top, commit, paths.collect())?;
+        }
+        for (label, path) in &self.sources {
+            checkout.add_source(label, path);
+        }
+        Ok(checkout)
+    }
+}
+
+/// The top of the work tree whose history counts for `path`. For a path in a submodule, that is the
+/// superproject if the user is working in it, since the revision's name is then one of theirs.
+fn work_tree_of(path: &Path) -> Result<PathBuf, Error> {
+    let folder = path.ancestors().find(|path| path.is_dir()).unwrap_or(path);
+    let own = Git::at(folder).path(&["rev-parse", "--show-toplevel"])?;
+    let here = std::env::current_dir()?;
+    let mut top = own.clone();
+    while !here.starts_with(&top) {
+        top = Git::at(&top).path(&["rev-parse", "--show-superproject-working-tree"])?;
+        if top.as_os_str().is_empty() {
+            return Ok(own);
+        }
+    }
+    Ok(top)
+}
+
+/// Gives the commit's hash, so that no other command has to be given the user's text.
+fn commit_named(top: &Path, name: &str) -> Result<String, Error> {
+    // No revision starts with a dash, and git would take one that does for an option.
+    if !name.starts_with('-') {
+        let commit = format!("{name}^{{commit}}");
+        match Git::at(top).text(&["rev-parse", "--verify", "--quiet", &commit]) {
+            Err(Error::Refused(_)) => {}
+            outcome => return outcome,
+        }
+    }
+    Err(Error::UnknownRevision {
+        top: top.to_owned(),
+        name: name.to_owned(),
+        is_shallow: Git::at(top).text(&["rev-parse", "--is-shallow-repository"])? == "true",
+    })
+}
