@@ -13,6 +13,7 @@ mod edges;
 mod images;
 mod names;
 mod objects;
+mod old_bundles;
 mod olm_v1;
 mod practice;
 mod presentation;
@@ -23,7 +24,7 @@ mod workloads;
 use std::collections::HashSet;
 
 use self::bundle_check::BundleCheck;
-pub use self::{dependencies::needs, images::image_fault};
+pub use self::{dependencies::needs, images::image_fault, old_bundles::mark_old};
 use crate::{
     catalog::Package,
     finding::Finding,

@@ -4,7 +4,9 @@
 
 mod code;
 mod fold;
+mod gist;
 mod origin;
+mod since;
 
 use std::fmt;
 
@@ -14,6 +16,7 @@ pub use self::{
     code::Code,
     fold::{Folded, fold},
     origin::{Origin, Span},
+    since::only_new,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
@@ -89,6 +92,9 @@ pub struct Finding {
     pub stops_opm: bool,
     /// Whether a rule of `check/` found it. Rules can run again on a stored package, unlike readers.
     pub by_rule: bool,
+    /// Whether it is a warning or a note that matters only to a bundle which no cluster still
+    /// installs or passes through. This is judged only along with the deep checks.
+    pub is_about_old_bundle: bool,
 }
 
 impl Finding {
@@ -107,6 +113,7 @@ impl Finding {
             left_out: false,
             stops_opm: false,
             by_rule: false,
+            is_about_old_bundle: false,
         }
     }
 

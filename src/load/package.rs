@@ -92,6 +92,9 @@ impl<'a> Job<'a> {
         let mut needs = check::needs(&package);
         findings.extend(needs.iter().map(|need| need.finding.clone()));
         self.place(&package, &mut findings);
+        if self.request.check.deep {
+            check::mark_old(&package, &self.request.check.target, &mut findings);
+        }
         for (need, placed) in needs.iter_mut().zip(findings.split_off(own_count)) {
             need.finding = placed;
         }

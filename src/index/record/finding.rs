@@ -37,6 +37,8 @@ pub struct FindingRecord {
     left_out: bool,
     stops_opm: bool,
     by_rule: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_about_old_bundle: bool,
 }
 
 impl From<&Finding> for FindingRecord {
@@ -62,6 +64,7 @@ impl From<&Finding> for FindingRecord {
             left_out: model.left_out,
             stops_opm: model.stops_opm,
             by_rule: model.by_rule,
+            is_about_old_bundle: model.is_about_old_bundle,
         }
     }
 }
@@ -82,6 +85,7 @@ impl From<FindingRecord> for Finding {
             left_out: record.left_out,
             stops_opm: record.stops_opm,
             by_rule: record.by_rule,
+            is_about_old_bundle: record.is_about_old_bundle,
         }
     }
 }
