@@ -1,10 +1,13 @@
-//! Prints findings: with an excerpt for people, as JSON, or as annotations for GitHub.
+//! Prints findings: with an excerpt for people, as JSON or SARIF, or as annotations for GitHub.
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use serde::Serialize;
 use serde_json::Map;
 
-use super::output::{self, printable};
+use super::{
+    output::{self, printable},
+    sarif,
+};
 use crate::{
     finding::{Code, Excerpt, Finding, Folded, ObjectRef, Severity, fold},
     wording,
@@ -17,6 +20,8 @@ enum Format {
     Json,
     /// Annotations for a pull request, in GitHub Actions
     Github,
+    /// SARIF 2.1.0, as GitHub code scanning reads it
+    Sarif,
 }
 
 /// The flags of a command whose data is findings.
@@ -35,6 +40,11 @@ impl Report {
         self.output == Format::Text
     }
 
+    /// Whether the user has asked not to be told of this.
+    pub fn allows(&self, finding: &Finding) -> bool {
+        self.allow.contains(&finding.code)
+    }
+
     /// Prints the findings that are not allowed, and returns them.
     pub fn print(&self, findings: Vec<Finding>) -> anyhow::Result<Vec<Finding>> {
         self.print_with(findings, Map::new())
@@ -46,12 +56,13 @@ impl Report {
         mut findings: Vec<Finding>,
         other_data: impl Serialize,
     ) -> anyhow::Result<Vec<Finding>> {
-        findings.retain(|finding| !self.allow.contains(&finding.code));
+        findings.retain(|finding| !self.allows(finding));
         match self.output {
             Format::Json => output::json(&JsonReport {
                 other_data,
                 findings: findings.iter().map(JsonFinding::from).collect(),
             })?,
+            Format::Sarif => output::json(&sarif::log(&findings))?,
             Format::Github => output::data(|out| {
                 for finding in &findings {
                     writeln!(out, "{}", github_annotation(finding))?;
@@ -76,17 +87,28 @@ pub fn say<'a>(findings: impl IntoIterator<Item = &'a Finding>) {
     }
 }
 
-/// Counts the findings in words, such as `2 errors and 1 warning`.
+/// Counts findings as they are shown to people, such as `2 errors and 1 warning, in 5 places`.
 pub fn tally(findings: &[Finding]) -> String {
-    let count = |severity: Severity| {
-        let matching = findings
-            .iter()
-            .filter(|finding| finding.severity == severity);
-        wording::count(matching.count(), &severity.to_string())
-    };
-    let errors = count(Severity::Error);
-    let warnings = count(Severity::Warning);
-    format!("{errors} and {warnings}")
+    count(findings, &[Severity::Error, Severity::Warning])
+}
+
+/// Does what [`tally`] does, but names a severity of which there is none only if it is in `always`.
+pub fn count(findings: &[Finding], always: &[Severity]) -> String {
+    let groups = fold(findings);
+    let mut counts = Vec::new();
+    for severity in [Severity::Error, Severity::Warning, Severity::Note] {
+        let has_it = |group: &&Folded| group.finding.severity == severity;
+        let number = groups.iter().filter(has_it).count();
+        if number > 0 || always.contains(&severity) {
+            counts.push(wording::count(number, &severity.to_string()));
+        }
+    }
+    let counts = wording::list(counts);
+    if groups.len() == findings.len() {
+        counts
+    } else {
+        format!("{counts}, in {} places", findings.len())
+    }
 }
 
 #[derive(Serialize)]

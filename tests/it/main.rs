@@ -15,6 +15,7 @@ mod limits;
 mod olm;
 mod project;
 mod reading;
+mod reporting;
 mod serving;
 mod subscribing;
 mod support;
