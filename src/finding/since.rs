@@ -4,6 +4,9 @@ use std::collections::HashMap;
 
 use super::{Code, Finding, gist::Gist};
 
+/// Says whether an earlier finding stands for a present one that says the same.
+type IsPair<'a> = &'a dyn Fn(&Finding, &Finding) -> bool;
+
 /// Gives the findings of `now` that have no counterpart in `before`. Each earlier one counts once,
 /// so a second copy of a fault is new. `exists` says whether a file is still there.
 pub fn only_new(
@@ -18,7 +21,7 @@ pub fn only_new(
     }
 
     // The closest pairs are made first, so that of several equal findings the added one is left.
-    let passes: [&dyn Fn(&Finding, &Finding) -> bool; 3] = [
+    let passes: [IsPair; 3] = [
         &|old, new| old.file() == new.file() && quoted(old) == quoted(new),
         &|old, new| old.file() == new.file(),
         // A message about "this file" is about another thing, unless the file was renamed.

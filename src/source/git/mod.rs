@@ -7,14 +7,14 @@ mod checkout;
 mod command;
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::BTreeMap,
     io,
     path::{Path, PathBuf},
 };
 
 pub use self::checkout::Checkout;
 use self::command::Git;
-use super::Spec;
+use super::{Spec, root::is_pipe};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -53,42 +53,28 @@ fn how_to_fetch(is_shallow: bool) -> &'static str {
 
 /// Some sources, and the commit that one name stands for in each of their repositories.
 pub struct Revision {
-    /// Each source's label and real path.
-    sources: Vec<(String, PathBuf)>,
+    sources: Vec<Source>,
     /// The commits, by the top folders of the work trees.
     commits: BTreeMap<PathBuf, String>,
+}
+
+struct Source {
+    label: String,
+    /// Its real path.
+    path: PathBuf,
+    /// The top folder of its work tree.
+    top: PathBuf,
 }
 
 impl Revision {
     /// Looks `name` up for each source. That is quick, and nothing is copied yet.
     pub fn find(specs: &[Spec], name: &str) -> Result<Self, Error> {
-        let mut sources = Vec::new();
-        for spec in specs {
-            let label = spec.to_string();
-            let (Spec::Path(path) | Spec::Labelled { path, .. }) = spec else {
-                return Err(Error::NotAPath(label));
-            };
-            if super::root::is_pipe(path) {
-                return Err(Error::NotAPath(label));
-            }
-            let real = path.canonicalize();
-            let real = real.map_err(super::Error::unreadable(&label))?;
-            sources.push((label, real));
-        }
-        let mut tops = BTreeSet::new();
-        for (label, path) in &sources {
-            tops.insert(work_tree_of(path).map_err(|error| match error {
-                Error::Refused(_) => Error::NoRepository {
-                    label: label.clone(),
-                    source: error.into(),
-                },
-                other => other,
-            })?);
-        }
+        let sources: Vec<Source> = specs.iter().map(Source::find).collect::<Result<_, _>>()?;
         let mut commits = BTreeMap::new();
-        for top in tops {
-            let commit = commit_named(&top, name)?;
-            commits.insert(top, commit);
+        for Source { top, .. } in &sources {
+            if !commits.contains_key(top) {
+                commits.insert(top.clone(), commit_named(top, name)?);
+            }
         }
         Ok(Self { sources, commits })
     }
@@ -97,13 +83,32 @@ impl Revision {
     pub fn check_out(&self) -> Result<Checkout, Error> {
         let mut checkout = Checkout::new()?;
         for (top, commit) in &self.commits {
-            let paths = self.sources.iter().map(|(_, path)| path.clone());
-            checkout.copy(top, commit, paths.collect())?;
+            let own = self.sources.iter().filter(|source| source.top == *top);
+            checkout.copy(top, commit, own.map(|source| source.path.clone()).collect())?;
         }
-        for (label, path) in &self.sources {
-            checkout.add_source(label, path);
+        for source in &self.sources {
+            checkout.add_source(&source.label, &source.path);
         }
         Ok(checkout)
+    }
+}
+
+impl Source {
+    fn find(spec: &Spec) -> Result<Self, Error> {
+        let label = spec.to_string();
+        let path = match spec {
+            Spec::Path(path) | Spec::Labelled { path, .. } if !is_pipe(path) => path.canonicalize(),
+            _ => return Err(Error::NotAPath(label)),
+        };
+        let path = path.map_err(super::Error::unreadable(&label))?;
+        match work_tree_of(&path) {
+            Ok(top) => Ok(Self { label, path, top }),
+            Err(cause @ Error::Refused(_)) => Err(Error::NoRepository {
+                label,
+                source: cause.into(),
+            }),
+            Err(other) => Err(other),
+        }
     }
 }
 
