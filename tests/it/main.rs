@@ -16,6 +16,7 @@ mod limits;
 mod olm;
 mod project;
 mod reading;
+mod reporting;
 mod serving;
 mod subscribing;
 mod support;
