@@ -18,11 +18,17 @@ fn paths(table: Table, above: &[&'static str], found: &mut Vec<Vec<&'static str>
     for (path, rules) in table {
         let mut places = vec![above.to_vec()];
         for step in path.split_terminator('.') {
-            let longer = |place: &Vec<_>| step.split('|').map(|key| [place.clone(), vec![key]].concat()).collect::<Vec<_>>();
+            let longer = |place: &Vec<_>| {
+                step.split('|')
+                    .map(|key| [place.clone(), vec![key]].concat())
+                    .collect::<Vec<_>>()
+            };
             places = places.iter().flat_map(longer).collect();
         }
         for place in places {
-            rules.iter().for_each(|rule| paths_of_rule(rule, &place, found));
+            rules
+                .iter()
+                .for_each(|rule| paths_of_rule(rule, &place, found));
             found.push(place);
         }
     }
@@ -61,7 +67,10 @@ fn assert_fields_exist<T: DeserializeOwned + Default>(table: Table) {
         let decoded = json::decode::<T>(&text);
         let is_reached = |fault: &Fault| fault.pointer.matches('/').count() == keys.len();
         let is_known = decoded.unknown_keys.is_empty() && decoded.miscased_keys.is_empty();
-        assert!(is_known && decoded.faults.iter().all(is_reached), "{path:?}");
+        assert!(
+            is_known && decoded.faults.iter().all(is_reached),
+            "{path:?}"
+        );
     }
 }
 

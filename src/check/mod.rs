@@ -104,7 +104,13 @@ pub fn package(package: &Package, options: &Options) -> Vec<Finding> {
             || heads.contains(&*bundle.name)
             || *options != Options::default();
         let csv_text = is_csv_wanted.then(|| package.csv_of(bundle)).flatten();
-        findings.extend(apply_rules(package, bundle, csv_text, options, &mut crd_verdicts));
+        findings.extend(apply_rules(
+            package,
+            bundle,
+            csv_text,
+            options,
+            &mut crd_verdicts,
+        ));
     }
     findings
 }
@@ -112,7 +118,13 @@ pub fn package(package: &Package, options: &Options) -> Vec<Finding> {
 /// The findings about one bundle alone. The package need not hold any manifests.
 pub fn bundle(package: &Package, bundle: &Bundle, options: &Options) -> Vec<Finding> {
     let csv_text = package.csv_of(bundle);
-    apply_rules(package, bundle, csv_text, options, &mut crds::Verdicts::default())
+    apply_rules(
+        package,
+        bundle,
+        csv_text,
+        options,
+        &mut crds::Verdicts::default(),
+    )
 }
 
 fn apply_rules(

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use crate::{
     catalog::{Bundle, Package},
     finding::{Code, Finding},
-    kube::{Manifest, Target, release},
+    kube::{Manifest, Target, kinds, release},
 };
 
 /// Sets [`Finding::is_about_old_bundle`] in the findings about `package`.
@@ -65,7 +65,7 @@ fn old_bundles<'a>(package: &'a Package, target: &Target) -> HashSet<&'a str> {
 
 fn has_removed_api(manifest: &Manifest, target: &Target) -> bool {
     // OLM converts RBAC objects, so their API version stops no install.
-    let is_rbac = manifest.api_version().starts_with("rbac.");
+    let is_rbac = kinds::is_rbac(manifest.kind());
     let mut lifetimes = release::lifetimes(manifest.kind());
     let own = lifetimes.find(|known| known.api_version == manifest.api_version());
     own.is_some_and(|own| {

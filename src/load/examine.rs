@@ -28,9 +28,13 @@ pub fn examine(package: &Package, bundle: &Bundle, stored: Vec<Finding>) -> Vec<
     });
     let mut findings = stored;
     findings.retain(|finding| finding.bundle.as_ref() == Some(&bundle.name));
-    let known: HashSet<String> = findings.iter().map(|finding| finding.message.clone()).collect();
+    let known: HashSet<String> = findings
+        .iter()
+        .map(|finding| finding.message.clone())
+        .collect();
     // The size was judged for the way in which this catalog serves the bundle.
-    let is_new = |finding: &Finding| finding.code != Code::TooLarge && !known.contains(&finding.message);
+    let is_new =
+        |finding: &Finding| finding.code != Code::TooLarge && !known.contains(&finding.message);
     findings.extend(fresh.into_iter().filter(is_new));
     findings
 }

@@ -26,20 +26,27 @@ fn write_package(desk: &Desk, name: &str, object: &Value) {
         let csv = &groups("csv.yaml")[0]["object"];
         desk.write(&format!("cases/{name}/manifests/csv.json"), csv.to_string());
     }
-    desk.write(&format!("cases/{name}/manifests/object.json"), format!("{object:#}"));
+    desk.write(
+        &format!("cases/{name}/manifests/object.json"),
+        format!("{object:#}"),
+    );
     let annotations = json!({"annotations": {
         "operators.operatorframework.io.bundle.mediatype.v1": "registry+v1",
         "operators.operatorframework.io.bundle.package.v1": name,
         "operators.operatorframework.io.bundle.channels.v1": "stable",
     }});
-    desk.write(&format!("cases/{name}/metadata/annotations.yaml"), annotations.to_string());
+    desk.write(
+        &format!("cases/{name}/metadata/annotations.yaml"),
+        annotations.to_string(),
+    );
 }
 
 /// The messages of the errors in each package.
 fn errors(report: &Value, package: &str) -> Vec<String> {
     let findings = report["findings"].as_array().unwrap().iter();
     let own = findings.filter(|found| found["package"] == package && found["severity"] == "error");
-    own.map(|found| found["message"].as_str().unwrap().to_owned()).collect()
+    own.map(|found| found["message"].as_str().unwrap().to_owned())
+        .collect()
 }
 
 fn check_cases(file: &str) {
@@ -47,11 +54,17 @@ fn check_cases(file: &str) {
     let mut cases = Vec::new();
     for group in groups(file) {
         for case in group["cases"].as_array().unwrap() {
-            write_package(&desk, &format!("p{}", cases.len()), &changed(&group, &case[0]));
+            write_package(
+                &desk,
+                &format!("p{}", cases.len()),
+                &changed(&group, &case[0]),
+            );
             cases.push(case.clone());
         }
     }
-    let report = desk.run("validate cases --kube-version 1.34 -o json").json();
+    let report = desk
+        .run("validate cases --kube-version 1.34 -o json")
+        .json();
     let mut failures = Vec::new();
     for (i, case) in cases.iter().enumerate() {
         let found = errors(&report, &format!("p{i}"));
@@ -87,8 +100,16 @@ fn the_rules_follow_the_release() {
     let rules = groups("crd.yaml").pop().unwrap();
     let first_releases = [
         (containers, json!({"env": [{"name": "a b"}]}), 32),
-        (containers, json!({"livenessProbe": {"grpc": {"port": 1}}}), 24),
-        (containers, json!({"lifecycle": {"preStop": {"sleep": {"seconds": 1}}}}), 30),
+        (
+            containers,
+            json!({"livenessProbe": {"grpc": {"port": 1}}}),
+            24,
+        ),
+        (
+            containers,
+            json!({"lifecycle": {"preStop": {"sleep": {"seconds": 1}}}}),
+            30,
+        ),
         (&rules, json!({"rule": "isIP(self.name)"}), 31),
     ];
     for (group, change, first) in first_releases {
@@ -131,14 +152,21 @@ fn the_older_crd_needs_no_structure_and_takes_no_default() {
     desk.ok("validate cases --kube-version 1.21");
     write_package(&desk, "p", &crd(json!({"default": 1})));
     desk.fails("validate cases --kube-version 1.21", "a v1beta1 CRD cannot");
-    write_package(&desk, "p", &crd(json!({"x-kubernetes-int-or-string": true})));
+    write_package(
+        &desk,
+        "p",
+        &crd(json!({"x-kubernetes-int-or-string": true})),
+    );
     desk.fails("validate cases --kube-version 1.21", "has no type");
 }
 
 #[test]
 fn the_deep_rules_also_run_on_an_index() {
     let desk = Desk::new();
-    let object = changed(&groups("csv.yaml")[0], &json!({"imagePullPolicy": "always"}));
+    let object = changed(
+        &groups("csv.yaml")[0],
+        &json!({"imagePullPolicy": "always"}),
+    );
     write_package(&desk, "p", &object);
     desk.ok("index cases --out cases.db");
     desk.edit("cases/p/manifests/object.json", "always", "Always");
@@ -149,9 +177,17 @@ fn the_deep_rules_also_run_on_an_index() {
 fn no_expression_exhausts_the_stack() {
     let desk = Desk::new();
     let rules = groups("crd.yaml").pop().unwrap();
-    let deep = ["1+".repeat(4000) + "1 > 0", "(".repeat(4000), "self".to_owned() + &".a".repeat(4000)];
+    let deep = [
+        "1+".repeat(4000) + "1 > 0",
+        "(".repeat(4000),
+        "self".to_owned() + &".a".repeat(4000),
+    ];
     for (i, rule) in deep.iter().enumerate() {
-        write_package(&desk, &format!("p{i}"), &changed(&rules, &json!({"rule": rule})));
+        write_package(
+            &desk,
+            &format!("p{i}"),
+            &changed(&rules, &json!({"rule": rule})),
+        );
     }
     let report = desk.run("validate cases -o json").json();
     for package in ["p0", "p1", "p2"] {
@@ -162,7 +198,15 @@ fn no_expression_exhausts_the_stack() {
 #[test]
 fn target_flags_that_describe_no_cluster_are_wrong_usage() {
     let desk = Desk::new();
-    for flags in ["--openshift 1.34", "--openshift 4.20 --kube-version 1.34", "--api-versions monitoring"] {
-        assert_eq!(desk.run(&format!("validate c {flags}")).code, Some(2), "{flags}");
+    for flags in [
+        "--openshift 1.34",
+        "--openshift 4.20 --kube-version 1.34",
+        "--api-versions monitoring",
+    ] {
+        assert_eq!(
+            desk.run(&format!("validate c {flags}")).code,
+            Some(2),
+            "{flags}"
+        );
     }
 }

@@ -145,7 +145,11 @@ async fn the_install_yaml_adds_no_second_operator_group() {
 async fn the_deep_rules_run_when_a_bundle_is_looked_at() {
     let desk = Desk::new();
     let slip = "name: manager\n                imagePullPolicy: always";
-    desk.edit("c/lighthouse/2.0.0/manifests/csv.yaml", "name: manager", slip);
+    desk.edit(
+        "c/lighthouse/2.0.0/manifests/csv.yaml",
+        "name: manager",
+        slip,
+    );
     let mut server = desk.serve("c --strict --http 127.0.0.1:0").await;
     let address = server.logged("http://").await;
     let tells = async |path| {

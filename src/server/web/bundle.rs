@@ -60,7 +60,11 @@ pub async fn page(
         let stored = snapshot.index.stored(&package)?;
         let bundle = stored.whole_bundle(&name)?;
         let package = stored.package;
-        let mut findings = examine(&package, &bundle, snapshot.index.findings_of(&package.name)?);
+        let mut findings = examine(
+            &package,
+            &bundle,
+            snapshot.index.findings_of(&package.name)?,
+        );
         findings.retain(|finding| finding.severity != Severity::Note);
         findings.sort_by_key(|finding| finding.severity);
         let csv = package.csv_of(&bundle);
