@@ -15,17 +15,49 @@ use crate::{
 const CONFIG_MAP_LIMIT: usize = 1 << 20;
 const NEAR_CONFIG_MAP_LIMIT: usize = CONFIG_MAP_LIMIT * 85 / 100;
 
+const SHRINK_IT: &str = "drop descriptions from its CRDs, or shrink its icon";
+const SLIM_OR_PUBLISH_IT: &str =
+    "add --slim to drop its CRDs' descriptions, or publish it with `olmcat image --bundle-image`";
+
 pub fn check(check: &mut BundleCheck) {
     let bundle = check.bundle;
-    if let Some(finding) = install_plan_finding(bundle).or_else(|| image_finding(bundle)) {
+    // A bundle folder normally becomes an image, but every command other than `validate` is about
+    // to serve it inline. An index keeps a folder's annotations too, though not the place of its CSV.
+    let is_folder = !bundle.annotations.is_empty() && bundle.origin.span.line > 0;
+    let may_become_image = check.options.deep && is_folder;
+    let finding = if !bundle.image.is_empty() {
+        image_finding(bundle)
+    } else if bundle.fits_install_plan() {
+        None
+    } else if may_become_image {
+        Some(folder_finding(bundle))
+    } else {
+        Some(install_plan_finding(bundle))
+    };
+    if let Some(finding) = finding {
         check.report_in_csv("/metadata/name", finding);
     }
 }
 
-fn install_plan_finding(bundle: &Bundle) -> Option<Finding> {
-    if bundle.fits_install_plan() {
-        return None;
+/// Judges a bundle folder that is too large to be installed inline.
+fn folder_finding(bundle: &Bundle) -> Finding {
+    let name = &bundle.name;
+    let plan = wording::size(bundle.install_plan_size());
+    let inline = format!("its InstallPlan takes about {plan}, and etcd stores 1.5 MiB");
+    if let Some(size) = packed_size_above(bundle, CONFIG_MAP_LIMIT) {
+        let message = format!(
+            "{name} can be installed neither inline nor from an image: {inline}; \
+             gzipped it takes {}, and OLM unpacks an image into 1 MiB",
+            wording::size(size)
+        );
+        return Finding::error(Code::TooLarge, message).help(SHRINK_IT);
     }
+    let message =
+        format!("{name} installs from an image, but not inline from `olmcat serve`: {inline}");
+    Finding::warning(Code::TooLarge, message).help(SLIM_OR_PUBLISH_IT)
+}
+
+fn install_plan_finding(bundle: &Bundle) -> Finding {
     // A message holds the CSV a second time, in a field of its own.
     let message_size = bundle.inline_size() + bundle.csv().map_or(0, |csv| csv.json.text().len());
     let effect = if message_size > MESSAGE_LIMIT {
@@ -38,12 +70,11 @@ fn install_plan_finding(bundle: &Bundle) -> Option<Finding> {
         bundle.name,
         wording::size(bundle.install_plan_size())
     );
-    let help = "add --slim to drop its CRDs' descriptions, or publish it with `olmcat image --bundle-image`";
-    Some(Finding::error(Code::TooLarge, message).help(help))
+    Finding::error(Code::TooLarge, message).help(SLIM_OR_PUBLISH_IT)
 }
 
 fn image_finding(bundle: &Bundle) -> Option<Finding> {
-    let size = packed_size(bundle).filter(|size| *size > NEAR_CONFIG_MAP_LIMIT)?;
+    let size = packed_size_above(bundle, NEAR_CONFIG_MAP_LIMIT)?;
     let (severity, verdict) = if size > CONFIG_MAP_LIMIT {
         (Severity::Error, "more than")
     } else {
@@ -54,23 +85,25 @@ fn image_finding(bundle: &Bundle) -> Option<Finding> {
         bundle.name,
         wording::size(size)
     );
-    let help = "drop descriptions from its CRDs, or shrink its icon";
-    Some(Finding::new(severity, Code::TooLarge, message).help(help))
+    Some(Finding::new(severity, Code::TooLarge, message).help(SHRINK_IT))
 }
 
-/// Its size when gzipped. That is worked out only for an image that could be near the limit.
-fn packed_size(bundle: &Bundle) -> Option<usize> {
+/// Its size when gzipped, if that is above `limit`.
+fn packed_size_above(bundle: &Bundle, limit: usize) -> Option<usize> {
     let texts = || bundle.manifests.iter().map(|manifest| manifest.json.text());
-    if bundle.image.is_empty() || texts().map(str::len).sum::<usize>() < NEAR_CONFIG_MAP_LIMIT {
+    let size_at = |level| texts().map(|text| packed_size(text, level)).sum::<usize>();
+    // Each measure is slower and smaller than the one before, and most bundles need only the first.
+    if texts().map(str::len).sum::<usize>() <= limit || size_at(Compression::fast()) <= limit {
         return None;
     }
-    let packed = |text: &str| {
-        let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
-        encoder
-            .write_all(text.as_bytes())
-            .and_then(|()| encoder.finish())
-            .map(|bytes| bytes.len())
-            .ok()
-    };
-    texts().map(packed).sum()
+    let size = size_at(Compression::default());
+    (size > limit).then_some(size)
+}
+
+fn packed_size(text: &str, level: Compression) -> usize {
+    let mut encoder = GzEncoder::new(Vec::new(), level);
+    let packed = encoder
+        .write_all(text.as_bytes())
+        .and_then(|()| encoder.finish());
+    packed.map_or(text.len(), |bytes| bytes.len())
 }

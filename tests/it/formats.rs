@@ -100,7 +100,7 @@ fn an_overlay_becomes_the_head_of_its_channels() {
 fn slim_touches_only_what_is_too_large() {
     let desk = Desk::new();
     desk.inflate("2.0.0", 2 << 20);
-    desk.fails("validate c", "--slim");
+    desk.fails("validate c --strict", "--slim");
     let log = desk.run("index c --slim --out i.db").stderr;
     assert!(log.contains("so it fits now"), "{log}");
     desk.ok("validate i.db");

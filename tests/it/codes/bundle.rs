@@ -70,7 +70,7 @@ fn object_cases() -> Vec<Case> {
             .setup(edit(CRD, "k8s.io/v1", "k8s.io/v1beta1"))
             .given(run("validate c --kube-version 1.22"))
             .but_not(run("validate c --kube-version 1.21")),
-        Case::error("too-large")
+        Case::warning("too-large")
             .given(change(|desk| desk.inflate("2.0.0", 1_600_000)))
             .but_not(change(|desk| desk.inflate("2.0.0", 1_500_000))),
         Case::error("uninstallable-object")
