@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::{
-    Error, MAX_ALIAS_BYTES, MAX_DEPTH, Oddity, Part, Scalars,
+    Error, MAX_ALIAS_BYTES, MAX_DEPTH, Oddity, Part, Scalars, dialect,
     oddity::{self, MOST_ODDITIES},
     part::Converted,
     scalar::{self, Plain},
@@ -83,6 +83,13 @@ impl<'a> Writer<'a> {
     /// Adds the JSON for the next event, which starts at the offset `at` of the part's text.
     pub fn write(&mut self, event: &Event, at: usize) -> Result<(), Error> {
         self.at = at;
+        if let Event::Scalar { anchor_id, .. }
+        | Event::MappingStart { anchor_id, .. }
+        | Event::SequenceStart { anchor_id, .. } = event
+            && *anchor_id != NO_ANCHOR
+        {
+            self.note_for_opm(dialect::bad_anchor);
+        }
         match event {
             Event::Scalar {
                 value,
@@ -151,6 +158,13 @@ impl<'a> Writer<'a> {
         })
     }
 
+    /// Looks at the current node for something that opm cannot read. One such find is enough.
+    fn note_for_opm(&mut self, find: fn(Part, usize) -> Option<Oddity>) {
+        if !self.oddities.iter().any(Oddity::stops_opm) {
+            self.oddities.extend(find(self.part, self.at));
+        }
+    }
+
     fn syntax_error(&self, message: &str) -> Error {
         self.part.error(Code::Syntax, message, self.at)
     }
@@ -210,6 +224,9 @@ impl<'a> Writer<'a> {
         let is_key = self.begin_node();
         let start = self.out.len();
         self.is_literal &= tag.is_none();
+        if matches!(style, ScalarStyle::DoubleQuoted { .. }) {
+            self.note_for_opm(dialect::unknown_escape);
+        }
         let core_tag = tag.and_then(|tag| tag.suffix_in_namespace("tag:yaml.org,2002:"));
         let is_untagged_plain = tag.is_none() && matches!(style, ScalarStyle::Plain { .. });
         let meaning = match core_tag.as_deref() {

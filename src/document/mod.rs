@@ -6,6 +6,7 @@
 
 mod blocks;
 mod breaks;
+mod dialect;
 mod error;
 mod json;
 mod json_writer;
@@ -24,6 +25,7 @@ mod yaml;
 
 use self::part::LastLine;
 pub use self::{
+    dialect::Cuts,
     error::Error,
     locate::locate,
     oddity::Oddity,
@@ -57,12 +59,18 @@ pub struct Document {
 }
 
 impl Document {
-    /// Reports its oddities as findings about `file`.
+    /// Reports what its text loses as findings about `file`.
     pub fn findings(&self, file: &Origin) -> Vec<Finding> {
-        self.oddities
-            .iter()
+        let losses = self.oddities.iter().filter(|oddity| !oddity.stops_opm());
+        losses
             .map(|oddity| oddity.to_finding(file.clone()))
             .collect()
+    }
+
+    /// Reports the first thing that stops opm from reading it, for a `file` that opm is meant to read.
+    pub fn finding_for_opm(&self, file: &Origin) -> Option<Finding> {
+        let first = self.oddities.iter().find(|oddity| oddity.stops_opm())?;
+        Some(first.to_finding(file.clone()))
     }
 }
 

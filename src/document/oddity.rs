@@ -1,9 +1,9 @@
 //! Notes what a document loses although it parses: the earlier value of a repeated key, and a key
-//! that is not what it looks like.
+//! that is not what it looks like. It also notes what only opm cannot read.
 
 use serde_json::Value;
 
-use super::{Part, json::string_end, locate};
+use super::{Part, dialect::Unsupported, json::string_end, locate};
 use crate::{
     finding::{Code, Excerpt, Finding, Origin},
     json::{pointer_segment, tree},
@@ -22,7 +22,7 @@ const INVISIBLE: [(char, &str); 6] = [
     ('\u{feff}', "a byte-order mark"),
 ];
 
-/// A key whose value does not arrive as its author meant it to.
+/// A key whose value does not arrive as its author meant it to, or text that opm cannot read.
 #[derive(Clone, Debug)]
 pub struct Oddity {
     pub kind: Kind,
@@ -38,9 +38,15 @@ pub enum Kind {
     RepeatedKey,
     /// A key holds a character that cannot be seen, so it matches no field.
     InvisibleInKey,
+    /// The oddity's `key` is the text at fault.
+    NotForOpm(Unsupported),
 }
 
 impl Oddity {
+    pub(super) fn stops_opm(&self) -> bool {
+        matches!(self.kind, Kind::NotForOpm(_))
+    }
+
     /// Reports it as a finding about `file`.
     pub fn to_finding(&self, file: Origin) -> Finding {
         let key = &self.key;
@@ -64,6 +70,11 @@ impl Oddity {
                 let message = format!("the key {key:?} holds {what}, so it is not recognised");
                 Finding::warning(Code::MisspeltKey, message)
                     .help("type the key and the spaces around it again")
+            }
+            Kind::NotForOpm(unsupported) => {
+                let (cause, help) = unsupported.explain(key);
+                let message = format!("this file is served, but opm cannot read it: {cause}");
+                Finding::warning(Code::Syntax, message).help(help)
             }
         };
         Finding {

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::{
     Document, Error, MAX_DEPTH, MAX_DOCUMENT_BYTES, Oddity,
+    dialect::Unsupported,
     error::{LFS_POINTER, ZERO_BYTES},
     json, oddity, yaml,
 };
@@ -108,6 +109,13 @@ impl<'a> Part<'a> {
         let was_meant_as_json = after_brace.trim_start().starts_with('"');
         match yaml::to_json(self, scalars, last_line) {
             Err(_) if was_meant_as_json => Err(json_error),
+            // Only another JSON object can come before one that has no `---`.
+            Ok(Some(mut converted)) if self.span.offset > 0 => {
+                converted
+                    .oddities
+                    .push(Unsupported::YamlInJson.at(self, 0..0));
+                Ok(Some(converted))
+            }
             outcome => outcome,
         }
     }

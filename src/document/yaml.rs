@@ -71,7 +71,7 @@ pub fn to_json(
 }
 
 /// Whether each line is blank, a comment or a directive such as `%YAML`.
-fn has_no_content(text: &str) -> bool {
+pub fn has_no_content(text: &str) -> bool {
     let mut lines = text.split(['\n', '\r', '\u{85}', '\u{2028}', '\u{2029}']);
     lines.all(|line| {
         let trimmed = line.trim();

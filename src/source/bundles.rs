@@ -101,6 +101,7 @@ impl BundleDir {
             findings.extend(objects.extra_documents());
             findings.extend(objects.non_objects(file));
             lesser_findings.extend(objects.oddities);
+            lesser_findings.extend(objects.unread_by_opm);
             if !objects.errors.is_empty() {
                 broken_files.push(&**file);
             }

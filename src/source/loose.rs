@@ -4,7 +4,7 @@
 
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
-    path::PathBuf,
+    path::{Path, PathBuf},
     sync::Arc,
 };
 
@@ -23,6 +23,8 @@ use super::{
     strays::{self, Area},
 };
 use crate::finding::{Code, Finding};
+
+const STOPS_OPM: &str = "and opm refuses a catalog whose folder holds it";
 
 /// A file whose format is known, and which has not been given to a package yet.
 pub struct LooseFile {
@@ -206,6 +208,9 @@ struct Surroundings {
     areas: HashMap<PathBuf, Area>,
     /// The folders that directly hold a catalog file, a package file or a bundle.
     with_content: HashSet<PathBuf>,
+    /// The folders that directly hold a catalog file, if the source holds no other format.
+    /// opm reads every file at or below them.
+    read_by_opm: HashSet<PathBuf>,
     /// The top folders of projects, which hold all sorts of files.
     project_tops: HashSet<PathBuf>,
 }
@@ -216,8 +221,13 @@ impl Surroundings {
         for parent in bundles.iter().filter_map(|bundle| bundle.path.parent()) {
             surroundings.with_content.insert(parent.to_owned());
         }
+        let is_csv = |loose: &LooseFile| matches!(loose.content, Content::Csv);
+        let is_only_fbc = bundles.is_empty() && !files.iter().any(is_csv);
         for loose in files {
             let folder = loose.file.folder().to_owned();
+            if is_only_fbc && matches!(loose.content, Content::Fbc(_)) {
+                surroundings.read_by_opm.insert(folder.clone());
+            }
             if matches!(loose.content, Content::Fbc(_) | Content::PackageFile(..)) {
                 surroundings.with_content.insert(folder.clone());
             }
@@ -243,7 +253,21 @@ impl Surroundings {
         } else {
             self.area(file)
         };
-        strays::explain(file, area)
+        let finding = strays::explain(file, area);
+        let is_read_by_opm = |above: &Path| self.read_by_opm.contains(above);
+        let stops_opm =
+            area == Area::Catalog && file.len > 0 && folder.ancestors().any(is_read_by_opm);
+        match finding {
+            None if stops_opm => {
+                let message = format!("this file is not catalog content, {STOPS_OPM}");
+                Some(strays::ignored(message, file.origin()))
+            }
+            Some(mut finding) if stops_opm && !finding.is_error() => {
+                finding.message = format!("{}, {STOPS_OPM}", finding.message);
+                Some(finding)
+            }
+            finding => finding,
+        }
     }
 
     /// A template gets only a note if the catalog that was rendered from it seems to be there too.

@@ -10,7 +10,7 @@ use super::{
     strays,
 };
 use crate::{
-    document::{self, Document, Reuse},
+    document::{self, Cuts, Document, Reuse},
     finding::{Code, Finding, Origin},
     json::{self, Json},
     kube::Manifest,
@@ -44,6 +44,8 @@ pub struct Objects {
     pub errors: Vec<Finding>,
     /// What is lost although the file parses. opm serves such a file, so these cost no bundle.
     pub oddities: Vec<Finding>,
+    /// Why opm would pass over the file.
+    pub unread_by_opm: Option<Finding>,
 }
 
 impl Cache {
@@ -82,9 +84,15 @@ fn parse(bytes: &[u8], blocks: &Reuse) -> Parsed {
         Err(error) => return vec![Err(error)],
     };
     let mut parsed = Parsed::new();
-    for part in document::parts(&text) {
+    let mut parts = document::parts(&text).peekable();
+    // opm reads no further than the first document.
+    let mut bad_start = parts.peek().and_then(|first| Cuts::default().pass(*first));
+    for part in parts {
         match blocks.parse(part) {
-            Ok(Some(document)) => parsed.extend(objects_in(document).into_iter().map(Ok)),
+            Ok(Some(mut document)) => {
+                document.oddities.extend(bad_start.take());
+                parsed.extend(objects_in(document).into_iter().map(Ok));
+            }
             Ok(None) => {}
             Err(error) => parsed.push(Err(error)),
         }
@@ -127,6 +135,9 @@ fn list_items(json: &Json) -> Option<Vec<Json>> {
 impl Objects {
     fn add(&mut self, file: &File, Object { document, pointer }: &Object) {
         self.oddities.extend(document.findings(&file.origin()));
+        if self.manifests.is_empty() {
+            self.unread_by_opm = document.finding_for_opm(&file.origin());
+        }
         let manifest = Manifest {
             json: document.json.clone(),
             origin: file.origin_of(document.span).at(pointer),

@@ -7,7 +7,7 @@ use super::{
     file::{File, unreadable},
 };
 use crate::{
-    document::{self, Part, Scalars},
+    document::{self, Cuts, Part, Scalars},
     finding::{Code, Finding, Span},
     kube::kinds,
 };
@@ -70,6 +70,7 @@ fn try_sniff(file: &Arc<File>, is_source: bool) -> io::Result<Content> {
         file,
         is_source,
         scan: fbc::Scan::new(file),
+        cuts: Cuts::new(&head),
         is_fbc: false,
         verdict: None,
     };
@@ -89,6 +90,7 @@ struct Sniffer<'a> {
     is_source: bool,
     /// Every document so far, in case the file turns out to be a file-based catalog.
     scan: fbc::Scan,
+    cuts: Cuts,
     is_fbc: bool,
     /// The file's format, once it is known to be another one.
     verdict: Option<Content>,
@@ -96,6 +98,9 @@ struct Sniffer<'a> {
 
 impl Sniffer<'_> {
     fn look_at(&mut self, part: Part) -> ControlFlow<()> {
+        if self.scan.bad_cut.is_none() {
+            self.scan.bad_cut = self.cuts.pass(part);
+        }
         let [schema, package, name] = document::peek(part, ["schema", "package", "name"]);
         match schema {
             Some(schema) if !self.is_fbc && is_template_schema(&schema) => {

@@ -34,7 +34,10 @@ fn every_way_of_saving_gives_the_same_catalog() {
             let text = fs::read_to_string(&file).unwrap();
             fs::write(&file, save(&text)).unwrap();
         }
-        assert_eq!(desk.codes("validate c"), [""; 0]);
+        // opm cannot read most of these, and a warning says so.
+        let mut found = desk.codes("validate c");
+        found.retain(|code| code != "warning syntax");
+        assert_eq!(found, [""; 0]);
         assert_eq!(desk.digest("c"), clean);
     }
 }

@@ -17,6 +17,8 @@ pub struct Scan {
     pub blobs: Vec<(String, Blob)>,
     /// Why the rest of the file could not be cut into documents.
     pub error: Option<document::Error>,
+    /// The first place at which opm would fail to cut it into documents.
+    pub bad_cut: Option<document::Oddity>,
 }
 
 impl Scan {
@@ -25,6 +27,7 @@ impl Scan {
             file: file.clone(),
             blobs: Vec::new(),
             error: None,
+            bad_cut: None,
         }
     }
 
@@ -36,6 +39,7 @@ impl Scan {
         let names = self.package_names();
         let faults = self.faults(&names);
         if faults.is_empty() {
+            findings.extend(self.bad_cut.map(|cut| cut.to_finding(self.file.origin())));
             for (name, blob) in self.blobs {
                 packages.entry(name).or_default().blobs.push(blob);
             }

@@ -71,6 +71,7 @@ fn candidate(package: &str, csv: &Manifest, files: &[&ParsedFile]) -> Candidate 
     let mut candidate = Candidate::new(package, csv.clone(), manifests, Vec::new(), findings);
     for file in files.iter().filter(|file| file.uninstallable().is_none()) {
         candidate.add_findings(file.objects.oddities.clone());
+        candidate.add_findings(Vec::from_iter(file.objects.unread_by_opm.clone()));
     }
     candidate
 }
