@@ -5,6 +5,8 @@
 
 use std::{cmp::Ordering, str::FromStr};
 
+use semver::Prerelease;
+
 use super::Version;
 
 /// A range such as `>=1.0.0 <2.0.0 || 3.x`, as a skipRange or a dependency states it.
@@ -83,6 +85,31 @@ impl Range {
         let mut alternatives = self.alternatives.iter();
         alternatives.any(|conditions| conditions.iter().all(is_met))
     }
+
+    /// Whether no version at all is in it.
+    pub fn is_empty(&self) -> bool {
+        // The lowest version of a range is one of its bounds, follows one, or is the lowest of all.
+        let mut bounds = self.alternatives.iter().flatten().map(|(_, bound)| bound);
+        !bounds.any(|bound| self.contains(bound) || self.contains(&successor(bound)))
+            && !self.contains(&first_preview(Version::new(0, 0, 0)))
+    }
+}
+
+/// The lowest version above `version`.
+fn successor(version: &Version) -> Version {
+    let mut next = version.clone();
+    if version.pre.is_empty() {
+        next.patch = next.patch.saturating_add(1);
+        return first_preview(next);
+    }
+    next.pre = Prerelease::new(&format!("{}.0", version.pre)).unwrap_or_default();
+    next
+}
+
+/// The lowest pre-release of `version`.
+fn first_preview(version: Version) -> Version {
+    let pre = Prerelease::new("0").unwrap_or_default();
+    Version { pre, ..version }
 }
 
 impl FromStr for Range {
@@ -220,6 +247,27 @@ mod tests {
             assert!(!covers(range, outside), "{range} {outside}");
         }
         assert!(!covers("!=1.2.x", "1.0.0") && !covers("!=1.2.x", "2.0.0"));
+    }
+
+    #[test]
+    fn knows_when_nothing_can_meet_it() {
+        let is_empty = |range: &str| range.parse::<Range>().unwrap().is_empty();
+        for range in [
+            ">2.0.0 <1.0.0",
+            "1.0.0 - 2.0.0",
+            "!=1.2.x",
+            ">1.0.0 <1.0.1-0",
+        ] {
+            assert!(is_empty(range), "{range}");
+        }
+        for range in [
+            "<0.0.0",
+            ">1.0.0 <1.0.1",
+            ">1.0.0-a <1.0.0-b",
+            "!=1.2.x || 3.0.0",
+        ] {
+            assert!(!is_empty(range), "{range}");
+        }
     }
 
     #[test]

@@ -56,6 +56,14 @@ fn skip_range(
                 "write it as `>=1.0.0 <1.2.0`: OLM ignores this one, and opm refuses the package",
             )
         }
+        Ok(range) if range.is_empty() => {
+            let message = format!(
+                "no version can meet the skipRange of {name}, `{text}`, so it upgrades nothing"
+            );
+            Finding::warning(Code::EmptySkipRange, message).help(
+                "write the lower bound first, as in `>=1.0.0 <1.2.0`, and join alternatives with `||`",
+            )
+        }
         // OLM never upgrades to a skipped bundle.
         Ok(_) if is_skipped => return None,
         Ok(range) => {

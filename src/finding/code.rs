@@ -67,6 +67,7 @@ codes! {
     InvalidVersion "invalid-version",
     InvalidSkipRange "invalid-skip-range",
     SkipRangeTooWide "skip-range-too-wide",
+    EmptySkipRange "empty-skip-range",
     MissingBundle "missing-bundle",
     NoChannel "no-channel",
     Downgrade "downgrade",
