@@ -2,12 +2,15 @@
 
 use indexmap::IndexMap;
 
-const MEDIA_TYPE: &str = "operators.operatorframework.io.bundle.mediatype.v1";
+pub const MEDIA_TYPE: &str = "operators.operatorframework.io.bundle.mediatype.v1";
 const MANIFESTS: &str = "operators.operatorframework.io.bundle.manifests.v1";
 const METADATA: &str = "operators.operatorframework.io.bundle.metadata.v1";
 pub const PACKAGE: &str = "operators.operatorframework.io.bundle.package.v1";
 pub const CHANNELS: &str = "operators.operatorframework.io.bundle.channels.v1";
 pub const DEFAULT_CHANNEL: &str = "operators.operatorframework.io.bundle.channel.default.v1";
+
+/// The only media type that OLM installs.
+pub const REGISTRY_V1: &str = "registry+v1";
 
 /// The labels of a catalog image, which say where its content is.
 pub const CONFIGS: &str = "operators.operatorframework.io.index.configs.v1";
@@ -20,7 +23,7 @@ pub fn of_bundle(
     default_channel: &str,
 ) -> IndexMap<String, String> {
     let all = [
-        (MEDIA_TYPE, "registry+v1"),
+        (MEDIA_TYPE, REGISTRY_V1),
         (MANIFESTS, "manifests/"),
         (METADATA, "metadata/"),
         (PACKAGE, package),

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use super::RequiredPackage;
 use crate::kube::Gvk;
 
-/// A constraint as it is written. A valid one sets exactly one of the optional fields.
+/// A constraint as it is written. A sound one sets exactly one of the optional fields.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Constraint {
@@ -44,17 +44,35 @@ pub enum Test<'a> {
 }
 
 impl Constraint {
-    /// Its test, or `None` unless it states exactly one.
+    /// The test that OLM applies, or `None` if it states none.
     pub fn test(&self) -> Option<Test<'_>> {
+        self.stated_tests().next()
+    }
+
+    /// Every test that it states. OLM applies only the first.
+    pub fn stated_tests(&self) -> impl Iterator<Item = Test<'_>> {
         let stated = [
-            self.cel.as_ref().map(|cel| Test::Cel(&cel.rule)),
-            self.package.as_ref().map(Test::Package),
             self.gvk.as_ref().map(Test::Api),
+            self.package.as_ref().map(Test::Package),
             self.all.as_ref().map(|all| Test::All(&all.constraints)),
             self.any.as_ref().map(|any| Test::Any(&any.constraints)),
             self.not.as_ref().map(|not| Test::Not(&not.constraints)),
+            self.cel.as_ref().map(|cel| Test::Cel(&cel.rule)),
         ];
-        let mut stated = stated.into_iter().flatten();
-        stated.next().filter(|_| stated.next().is_none())
+        stated.into_iter().flatten()
+    }
+}
+
+impl Test<'_> {
+    /// The key under which a constraint states it.
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::Cel(_) => "cel",
+            Self::Package(_) => "package",
+            Self::Api(_) => "gvk",
+            Self::All(_) => "all",
+            Self::Any(_) => "any",
+            Self::Not(_) => "not",
+        }
     }
 }

@@ -1,11 +1,21 @@
 //! The CSV that stands in for a bundle with only `olm.csv.metadata`. OLM's package server shows it.
 
-use std::{borrow::Cow, collections::HashMap};
+use std::{
+    borrow::Cow,
+    collections::{BTreeMap, HashMap},
+};
 
+use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::{Bundle, Package};
-use crate::json::{self, Json};
+use crate::{
+    json::{self, Json},
+    kube::{
+        Gvk,
+        csv::{ApiServiceDescription, CrdDescription, Definitions, InstallMode, Link, Maintainer},
+    },
+};
 
 /// `olm.csv.metadata` fields, and their names in a CSV's `spec`.
 const SPEC_FIELDS: [(&str, &str); 12] = [
@@ -25,6 +35,37 @@ const SPEC_FIELDS: [(&str, &str); 12] = [
 
 /// The fields that it takes from a CSV's `metadata`, under the same names.
 const METADATA_FIELDS: [&str; 2] = ["labels", "annotations"];
+
+/// The value of an `olm.csv.metadata` property. It is decoded only to check its types, as opm does.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct CsvMetadata {
+    labels: BTreeMap<String, String>,
+    annotations: BTreeMap<String, String>,
+    maturity: String,
+    crd_descriptions: Definitions<CrdDescription>,
+    api_service_definitions: Definitions<ApiServiceDescription>,
+    #[serde(rename = "nativeAPIs")]
+    native_apis: Vec<Gvk>,
+    min_kube_version: String,
+    display_name: String,
+    description: String,
+    keywords: Vec<String>,
+    maintainers: Vec<Maintainer>,
+    provider: Link,
+    links: Vec<Link>,
+    install_modes: Vec<InstallMode>,
+}
+
+/// The place in a made CSV of what lies at `pointer` in the metadata.
+pub fn place_in_csv(pointer: &str) -> Option<String> {
+    let key = pointer.split('/').nth(1)?;
+    if METADATA_FIELDS.contains(&key) {
+        return Some(format!("/metadata{pointer}"));
+    }
+    let (_, in_spec) = SPEC_FIELDS.into_iter().find(|(from, _)| *from == key)?;
+    Some(format!("/spec{}", pointer.replacen(key, in_spec, 1)))
+}
 
 impl Package {
     /// The CSV that OLM is given for a bundle: its own, or else a made one.

@@ -28,7 +28,7 @@ pub use self::{
     bundle::{Bundle, MESSAGE_LIMIT, MetadataFile, Payload},
     lookup::Miss,
     overview::Overview,
-    package::{Channel, CustomBlob, Edge, Entry, Extra, Format, Package},
+    package::{Channel, CustomBlob, Edge, Entry, Extra, Format, Package, is_base64},
     property::{Meaning, Property},
     query::{Catalog, Provider, QueryError},
     range::{Range, RangeError},

@@ -5,6 +5,10 @@ use std::{
     fmt,
 };
 
+use base64::{
+    Engine, alphabet,
+    engine::{GeneralPurpose, general_purpose::PAD},
+};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
@@ -173,6 +177,15 @@ impl Entry {
             (Edge::SkipRange, false) => "/skipRange",
         })
     }
+}
+
+/// Whether opm can decode an icon's data. Go does not mind spare bits in the last digit.
+pub fn is_base64(text: &str) -> bool {
+    const AS_IN_GO: GeneralPurpose = GeneralPurpose::new(
+        &alphabet::STANDARD,
+        PAD.with_decode_allow_trailing_bits(true),
+    );
+    AS_IN_GO.decode(text).is_ok()
 }
 
 impl fmt::Display for Format {

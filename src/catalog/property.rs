@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{RequiredPackage, Requirement, constraint::Constraint};
 use crate::{
-    finding::Origin,
+    finding::{Code, Finding, Origin},
     json::{Decoded, Json},
     kube::Gvk,
 };
@@ -15,6 +15,9 @@ pub const PACKAGE_REQUIRED: &str = "olm.package.required";
 pub const GVK: &str = "olm.gvk";
 pub const GVK_REQUIRED: &str = "olm.gvk.required";
 pub const CONSTRAINT: &str = "olm.constraint";
+pub const LABEL: &str = "olm.label";
+pub const LABEL_REQUIRED: &str = "olm.label.required";
+pub const CHANNEL: &str = "olm.channel";
 pub const DEPRECATED: &str = "olm.deprecated";
 pub const BUNDLE_OBJECT: &str = "olm.bundle.object";
 pub const CSV_METADATA: &str = "olm.csv.metadata";
@@ -137,6 +140,23 @@ impl Property {
     pub fn is_dependency(&self) -> bool {
         [PACKAGE_REQUIRED, GVK_REQUIRED, CONSTRAINT].contains(&self.kind.as_str())
     }
+}
+
+/// Warns of an OpenShift version that loses its last zero because it is `written` as a number.
+pub fn misread_number(kind: &str, written: &str) -> Option<Finding> {
+    if kind != MAX_OPENSHIFT_VERSION {
+        return None;
+    }
+    let number: f64 = written.parse().ok()?;
+    let (_, minor) = written.split_once('.')?;
+    if minor == "0" || !minor.ends_with('0') {
+        return None;
+    }
+    let message = format!(
+        "the {kind} {written} is not in quotes, so opm takes it for {number}, \
+         and OLM blocks OpenShift's upgrades beyond that"
+    );
+    Some(Finding::warning(Code::UnquotedNumber, message).help(format!("write \"{written}\"")))
 }
 
 /// A mapping with just the given keys, each under its new name, as opm rewrites a dependency.

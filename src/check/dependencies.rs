@@ -2,6 +2,8 @@
 
 use std::collections::HashSet;
 
+use serde::Deserialize;
+
 use super::BundleCheck;
 use crate::{
     catalog::{
@@ -22,6 +24,13 @@ struct Problem {
     /// The values that this was judged by. If one has the wrong type, only that is reported.
     reads: Vec<String>,
     cause: String,
+}
+
+/// The value of an `olm.label.required` property.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct RequiredLabel {
+    label: String,
 }
 
 pub fn check(check: &mut BundleCheck) {
@@ -53,7 +62,18 @@ fn findings(bundle: &Bundle, property: &Property) -> Vec<Finding> {
         Meaning::Constraint(constraint) => {
             let problems = constraint_problems(&constraint.value, "");
             let help = "correct it: with this one, OLM resolves nothing";
-            judge(bundle, property, constraint, problems, help)
+            let mut findings = judge(bundle, property, constraint, problems, help);
+            findings.extend(unknown_keys(bundle, property, constraint));
+            if findings.is_empty() {
+                findings = idle_tests(bundle, &constraint.value, &bundle.origin_of(property));
+            }
+            findings
+        }
+        Meaning::Other if property.kind == property::LABEL_REQUIRED => {
+            let required = property.value.view::<RequiredLabel>();
+            let is_missing = required.value.label.is_empty();
+            let problem = is_missing.then(|| Problem::new("", &["label"], "it names no label"));
+            judge(bundle, property, required, problem, "set `label`")
         }
         Meaning::Package(_) | Meaning::Other => Vec::new(),
     }
@@ -94,8 +114,9 @@ fn judge<T>(
     for fault in &decoded.faults {
         let fault = as_written(fault, &origin);
         findings.push(Finding {
-            // opm decodes the other dependencies, and passes a constraint on as it is.
-            stops_opm: property.kind != property::CONSTRAINT,
+            // opm decodes these two, and passes the others on as they are.
+            stops_opm: [property::GVK_REQUIRED, property::PACKAGE_REQUIRED]
+                .contains(&&*property.kind),
             ..invalid(bundle, &fault.to_string())
                 .help(fault.help())
                 .at(origin.at(&fault.pointer))
@@ -164,14 +185,74 @@ fn constraint_problems(constraint: &Constraint, place: &str) -> Vec<Problem> {
             Vec::from_iter(package_problem(package, &format!("{place}/package")))
         }
         Some(Test::Api(api)) => Vec::from_iter(api_problem(api, &format!("{place}/gvk"))),
+        Some(Test::Any([])) => {
+            let cause = "an `any` constraint lists no constraints, so nothing meets it";
+            vec![Problem::new(place, &["any/constraints"], cause)]
+        }
         Some(Test::All(parts)) => of_parts("all", parts),
         Some(Test::Any(parts)) => of_parts("any", parts),
         Some(Test::Not(parts)) => of_parts("not", parts),
         None => {
-            let cause = "a constraint must hold exactly one of cel, package, gvk, all, any and not";
+            let cause = "a constraint must hold one of cel, package, gvk, all, any and not";
             vec![Problem::new(place, &TESTS, cause)]
         }
     }
+}
+
+/// OLM decodes a constraint strictly, unlike every other property.
+fn unknown_keys(
+    bundle: &Bundle,
+    property: &Property,
+    decoded: &Decoded<Constraint>,
+) -> Vec<Finding> {
+    let finding = |pointer: &String| {
+        let (parent, key) = pointer.rsplit_once('/').unwrap_or_default();
+        let help = match parent.rsplit('/').next() {
+            Some("cel") => "write only `rule` here",
+            Some("gvk") => "write only `group`, `version` and `kind` here",
+            Some("package") => "write only `packageName` and `versionRange` here",
+            Some("all" | "any" | "not") => "write only `constraints` here",
+            _ => "write only `failureMessage` and one of cel, package, gvk, all, any and not here",
+        };
+        let cause = format!("OLM fails on the unknown key `{key}` in a constraint");
+        let origin = bundle.origin_of(property).at(pointer);
+        invalid(bundle, &cause).help(help).at(origin)
+    };
+    decoded.unknown_keys.iter().map(finding).collect()
+}
+
+/// Warns of each test in a valid constraint that OLM passes over, or that any bundle passes.
+fn idle_tests(bundle: &Bundle, constraint: &Constraint, origin: &Origin) -> Vec<Finding> {
+    let mut tests = constraint.stated_tests();
+    let Some(applied) = tests.next() else {
+        return Vec::new();
+    };
+    let key = applied.key();
+    let warning = |test: Test, problem: &str, help: &str| {
+        let message = format!(
+            "`{}` in a constraint of {} {problem}",
+            test.key(),
+            bundle.name
+        );
+        let finding = Finding::warning(Code::InvalidDependency, message).help(help);
+        finding.at(origin.at(format!("/{}", test.key())))
+    };
+    let mut findings = Vec::new();
+    for ignored in tests {
+        let problem = format!("is ignored, because OLM reads only the `{key}` beside it");
+        findings.push(warning(ignored, &problem, "list both under `all`"));
+    }
+    if let Test::All(parts) | Test::Any(parts) | Test::Not(parts) = applied {
+        if parts.is_empty() {
+            let problem = "lists no constraints, so every bundle meets it";
+            let help = "list them under `constraints`, or remove it";
+            findings.push(warning(applied, problem, help));
+        }
+        for (place, part) in located(format!("/{key}/constraints"), parts) {
+            findings.extend(idle_tests(bundle, part, &origin.at(place)));
+        }
+    }
+    findings
 }
 
 /// Each distinct valid requirement of a package, as the latest bundle that has it states it.

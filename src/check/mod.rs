@@ -10,12 +10,14 @@ mod crds;
 mod csv;
 mod dependencies;
 mod edges;
+mod heads;
 mod images;
 mod names;
 mod objects;
 mod olm_v1;
 mod practice;
 mod presentation;
+mod properties;
 mod size;
 mod webhooks;
 mod workloads;
@@ -44,6 +46,7 @@ pub struct Options {
 const PACKAGE_RULES: &[fn(&Package, &Options, &mut Vec<Finding>)] = &[
     names::check_package,
     edges::check_package,
+    heads::check_package,
     presentation::check_package,
     practice::check_package,
 ];
@@ -53,6 +56,7 @@ const BUNDLE_RULES: &[fn(&mut BundleCheck)] = &[
     names::check,
     images::check,
     dependencies::check,
+    properties::check,
     size::check,
     objects::check,
     apis::check,

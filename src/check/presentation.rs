@@ -1,11 +1,10 @@
 //! How an operator presents itself in a console. Nothing here stops an install.
 
-use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::Deserialize;
 
 use super::{BundleCheck, Options};
 use crate::{
-    catalog::{Format, Package},
+    catalog::{Format, Package, is_base64},
     finding::{Code, Finding},
     json::{self, located},
     kube::{
@@ -46,7 +45,7 @@ const CATEGORIES: [&str; 18] = [
 pub fn check_package(package: &Package, _: &Options, findings: &mut Vec<Finding>) {
     if let Some(icon) = &package.icon
         && package.format == Format::Fbc
-        && BASE64_STANDARD.decode(&icon.base64data).is_err()
+        && !is_base64(&icon.base64data)
     {
         let message = format!(
             "the icon of {} is not base64, so opm refuses the catalog",

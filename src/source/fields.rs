@@ -10,9 +10,9 @@ use indexmap::IndexMap;
 use serde_json::{Map, Value};
 
 use crate::{
-    catalog::Extra,
+    catalog::{Extra, property},
     document::{Part, Scalars},
-    finding::{Code, Finding, Origin},
+    finding::{Code, Finding, Origin, Severity},
     json::{self, pointer_segment, spelling},
 };
 
@@ -40,6 +40,8 @@ pub struct Reader<'a> {
     cost: &'a str,
     /// The document with every scalar as it is written. It is parsed only if some name is unquoted.
     as_text: OnceCell<Option<Value>>,
+    /// Whether it is a blob of a file-based catalog, where opm takes no number or boolean for text.
+    is_blob: bool,
     pub findings: Vec<Finding>,
 }
 
@@ -78,7 +80,16 @@ impl<'a> Reader<'a> {
             origin: Origin::document(file.file.clone(), part.span),
             cost,
             as_text: OnceCell::new(),
+            is_blob: false,
             findings: Vec::new(),
+        }
+    }
+
+    /// Does as [`Reader::new`] does, for a blob of a file-based catalog.
+    pub fn of_blob(part: Part<'a>, file: &Origin, cost: &'a str) -> Self {
+        Self {
+            is_blob: true,
+            ..Self::new(part, file, cost)
         }
     }
 
@@ -155,7 +166,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// Reads `node` as text. An unquoted number or boolean keeps its text, and gets a warning.
+    /// Reads `node` as text. An unquoted number or boolean keeps its text, and gets a finding.
     pub fn string(&mut self, Node { value, pointer }: Node) -> String {
         match value {
             Value::String(text) => text,
@@ -166,12 +177,18 @@ impl<'a> Reader<'a> {
             }
             typed => {
                 let text = self.as_written(&typed, &pointer);
-                let message = if text == spelling(&typed) {
-                    format!("{text} is not in quotes, so other tools do not take it for text")
+                let (severity, effect) = if self.is_blob {
+                    (Severity::Error, "opm refuses the catalog".to_owned())
+                } else if text == spelling(&typed) {
+                    (
+                        Severity::Warning,
+                        "other tools do not take it for text".to_owned(),
+                    )
                 } else {
-                    format!("{text} is not in quotes, so opm takes it for {typed}")
+                    (Severity::Warning, format!("opm takes it for {typed}"))
                 };
-                let finding = Finding::warning(Code::UnquotedNumber, message)
+                let message = format!("{text} is not in quotes, so {effect}");
+                let finding = Finding::new(severity, Code::UnquotedNumber, message)
                     .help(format!("write \"{text}\""));
                 self.report(&pointer, finding);
                 text
@@ -187,6 +204,22 @@ impl<'a> Reader<'a> {
         });
         let written = as_text.as_ref().and_then(|tree| tree.pointer(pointer));
         spelling(written.unwrap_or(typed))
+    }
+
+    /// Warns if a property of this `kind`, whose value has the text `json`, is a number that loses a digit.
+    pub fn check_number(&mut self, kind: &str, json: &str, pointer: &str) {
+        if kind != property::MAX_OPENSHIFT_VERSION || json.parse::<f64>().is_err() {
+            return;
+        }
+        // The JSON of a document that was written as JSON still has the digit.
+        let in_yaml = self.as_written(&json::tree(json), pointer);
+        let spellings = [json, &in_yaml];
+        if let Some(finding) = spellings
+            .iter()
+            .find_map(|text| property::misread_number(kind, text))
+        {
+            self.report(pointer, finding);
+        }
     }
 
     /// Gives every field of a mapping as text, without taking any and without findings.
@@ -232,7 +265,21 @@ impl<'a> Reader<'a> {
 
     /// Takes a field as text, without the spaces around it.
     pub fn name(&mut self, mapping: &mut Mapping, key: &'static str) -> String {
-        self.text(mapping, key).trim().to_owned()
+        let node = self.take(mapping, key);
+        self.trimmed(node)
+    }
+
+    /// Reads `node` as text, without the spaces around it.
+    pub fn trimmed(&mut self, node: Node) -> String {
+        let pointer = node.pointer.clone();
+        let text = self.string(node);
+        let name = text.trim();
+        if name != text && !name.is_empty() {
+            let message = format!("{text:?} is read as {name}, but opm keeps the space around it");
+            let finding = Finding::warning(Code::InvalidName, message).help("remove the space");
+            self.report(&pointer, finding);
+        }
+        name.to_owned()
     }
 
     /// Takes a name, and records a fault if it is absent or empty.

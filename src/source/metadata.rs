@@ -6,6 +6,7 @@
 use std::sync::Arc;
 
 use indexmap::IndexMap;
+use serde_json::Value;
 
 use super::{
     fields::{Mapping, Node, Reader},
@@ -13,10 +14,14 @@ use super::{
     strays,
 };
 use crate::{
-    catalog::{Property, annotation},
-    document::{self, Document, Part, Scalars},
+    catalog::{
+        Property, annotation,
+        property::{self, PackageVersion},
+    },
+    document::{self, Cuts, Document, Part, Scalars},
     finding::{Code, Finding, Origin},
-    json::pointer_segment,
+    json::{self, pointer_segment},
+    wording,
 };
 
 const DEPENDENCIES: &str = "dependencies";
@@ -111,8 +116,11 @@ impl Metadata {
     fn read_file(&mut self, file: &File) -> Result<Holds, ReadError> {
         let text = file.read_text()?;
         let mut holds = Holds::NoDocument;
-        for part in document::parts(&text) {
-            if let Some(document) = part.parse(Scalars::Typed)? {
+        let mut parts = document::parts(&text).peekable();
+        let mut bad_start = parts.peek().and_then(|first| Cuts::default().pass(*first));
+        for part in parts {
+            if let Some(mut document) = part.parse(Scalars::Typed)? {
+                document.oddities.extend(bad_start.take());
                 let is_first = holds == Holds::NoDocument;
                 holds = holds.max(self.read_document(file, part, &document, is_first));
             }
@@ -166,6 +174,10 @@ impl Metadata {
             }
         }
         self.lesser_findings.extend(reader.findings);
+        if has_known_key {
+            self.lesser_findings
+                .extend(document.finding_for_opm(&file.origin()));
+        }
         if has_known_key || has_findings {
             Holds::Metadata
         } else {
@@ -209,6 +221,12 @@ impl Metadata {
                         .help("add one, or remove the item");
                     reader.report(&item.pointer, finding);
                 }
+                if list == DEPENDENCIES {
+                    check_dependency_type(reader, &kind, &item.pointer);
+                } else {
+                    reader.check_number(&kind, &value.to_string(), &pointer);
+                    check_unused_version(reader, &kind, &value, &pointer);
+                }
                 let origin = reader.origin.at(pointer);
                 self.properties.push(make_property(&kind, value, origin));
             }
@@ -231,9 +249,65 @@ impl Metadata {
             .collect();
         self.channels.sort();
         self.channels.dedup();
+        if let Some(stated) = self.annotations.get(annotation::MEDIA_TYPE) {
+            check_media_type(&mut reader, stated, &annotations.pointer);
+        }
         reader.rest(annotations);
         self.findings.extend(reader.findings);
     }
+}
+
+/// opm turns a dependency of an unknown type into a property, which OLM passes over.
+fn check_dependency_type(reader: &mut Reader, kind: &str, pointer: &str) {
+    const TYPES: [&str; 4] = [
+        property::PACKAGE,
+        property::GVK,
+        property::CONSTRAINT,
+        property::LABEL,
+    ];
+    // These are types of properties, and so they work as they are.
+    const REQUIREMENTS: [&str; 3] = [
+        property::PACKAGE_REQUIRED,
+        property::GVK_REQUIRED,
+        property::LABEL_REQUIRED,
+    ];
+    if TYPES.contains(&kind) || REQUIREMENTS.contains(&kind) {
+        return;
+    }
+    let message = format!(
+        "OLM installs the bundle without this dependency, because its type {kind} is unknown{}",
+        wording::hint(kind, TYPES)
+    );
+    let help =
+        "write olm.package, olm.gvk or olm.constraint; `opm alpha bundle validate` refuses this";
+    let finding = Finding::warning(Code::InvalidDependency, message).help(help);
+    reader.report(&format!("{pointer}/type"), finding);
+}
+
+/// The CSV overrides a declared `olm.package` property, so no rule sees it. opm decodes it all the same.
+fn check_unused_version(reader: &mut Reader, kind: &str, value: &Value, pointer: &str) {
+    if kind != property::PACKAGE {
+        return;
+    }
+    for fault in json::decode::<PackageVersion>(&value.to_string()).faults {
+        let message = format!("opm cannot decode this {kind} property: {fault}");
+        let finding = Finding::error(Code::InvalidMetadata, message)
+            .help("remove the property, because the CSV states the version");
+        reader.report(&format!("{pointer}{}", fault.pointer), finding);
+    }
+}
+
+/// `pointer` is that of the annotations.
+fn check_media_type(reader: &mut Reader, stated: &str, pointer: &str) {
+    if stated == annotation::REGISTRY_V1 {
+        return;
+    }
+    let message = format!(
+        "this bundle has the media type {stated:?}, which `opm alpha bundle validate` refuses"
+    );
+    let finding = Finding::warning(Code::InvalidMetadata, message)
+        .help(format!("write {}", annotation::REGISTRY_V1));
+    reader.report(&format!("{pointer}/{}", annotation::MEDIA_TYPE), finding);
 }
 
 fn no_annotations(bundle: &str, files: &[Arc<File>]) -> Finding {

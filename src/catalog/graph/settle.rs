@@ -4,6 +4,8 @@
 
 use std::collections::HashSet;
 
+use indexmap::IndexMap;
+
 use super::settle_channel::ChannelSettler;
 use crate::{
     catalog::{Bundle, Channel, Format, Package, property},
@@ -106,8 +108,17 @@ fn remove_duplicate_bundles(
 
 /// `bundles` are sorted by rank.
 fn report_duplicate_versions(bundles: &[Bundle], findings: &mut Vec<Finding>) {
-    for same_version in bundles.chunk_by(|a, b| a.version == b.version && a.release == b.release) {
-        let [_, .., last] = same_version else {
+    // opm compares these texts, so release 1 of 1.0.0 collides with the pre-release 1.0.0-1.
+    let mut by_text: IndexMap<String, Vec<&Bundle>> = IndexMap::new();
+    for bundle in bundles {
+        let text = match bundle.release.as_str() {
+            "" => bundle.version.to_string(),
+            release => format!("{}-{release}", bundle.version),
+        };
+        by_text.entry(text).or_default().push(bundle);
+    }
+    for (text, same_version) in by_text {
+        let [_, .., last] = same_version[..] else {
             continue;
         };
         let mut properties = last.properties.iter();
@@ -116,7 +127,7 @@ fn report_duplicate_versions(bundles: &[Bundle], findings: &mut Vec<Finding>) {
             None => last.origin.clone(),
         };
         let names = wording::list(same_version.iter().map(|bundle| &bundle.name));
-        let message = format!("{names} have the same version, {}", last.version);
+        let message = format!("{names} have the same version, {text}");
         let help = "give each bundle its own version: opm refuses the package, and version order cannot place them";
         let finding = Finding::fatal_to_opm(Code::DuplicateVersion, message)
             .help(help)

@@ -9,7 +9,10 @@ use serde::{
 };
 use serde_json::{Map, Value, value::RawValue};
 
-use super::item::{self, Item};
+use super::{
+    item::{self, Item},
+    strict,
+};
 use crate::{
     catalog::{
         Bundle, Property, Version, from_csv,
@@ -19,7 +22,7 @@ use crate::{
     finding::{Code, Finding},
     json::{self, Json},
     kube::{Manifest, csv::RelatedImage},
-    source::fields::Reader,
+    source::fields::{Mapping, Reader},
 };
 
 /// A property whose value is still text.
@@ -28,13 +31,21 @@ struct RawProperty<'a> {
     #[serde(rename = "type", alias = "Type", alias = "TYPE", default)]
     kind: String,
     #[serde(borrow, alias = "Value", alias = "VALUE")]
+    #[serde(default, deserialize_with = "even_if_null")]
     value: Option<&'a RawValue>,
+}
+
+/// opm takes a value that is null, but none that is absent.
+fn even_if_null<'de, D: Deserializer<'de>>(value: D) -> Result<Option<&'de RawValue>, D::Error> {
+    Deserialize::deserialize(value).map(Some)
 }
 
 /// A blob whose properties are set apart from its other fields, which are small.
 #[derive(Default)]
 struct RawBundle<'a> {
     properties: Vec<RawProperty<'a>>,
+    /// Each way in which the key `properties` is written.
+    spellings: Vec<String>,
     others: Map<String, Value>,
 }
 
@@ -49,6 +60,7 @@ impl<'de> Visitor<'de> for RawBundle<'de> {
         while let Some(key) = access.next_key::<String>()? {
             if key.eq_ignore_ascii_case("properties") {
                 self.properties = access.next_value::<Option<_>>()?.unwrap_or_default();
+                self.spellings.push(key);
             } else {
                 self.others.insert(key, access.next_value()?);
             }
@@ -73,11 +85,16 @@ enum ObjectError {
 /// Reads the blob whose JSON is `text`.
 pub fn read(reader: &mut Reader, text: &str) -> Item {
     let raw = split(reader, text);
+    if let [first, .., last] = &raw.spellings[..]
+        && first != last
+    {
+        strict::report_same_key(reader, first, last);
+    }
     let (mut fields, package) = item::open(reader, raw.others.into(), "package");
     let name = reader.required(&mut fields, "name");
     // The version is in a property, so it is set further down.
     let mut bundle = Bundle::new(&name, Version::new(0, 0, 0), reader.origin.clone());
-    bundle.image = reader.name(&mut fields, "image");
+    bundle.image = read_image(reader, &mut fields);
     for node in reader.list(&mut fields, "relatedImages") {
         let mut related = reader.mapping(node);
         bundle.related_images.push(RelatedImage {
@@ -85,7 +102,7 @@ pub fn read(reader: &mut Reader, text: &str) -> Item {
             image: reader.text(&mut related, "image"),
         });
     }
-    bundle.extra = reader.rest(fields);
+    bundle.extra = item::close(reader, fields);
     for (i, raw) in raw.properties.into_iter().enumerate() {
         read_property(reader, &mut bundle, raw, &format!("/properties/{i}"));
     }
@@ -107,6 +124,17 @@ pub fn read(reader: &mut Reader, text: &str) -> Item {
     }
 }
 
+/// Takes the bundle's image, without the spaces around it.
+fn read_image(reader: &mut Reader, fields: &mut Mapping) -> String {
+    let image = reader.text(fields, "image");
+    if image.trim() != image {
+        let message = format!("opm refuses the image {image:?}, because of the space around it");
+        let finding = Finding::error(Code::InvalidImage, message).help("remove the space");
+        reader.report("/image", finding);
+    }
+    image.trim().to_owned()
+}
+
 /// Sets the properties apart. If they have the wrong shape, the other fields are still read.
 fn split<'a>(reader: &mut Reader, text: &'a str) -> RawBundle<'a> {
     let mut deserializer = serde_json::Deserializer::from_str(text);
@@ -121,8 +149,8 @@ fn split<'a>(reader: &mut Reader, text: &'a str) -> RawBundle<'a> {
     );
     let others = json::fields(text).map(|(key, value)| (key.into(), json::tree(value)));
     RawBundle {
-        properties: Vec::new(),
         others: others.collect(),
+        ..RawBundle::default()
     }
 }
 
@@ -163,7 +191,7 @@ fn read_property(reader: &mut Reader, bundle: &mut Bundle, raw: RawProperty, poi
             let problem = format!("the value of {kind} is not a mapping");
             reader.fault(pointer, problem, "write its fields under `value`");
         }
-        property::BUNDLE_OBJECT => match decode_objects(value) {
+        property::BUNDLE_OBJECT => match decode_objects(reader, pointer, value) {
             Ok(objects) => {
                 for json in objects {
                     let origin = origin.clone();
@@ -184,6 +212,13 @@ fn read_property(reader: &mut Reader, bundle: &mut Bundle, raw: RawProperty, poi
         }
         property::CSV_METADATA => bundle.csv_metadata = Some(Json::from_compact(value.to_owned())),
         _ => {
+            if raw.value.is_none() {
+                let message = format!("this {kind} has no `value`, so opm refuses the catalog");
+                let finding = Finding::error(Code::InvalidMetadata, message)
+                    .help("add one, or remove the property");
+                reader.report(pointer, finding);
+            }
+            reader.check_number(kind, value, &format!("{pointer}/value"));
             let property = Property::new(kind, json::tree(value), origin);
             bundle.properties.push(property);
         }
@@ -199,7 +234,11 @@ fn add_manifest(reader: &mut Reader, bundle: &mut Bundle, mut manifest: Manifest
 }
 
 /// Decodes the `value` of an `olm.bundle.object` property, which holds YAML or JSON as base64.
-fn decode_objects(value: &str) -> Result<Vec<Json>, ObjectError> {
+fn decode_objects(
+    reader: &mut Reader,
+    pointer: &str,
+    value: &str,
+) -> Result<Vec<Json>, ObjectError> {
     #[derive(Deserialize)]
     struct Object<'a> {
         #[serde(borrow, alias = "Data")]
@@ -207,7 +246,7 @@ fn decode_objects(value: &str) -> Result<Vec<Json>, ObjectError> {
     }
     let Object { mut data } = serde_json::from_str(value).map_err(|_| ObjectError::NoData)?;
     if memchr::memchr2(b'\n', b' ', data.as_bytes()).is_some() {
-        data = data.split_whitespace().collect();
+        data = strict::without_spaces(reader, pointer, &data).into();
     }
     let bytes = BASE64_STANDARD
         .decode(&*data)
@@ -215,7 +254,13 @@ fn decode_objects(value: &str) -> Result<Vec<Json>, ObjectError> {
     let text = document::decode(&bytes)?;
     let mut objects = Vec::new();
     for document in document::parse_embedded(&text) {
-        objects.push(document?.json);
+        let document = document?;
+        if let Some(mut finding) = document.finding_for_opm(&reader.origin.at(pointer)) {
+            // Its line is one of the decoded text, which the user cannot open.
+            finding.excerpt = None;
+            reader.findings.push(finding);
+        }
+        objects.push(document.json);
     }
     if objects.is_empty() || objects.iter().any(|json| !json.text().starts_with('{')) {
         return Err(ObjectError::NoObject);

@@ -67,7 +67,7 @@ impl Deprecations {
             });
             reader.rest(entry);
         }
-        reader.rest(fields);
+        item::close(reader, fields);
         if !reader.is_sound() {
             return Item::Nothing;
         }
@@ -82,7 +82,7 @@ impl Deprecations {
             let message =
                 format!("package {name} has a second {DEPRECATIONS} blob, which opm refuses");
             let help = format!("move these entries to the one in {}", first.origin.file);
-            let finding = Finding::warning(Code::DuplicateName, message).help(help);
+            let finding = Finding::error(Code::DuplicateName, message).help(help);
             draft.findings.push(finding.at(last.origin.at("/schema")));
         }
         let mut seen = HashSet::new();

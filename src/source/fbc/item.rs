@@ -2,9 +2,11 @@
 
 use serde_json::Value;
 
-use super::{BUNDLE, Blob, CHANNEL, DEPRECATIONS, PACKAGE, bundle, deprecations::Deprecations};
+use super::{
+    BUNDLE, Blob, CHANNEL, DEPRECATIONS, PACKAGE, bundle, deprecations::Deprecations, strict,
+};
 use crate::{
-    catalog::{Bundle, Channel, CustomBlob, Entry, Format, Package, schema},
+    catalog::{Bundle, Channel, CustomBlob, Entry, Extra, Format, Package, schema},
     document::{Document, Part},
     finding::{Code, Finding},
     json,
@@ -43,7 +45,7 @@ pub fn read(
         BUNDLE => "this bundle",
         _ => "this document",
     };
-    let mut reader = Reader::new(part, &blob.file.origin(), cost);
+    let mut reader = Reader::of_blob(part, &blob.file.origin(), cost);
     let text = document.map_or("null", |document| document.json.text());
     let item = match blob.schema.as_str() {
         PACKAGE => read_package(&mut reader, json::tree(text)),
@@ -61,6 +63,7 @@ pub fn read(
     let mut findings = reader.findings;
     if let Some(document) = document {
         findings.extend(document.findings(&blob.file.origin()));
+        findings.extend(document.finding_for_opm(&blob.file.origin()));
     }
     (item, findings)
 }
@@ -75,6 +78,13 @@ pub fn open(reader: &mut Reader, value: Value, package_key: &'static str) -> (Ma
     (fields, package)
 }
 
+/// Finishes a blob, and returns the fields that were not taken.
+pub fn close(reader: &mut Reader, fields: Mapping) -> Extra {
+    let unused = reader.rest(fields);
+    strict::check_unused_fields(reader, &unused);
+    unused
+}
+
 fn read_package(reader: &mut Reader, value: Value) -> Item {
     let (mut fields, name) = open(reader, value, "name");
     let mut package = Package::new(&name, Format::Fbc, reader.origin.clone());
@@ -85,11 +95,12 @@ fn read_package(reader: &mut Reader, value: Value) -> Item {
         let mut icon = reader.mapping(icon);
         let base64data = reader.text(&mut icon, "base64data");
         package.icon = Some(Icon {
-            base64data: base64data.split_whitespace().collect(),
+            base64data: strict::without_spaces(reader, "/icon/base64data", &base64data),
             mediatype: reader.text(&mut icon, "mediatype"),
         });
     }
-    package.extra = reader.rest(fields);
+    package.extra = close(reader, fields);
+    strict::check_unused_properties(reader, &package.extra);
     if reader.is_sound() {
         Item::Package(package.into())
     } else {
@@ -107,10 +118,11 @@ fn read_channel(reader: &mut Reader, value: Value) -> Item {
     let channel = Channel {
         name,
         entries,
-        extra: reader.rest(fields),
+        extra: close(reader, fields),
         origin: reader.origin.clone(),
         deprecation: None,
     };
+    strict::check_unused_properties(reader, &channel.extra);
     if reader.is_sound() {
         Item::Channel(channel)
     } else {
@@ -125,13 +137,12 @@ fn read_entry(reader: &mut Reader, node: Node) -> Entry {
     let replaces = reader.name(&mut fields, "replaces");
     let mut skips = Vec::new();
     for node in reader.list(&mut fields, "skips") {
-        skips.push(reader.string(node).trim().to_owned());
+        skips.push(reader.trimmed(node));
     }
     if skips.iter().any(String::is_empty) {
         skips.retain(|skip| !skip.is_empty());
         let message = format!("{name} skips an empty name, which opm refuses");
-        let finding =
-            Finding::warning(Code::InvalidMetadata, message).help("remove the empty item");
+        let finding = Finding::error(Code::InvalidMetadata, message).help("remove the empty item");
         reader.findings.push(finding.at(origin.at("/skips")));
     }
     let skip_range = reader.text(&mut fields, "skipRange");
@@ -161,6 +172,9 @@ fn read_custom(reader: &mut Reader, schema: &str, package: &str, value: Value) -
         let finding = Finding::fatal_to_opm(Code::InvalidMetadata, message)
             .help("use only letters, digits, `.`, `_` and `-` in both");
         reader.report("/schema", finding);
+    }
+    if let Some(fields) = value.as_object() {
+        strict::check_unused_fields(reader, fields);
     }
     Item::Custom(CustomBlob {
         schema: schema.to_owned(),

@@ -8,6 +8,7 @@ mod bundle;
 mod deprecations;
 mod item;
 mod scan;
+mod strict;
 
 use std::sync::Arc;
 

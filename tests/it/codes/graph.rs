@@ -118,7 +118,9 @@ fn third_tugboat() -> Step {
 package: tugboat
 name: tugboat.v1.2.0
 image: example.com/tugboat-bundle:1.2.0
-properties: [{type: olm.package, value: {packageName: tugboat, version: 1.2.0}}]
+properties:
+- {type: olm.package, value: {packageName: tugboat, version: 1.2.0}}
+- {type: olm.csv.metadata, value: {}}
 ";
     write("c/tugboat/third.yaml", blob)
 }
