@@ -56,6 +56,7 @@ families! {
     changes,
     cluster,
     graph,
+    opm,
     reading,
     registry_server,
 }
