@@ -27,7 +27,7 @@ pub const SECRET: Table = &[
 ];
 
 pub fn not_base64(text: &Value) -> Option<String> {
-    let is_base64 = decode_base64(text.text()).is_some();
+    let is_base64 = decode_base64(text.text()).is_ok();
     (!is_base64).then(|| "must be base64".to_owned())
 }
 

@@ -26,7 +26,7 @@ use std::fmt::Display;
 
 use serde_json::Value;
 
-pub use self::cel::syntax_error;
+pub use self::cel::constraint_error;
 use crate::{
     json::{Decoded, Fault, UnknownKey, field_name, is_within},
     kube::KubeVersion,

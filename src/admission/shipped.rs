@@ -101,16 +101,11 @@ impl ApiServer {
     where
         T: Serialize + DeserializeOwned + Default + Send + Sync + 'static,
     {
-        let decoded = manifest.json.view::<T>();
+        let decoded = manifest.as_any_version::<T>();
         let object = json!(decoded.value);
         let mut refusals = self.apply(METADATA, &object["metadata"], "/metadata");
         refusals.extend(self.apply(table, &object, ""));
-        let mut verdict = Verdict::new(decoded, refusals);
-        // A type of `k8s-openapi` knows only the latest API version.
-        verdict
-            .refusals
-            .retain(|found| found.pointer != "/apiVersion");
-        verdict
+        Verdict::new(decoded, refusals)
     }
 }
 

@@ -1,5 +1,7 @@
 //! The webhooks of a CSV. OLM copies each into a webhook configuration, or into the CRDs that it converts.
 
+use std::collections::HashSet;
+
 use serde_json::{Value, json};
 
 use super::{
@@ -103,7 +105,7 @@ fn covered_resource(list: &Value) -> Option<String> {
     if resources.contains(&"*") && last_plain != Some(&"*") {
         return Some("must hold only subresources beside \"*\"".to_owned());
     }
-    let mut wildcards = std::collections::HashSet::new();
+    let mut wildcards = HashSet::new();
     resources.iter().find_map(|name| {
         let (resource, part) = name.split_once('/')?;
         let is_covered = wildcards.contains(&(resource, "*")) || wildcards.contains(&("*", part));

@@ -61,8 +61,8 @@ pub fn report(check: &mut BundleCheck, manifest: &Manifest, keys: &[UnknownKey])
 /// Names the mapping at `pointer` by the last few keys, since the finding also has a line.
 fn place(pointer: &str) -> String {
     const KEYS_SHOWN: usize = 3;
-    let start = pointer.rmatch_indices('/').take(KEYS_SHOWN).last();
-    start.map_or_else(String::new, |(at, _)| {
-        format!("{} in ", field_name(&pointer[at..]))
-    })
+    let ends = pointer.rmatch_indices('/').map(|(at, _)| &pointer[at..]);
+    let from_keys = ends.filter(|end| !end[1..].starts_with(|c: char| c.is_ascii_digit()));
+    let end = from_keys.take(KEYS_SHOWN).last();
+    end.map_or_else(String::new, |end| format!("{} in ", field_name(end)))
 }

@@ -154,8 +154,12 @@ pub fn check_operands(check: &mut BundleCheck, csv: &Csv) {
             arguments.filter_map(|(place, text)| Some((place, text.rsplit('=').next()?)));
         for (place, image) in variables.chain(arguments) {
             if is_surely_an_image(image) && listed.insert(image) {
+                // The tag changes with each version, and would keep the findings from being folded.
+                let (_, last_part) = image.rsplit_once('/').unwrap_or_default();
+                let tag = last_part.trim_start_matches(|c| c != ':' && c != '@');
+                let repository = image.strip_suffix(tag).unwrap_or(image);
                 let message = format!(
-                    "{} passes the image {image} to its operator, but does not list it, so mirrors will miss it",
+                    "{} passes an image of {repository} to its operator, but does not list it, so mirrors will miss it",
                     bundle.name
                 );
                 let make = if claims_to_work_offline {

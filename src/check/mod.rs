@@ -11,6 +11,7 @@ mod csv;
 mod dependencies;
 mod dropped_keys;
 mod edges;
+mod heads;
 mod images;
 mod names;
 mod objects;
@@ -19,6 +20,7 @@ mod olm_v1;
 mod openshift;
 mod practice;
 mod presentation;
+mod properties;
 mod references;
 mod rights;
 mod size;
@@ -50,6 +52,7 @@ pub struct Options {
 const PACKAGE_RULES: &[fn(&Package, &Options, &mut Vec<Finding>)] = &[
     names::check_package,
     edges::check_package,
+    heads::check_package,
     presentation::check_package,
     practice::check_package,
 ];
@@ -59,6 +62,7 @@ const BUNDLE_RULES: &[fn(&mut BundleCheck)] = &[
     names::check,
     images::check,
     dependencies::check,
+    properties::check,
     size::check,
     objects::check,
     apis::check,

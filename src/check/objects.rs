@@ -159,7 +159,7 @@ fn report_risk(
 }
 
 fn check_budget(check: &mut BundleCheck, manifest: &Manifest) {
-    let Some(spec) = &manifest.json.view::<PodDisruptionBudget>().value.spec else {
+    let Some(spec) = &manifest.as_any_version::<PodDisruptionBudget>().value.spec else {
         return;
     };
     let pointer = match (&spec.max_unavailable, &spec.min_available) {
@@ -179,7 +179,12 @@ fn check_budget(check: &mut BundleCheck, manifest: &Manifest) {
 }
 
 fn check_priority(check: &mut BundleCheck, manifest: &Manifest) {
-    if manifest.json.view::<PriorityClass>().value.global_default == Some(true) {
+    if manifest
+        .as_any_version::<PriorityClass>()
+        .value
+        .global_default
+        == Some(true)
+    {
         let problem = "changes the priority of every pod in the cluster";
         report_risk(
             check,

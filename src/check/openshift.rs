@@ -64,9 +64,13 @@ fn maximum(check: &mut BundleCheck) -> Option<Stated<OpenShiftVersion>> {
     }
     let origin = bundle.origin_of(property);
     let text = spelling(&property.value.to_value());
-    let Some(version) =
-        typed_version(&text).filter(|found| found.patch == 0 && found.pre.is_empty())
-    else {
+    let numbers: Option<Vec<u64>> = text
+        .trim()
+        .trim_start_matches('v')
+        .split('.')
+        .map(|number| number.parse().ok())
+        .collect();
+    let Some([major, minor] | [major, minor, 0]) = numbers.as_deref() else {
         let problem = format!("has the {MAX_OPENSHIFT_VERSION} {text:?}, {EFFECT}");
         warn(
             check,
@@ -76,9 +80,7 @@ fn maximum(check: &mut BundleCheck) -> Option<Stated<OpenShiftVersion>> {
         );
         return None;
     };
-    let value = format!("{}.{}", version.major, version.minor)
-        .parse()
-        .ok()?;
+    let value = format!("{major}.{minor}").parse().ok()?;
     Some(Stated {
         value,
         text,

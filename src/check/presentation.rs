@@ -1,6 +1,5 @@
 //! How an operator presents itself in a console. Nothing here stops an install.
 
-use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::Deserialize;
 
 use super::{BundleCheck, Options};
@@ -11,6 +10,7 @@ use crate::{
     kube::{
         Csv, Gvk,
         csv::{self, Icon},
+        data::decode_base64,
     },
 };
 
@@ -46,7 +46,7 @@ const CATEGORIES: [&str; 18] = [
 pub fn check_package(package: &Package, _: &Options, findings: &mut Vec<Finding>) {
     if let Some(icon) = &package.icon
         && package.format == Format::Fbc
-        && BASE64_STANDARD.decode(&icon.base64data).is_err()
+        && decode_base64(&icon.base64data).is_err()
     {
         let message = format!(
             "the icon of {} is not base64, so opm refuses the catalog",

@@ -99,10 +99,10 @@ fn lacking(check: &BundleCheck, csv: &Csv, need: &Need) -> Option<(String, Strin
 /// An object with no data at all is taken to be filled by something else, as OpenShift does with certificates.
 fn missing_key<'a>(manifest: &Manifest, wanted: &[&'a str]) -> Option<&'a str> {
     let held = if manifest.kind() == SECRET {
-        let secret = &manifest.json.view::<Secret>().value;
+        let secret = &manifest.as_any_version::<Secret>().value;
         [&secret.data, &secret.string_data]
     } else {
-        let map = &manifest.json.view::<ConfigMap>().value;
+        let map = &manifest.as_any_version::<ConfigMap>().value;
         [&map.data, &map.binary_data]
     };
     let is_missing = |key: &&str| !held.iter().any(|data| data.contains_key(*key));
@@ -133,7 +133,7 @@ fn is_made_by_cluster(check: &BundleCheck, csv: &Csv, need: &Need) -> bool {
 /// Whether it is a Service that has OpenShift put a certificate into this Secret.
 fn asks_for_certificate(manifest: &Manifest, secret: &str) -> bool {
     manifest.kind() == "Service" && {
-        let metadata = &manifest.json.view::<Service>().value.metadata;
+        let metadata = &manifest.as_any_version::<Service>().value.metadata;
         let mut annotations = metadata.annotations.iter().flatten();
         annotations.any(|(key, name)| {
             key.ends_with(".openshift.io/serving-cert-secret-name") && name == secret

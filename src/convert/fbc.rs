@@ -12,6 +12,7 @@ use crate::{
         Json,
         edit::{self, without_empty},
     },
+    kube::data::decode_base64,
 };
 
 /// How a bundle that has an image describes itself. One without an image always keeps its
@@ -58,7 +59,7 @@ fn package_blob(package: &Package) -> Value {
     let icon = package
         .icon
         .as_ref()
-        .filter(|icon| BASE64_STANDARD.decode(&icon.base64data).is_ok());
+        .filter(|icon| decode_base64(&icon.base64data).is_ok());
     let known = json!({
         "schema": schema::PACKAGE,
         "name": package.name,

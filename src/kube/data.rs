@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use base64::{
-    Engine, alphabet,
+    DecodeError, Engine, alphabet,
     engine::{GeneralPurpose, GeneralPurposeConfig},
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
@@ -12,7 +12,6 @@ use serde::{Deserialize, Serialize};
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ConfigMap {
-    api_version: String,
     kind: String,
     metadata: ObjectMeta,
     immutable: bool,
@@ -23,7 +22,6 @@ pub struct ConfigMap {
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Secret {
-    api_version: String,
     kind: String,
     metadata: ObjectMeta,
     immutable: bool,
@@ -33,9 +31,14 @@ pub struct Secret {
 }
 
 /// Decodes base64 as Go does: it passes over line breaks, and over spare bits in the last digit.
-pub fn decode_base64(text: &str) -> Option<Vec<u8>> {
-    const AS_GO: GeneralPurposeConfig =
-        GeneralPurposeConfig::new().with_decode_allow_trailing_bits(true);
-    let engine = GeneralPurpose::new(&alphabet::STANDARD, AS_GO);
-    engine.decode(text.replace(['\r', '\n'], "")).ok()
+pub fn decode_base64(text: &str) -> Result<Vec<u8>, DecodeError> {
+    const AS_IN_GO: GeneralPurpose = GeneralPurpose::new(
+        &alphabet::STANDARD,
+        GeneralPurposeConfig::new().with_decode_allow_trailing_bits(true),
+    );
+    // Most texts have no line break, and some are large, so they are not copied.
+    match memchr::memchr2(b'\r', b'\n', text.as_bytes()) {
+        Some(_) => AS_IN_GO.decode(text.replace(['\r', '\n'], "")),
+        None => AS_IN_GO.decode(text),
+    }
 }

@@ -1,5 +1,8 @@
 //! One Kubernetes object: its text, where it was written, and its typed views.
 
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
 use super::{Crd, Csv, kinds};
 use crate::{
     finding::{ObjectRef, Origin},
@@ -93,6 +96,20 @@ impl Manifest {
     /// Its text read as a CustomResourceDefinition, whatever kind it states.
     pub fn as_crd(&self) -> &Decoded<Crd> {
         self.json.view()
+    }
+
+    /// Its text read as a type of `k8s-openapi`, whatever API version it states. Such a type refuses
+    /// a whole object of another version, though the versions that a bundle may hold are alike.
+    pub fn as_any_version<T>(&self) -> &Decoded<T>
+    where
+        T: DeserializeOwned + Default + Send + Sync + 'static,
+    {
+        self.json.read_once(|text| {
+            let others =
+                json::fields(text).filter(|(key, _)| !key.eq_ignore_ascii_case("apiVersion"));
+            let written = others.map(|(key, value)| format!("{}:{value}", Value::from(key)));
+            json::decode(&format!("{{{}}}", Vec::from_iter(written).join(",")))
+        })
     }
 
     /// Names it in a finding. OLM chooses the namespace of a bundle's objects, so none is given.

@@ -14,7 +14,7 @@ const HEAD: &str = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: extra}\n";
 
 /// The codes that `validate` finds, with so little memory and time that a runaway reader is stopped.
 fn capped_codes(desk: &Desk) -> Vec<String> {
-    let script = "ulimit -d 800000; ulimit -t 120; exec $0 validate c --allow too-large -o json";
+    let script = "ulimit -d 800000; ulimit -t 120; exec $0 validate c --allow too-large,invalid-object,misspelt-key -o json";
     codes(&desk.shell(script).json())
 }
 

@@ -6,12 +6,11 @@ use cel::{
 };
 
 use super::{
-    Scope,
     cost::{self, Cost},
     functions,
     types::{Kind, Type},
 };
-use crate::{admission::schema::regex_error, kube::KubeVersion};
+use crate::{admission::schema::regex_error, kube::KubeVersion, wording};
 
 /// Kubernetes' own parser stops at this depth.
 const MOST_DEPTH: usize = 250;
@@ -46,16 +45,10 @@ pub struct Checker<'a> {
 }
 
 impl<'a> Checker<'a> {
-    /// `own` is the type of `self`.
-    pub fn new(own: Type<'a>, scope: &Scope) -> Self {
-        let old = if scope.is_old_self_optional {
-            functions::optional(own.clone())
-        } else {
-            own.clone()
-        };
+    pub fn new(variables: Vec<(String, Type<'a>)>, release: KubeVersion) -> Self {
         Self {
-            release: scope.release,
-            variables: vec![("self".to_owned(), own), ("oldSelf".to_owned(), old)],
+            release,
+            variables,
             depth: 0,
             cost: 0,
             reads_old_self: false,
@@ -120,8 +113,12 @@ impl<'a> Checker<'a> {
         self.spend(1);
         let of_type = || TYPE_NAMES.contains(&name).then(|| Kind::Any.into());
         let found = self.find(name).or_else(of_type);
-        found
-            .ok_or_else(|| format!("there is no variable `{name}`; a field is written self.{name}"))
+        found.ok_or_else(|| {
+            let known = self.variables.iter().map(|(known, _)| known);
+            // The names that start with `@` are those of a loop's own results.
+            let known = wording::list(known.filter(|known| !known.starts_with('@')));
+            format!("there is no variable `{name}`, only {known}")
+        })
     }
 
     fn select(&mut self, select: &SelectExpr) -> Checked<'a> {

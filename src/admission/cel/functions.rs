@@ -103,6 +103,9 @@ const OVERLOADS: &[Overload] = &[
     ("semver", 34, &[Text], Opaque),
     ("semver", 34, &[Text, Bool], Opaque),
     ("major minor patch", 34, &[Opaque], Int),
+
+    // This one is OLM's own, for constraints.
+    ("semver_compare", 0, &[Any, Any], Int),
 ];
 
 const PARTS_OF_TIME: &str = "getFullYear getMonth getDate getDayOfYear getDayOfMonth getDayOfWeek \

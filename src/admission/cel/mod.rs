@@ -30,7 +30,6 @@ pub struct Scope<'a> {
     pub release: KubeVersion,
 }
 
-#[derive(Default)]
 pub struct Compiled {
     /// The most that one evaluation may take.
     pub cost: Cost,
@@ -40,25 +39,44 @@ pub struct Compiled {
 
 /// Fails with the cause if the expression is wrong, or does not give a value of the `result` kind.
 pub fn compile(text: &str, scope: &Scope, result: Kind) -> Result<Compiled, String> {
-    let Some(expression) = parse(text)? else {
-        return Ok(Compiled::default());
-    };
     let own = Type::of_schema(scope.schema, scope.is_resource);
     let own = own.ok_or("a rule can only be on a field that has a type")?;
-    let mut checker = Checker::new(own, scope);
+    let old = if scope.is_old_self_optional {
+        functions::optional(own.clone())
+    } else {
+        own.clone()
+    };
+    let variables = vec![("self".to_owned(), own), ("oldSelf".to_owned(), old)];
+    let mut checker = Checker::new(variables, scope.release);
+    let is_judged = check(text, &mut checker, result)?;
+    Ok(Compiled {
+        cost: checker.cost,
+        reads_old_self: is_judged.then_some(checker.reads_old_self),
+    })
+}
+
+/// Why OLM cannot compile the rule of an `olm.constraint`, if it cannot. It is judged as if it had
+/// Kubernetes' libraries too.
+pub fn constraint_error(text: &str) -> Option<String> {
+    let property = Type::holding(Kind::Map, Kind::Any.into(), 0);
+    let variables = vec![(
+        "properties".to_owned(),
+        Type::holding(Kind::List, property, 0),
+    )];
+    let mut checker = Checker::new(variables, KubeVersion::NEWEST);
+    check(text, &mut checker, Kind::Bool).err()
+}
+
+/// Returns whether the expression was short enough to judge.
+fn check(text: &str, checker: &mut Checker, result: Kind) -> Result<bool, String> {
+    let Some(expression) = parse(text)? else {
+        return Ok(false);
+    };
     let found = checker.check(&expression)?.kind;
     if !found.fits(result) {
         return Err(format!("it gives {found}, not {result}"));
     }
-    Ok(Compiled {
-        cost: checker.cost,
-        reads_old_self: Some(checker.reads_old_self),
-    })
-}
-
-/// Why the text is no expression, if it is not.
-pub fn syntax_error(text: &str) -> Option<String> {
-    parse(text).err()
+    Ok(true)
 }
 
 fn parse(text: &str) -> Result<Option<IdedExpr>, String> {

@@ -1,9 +1,9 @@
 //! The types of CEL, and the type that Kubernetes gives to a field of each schema.
 
-use std::{fmt, rc::Rc};
+use std::{fmt, rc::Rc, sync::LazyLock};
 
 use super::cost;
-use crate::kube::schema::Schema;
+use crate::{json, kube::schema::Schema, wording};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -147,7 +147,7 @@ impl<'a> Type<'a> {
             _ => {}
         }
         let Some(field) = schema.properties.get(&unescaped(name)) else {
-            let hint = crate::wording::hint(name, schema.properties.keys().map(String::as_str));
+            let hint = wording::hint(name, schema.properties.keys().map(String::as_str));
             return Err(format!("there is no field `{name}`{hint}"));
         };
         let found = Self::of_schema(field, field.is_resource);
@@ -156,9 +156,9 @@ impl<'a> Type<'a> {
 
     /// A rule sees only two fields of an object's metadata.
     fn of_metadata() -> Self {
-        static METADATA: std::sync::LazyLock<Schema> = std::sync::LazyLock::new(|| {
+        static METADATA: LazyLock<Schema> = LazyLock::new(|| {
             let fields = r#"{"name":{"type":"string","maxLength":0},"generateName":{"type":"string","maxLength":0}}"#;
-            crate::json::decode(&format!(r#"{{"properties":{fields}}}"#)).value
+            json::decode(&format!(r#"{{"properties":{fields}}}"#)).value
         });
         Self {
             object: Some((&METADATA, false)),

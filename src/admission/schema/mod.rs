@@ -16,6 +16,9 @@ use crate::{
     kube::{KubeVersion, schema::Schema},
 };
 
+/// Earlier releases drop most of the extensions that this module judges.
+const FIRST_WITH_V1: u64 = 16;
+
 /// What the rest of the CRD asks of its schema.
 pub struct Demands {
     pub release: KubeVersion,
@@ -30,7 +33,8 @@ pub struct Demands {
 pub fn check(root: &Schema, pointer: &str, demands: &Demands) -> Vec<Refusal> {
     let mut walk = Walk {
         demands,
-        is_structural: demands.is_pruned || structure::has_extensions(root),
+        is_structural: demands.release.0 >= FIRST_WITH_V1
+            && (demands.is_pruned || structure::has_extensions(root)),
         pointer: pointer.to_owned(),
         field: String::new(),
         pattern_errors: HashMap::new(),
@@ -84,8 +88,8 @@ impl<'a> Walk<'a> {
     fn visit(&mut self, schema: &'a Schema, standing: Standing) {
         let known = self.refusals.len();
         keywords::check(self, schema, standing);
-        self.with_descendants(|walk| lists::check(walk, schema));
         if self.is_structural {
+            self.with_descendants(|walk| lists::check(walk, schema));
             structure::check(self, schema, standing);
         }
         let inner = Standing {

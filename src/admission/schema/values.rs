@@ -120,7 +120,7 @@ fn text_misfit(text: &str, schema: &Schema) -> Option<String> {
 /// Kubernetes passes over a format that it does not know. Of the rest, these are judged.
 fn has_format(text: &str, format: &str) -> bool {
     match format {
-        "byte" => decode_base64(text).is_some(),
+        "byte" => decode_base64(text).is_ok(),
         "cidr" => CIDR.problem(text).is_none(),
         "date" => text.parse::<jiff::civil::Date>().is_ok(),
         "date-time" | "datetime" => text.parse::<jiff::Timestamp>().is_ok(),

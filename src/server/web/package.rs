@@ -6,7 +6,6 @@ use axum::{
     http::header,
     response::{Html, Response},
 };
-use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::Deserialize;
 
 use super::{
@@ -21,7 +20,7 @@ use crate::{
         graph::{End, Installed, Resolver, Role, Step, View},
     },
     finding::Severity,
-    kube::Csv,
+    kube::{Csv, data::decode_base64},
 };
 
 /// What the visitor has picked: a channel, and an installed version to show the upgrade from.
@@ -133,7 +132,7 @@ fn graph<'a>(package: &'a Package, channel: &'a Channel, from: Option<&str>) -> 
 pub async fn icon(State(site): Shared, Path(name): Path<String>) -> Response {
     site.respond(move |snapshot, _| {
         let icon = snapshot.index.icon(&name)?;
-        let Some(bytes) = icon.and_then(|icon| BASE64_STANDARD.decode(icon.base64data).ok()) else {
+        let Some(bytes) = icon.and_then(|icon| decode_base64(&icon.base64data).ok()) else {
             return Err(Miss("this package has no icon".to_owned()).into());
         };
         // The stated type is often wrong, and could make a browser take the icon for a page.

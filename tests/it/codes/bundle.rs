@@ -13,7 +13,7 @@ pub fn cases() -> Vec<Case> {
 fn csv_cases() -> Vec<Case> {
     vec![
         Case::error("no-deployments")
-            .given(edit(CSV, "  deployments:", "  others:"))
+            .given(edit(CSV, "  deployments:", "  x-deployments:"))
             .but_not(edit(CSV, "  deployments:", "  'deployments':")),
         Case::error("min-kube-version")
             .setup(add_to_spec("minKubeVersion: 1.30.0"))
@@ -82,7 +82,7 @@ fn object_cases() -> Vec<Case> {
             .setup(edit(CRD, "k8s.io/v1", "k8s.io/v1beta1"))
             .given(run("validate c --kube-version 1.22"))
             .but_not(run("validate c --kube-version 1.21")),
-        Case::error("too-large")
+        Case::warning("too-large")
             .given(change(|desk| desk.inflate("2.0.0", 1_600_000)))
             .but_not(change(|desk| desk.inflate("2.0.0", 1_500_000))),
         Case::error("uninstallable-object")
@@ -142,6 +142,9 @@ fn dependency_cases() -> Vec<Case> {
         Case::error("invalid-dependency")
             .given(requires_buoy("at least 0.1.0"))
             .but_not(requires_buoy(">=0.1.0")),
+        Case::error("invalid-dependency")
+            .given(constrained_by("property.exists(p, p.type == 'a')"))
+            .but_not(constrained_by("properties.exists(p, semver_compare(p.value.version, '1.0.0') > 0)")),
         Case::warning("unmet-dependency")
             .given(edit(FBC_BUNDLES, ">=1.1.0", ">=9.0.0"))
             .but_not(edit(FBC_BUNDLES, ">=1.1.0", ">=2.0.0")),
@@ -222,5 +225,12 @@ fn requires_buoy(range: &str) -> Step {
     write(
         "c/lighthouse/2.0.0/metadata/dependencies.yaml",
         format!("dependencies:\n- type: olm.package\n  value: {value}\n"),
+    )
+}
+
+fn constrained_by(rule: &str) -> Step {
+    write(
+        "c/lighthouse/2.0.0/metadata/dependencies.yaml",
+        format!("dependencies: [{{type: olm.constraint, value: {{cel: {{rule: {rule:?}}}}}}}]"),
     )
 }

@@ -57,6 +57,7 @@ families! {
     will_not_work,
     cluster,
     graph,
+    opm,
     reading,
     registry_server,
 }

@@ -7,7 +7,7 @@ use super::{
     step::{Step, change, edit, remove, run, write},
 };
 
-const SERVICE: &str = "{apiVersion: v1, kind: Service, metadata: {name: a}}";
+const SERVICE: &str = "{apiVersion: v1, kind: Service, metadata: {name: a}, spec: {clusterIP: None}}";
 const SECRET: &str = "{apiVersion: v1, kind: Secret, metadata: {name: a}}";
 
 pub fn cases() -> Vec<Case> {
