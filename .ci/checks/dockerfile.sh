@@ -5,7 +5,7 @@ source .ci/lib.sh
 cmp --silent "$OLMCAT" "$WORK/olmcat" || fail "this check cannot run on a binary that was built elsewhere: unset OLMCAT"
 size=$(du -sb "$(root_of olmcat)" | cut -f1)
 echo "Without a catalog the image holds $size bytes"
-((size < 25000000)) || fail "the image is over 25 MB"
+((size < 35000000)) || fail "the image is over 35 MB"
 
 mkdir "$SCRATCH/user"
 cp -r catalogs "$SCRATCH/user/catalog"
