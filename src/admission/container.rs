@@ -6,7 +6,7 @@ use super::{
     forms::*,
     table::{Rule, Rule::*, Table},
 };
-use crate::kube::quantity;
+use crate::{json::ValueExt, kube::quantity};
 
 pub const PROTOCOL: Rule = OneOf(&["TCP", "UDP", "SCTP"]);
 pub const PORT_NUMBER: Rule = Between(1, 65_535);
@@ -70,6 +70,8 @@ pub const RESOURCE_FIELD: Table = &[
 pub const RESOURCES: Table = &[
     ("limits|requests", &[Keys(RESOURCE_NAME)]),
     ("limits|requests.*", &[NotEmpty, Is(QUANTITY), Is(NOT_NEGATIVE)]),
+    ("limits", &[Check(share_of_device)]),
+    ("", &[Check(huge_pages_alone)]),
     ("claims.*.name", &[Required]),
 ];
 
@@ -179,6 +181,32 @@ pub fn is_metadata_field(path: &str) -> bool {
             "metadata.name" | "metadata.namespace" | "metadata.uid"
         ),
     }
+}
+
+/// Whether it is a resource of a device plugin, such as a GPU.
+pub fn is_device(resource: &str) -> bool {
+    resource.contains('/') && !resource.contains("kubernetes.io/")
+}
+
+fn share_of_device(limits: &Value) -> Option<String> {
+    let is_share =
+        |amount: &Value| quantity(amount.text()).is_some_and(|amount| amount.fract() != 0.0);
+    let mut limits = limits.as_object()?.iter();
+    let (name, _) = limits.find(|(name, amount)| is_device(name) && is_share(amount))?;
+    Some(format!("must give a whole number of {name}"))
+}
+
+fn huge_pages_alone(resources: &Value) -> Option<String> {
+    let amounts = [&resources["limits"], &resources["requests"]];
+    let names = || {
+        amounts
+            .into_iter()
+            .filter_map(Value::as_object)
+            .flat_map(|map| map.keys())
+    };
+    let has_pages = names().any(|name| name.starts_with("hugepages-"));
+    let has_more = names().any(|name| name == "cpu" || name == "memory");
+    (has_pages && !has_more).then(|| "needs cpu or memory beside huge pages".to_owned())
 }
 
 fn more_than_once(threshold: &Value) -> Option<String> {

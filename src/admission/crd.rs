@@ -35,6 +35,7 @@ pub const SPEC: Table = &[
     ("versions.*.selectableFields", &[Unique(&["jsonPath"]), AtMost(8)]),
     ("conversion.strategy", &[Required, OneOf(&["None", "Webhook"])]),
     ("conversion.webhook.clientConfig.caBundle", &[Check(not_base64)]),
+    ("conversion.webhookClientConfig.caBundle", &[Check(not_base64)]),
 ];
 
 #[rustfmt::skip]
@@ -89,7 +90,11 @@ impl ApiServer {
         let is_v1 = manifest.api_version() == crd::V1;
         let mut refusals = names(crd, is_v1);
         refusals.extend(versions(crd, is_v1));
-        if !self.is_thorough {
+        // A release that does not serve the CRD's API version has nothing more to say about it.
+        let is_served = manifest
+            .lifetime()
+            .is_some_and(|own| own.includes(self.release));
+        if !self.is_thorough || !is_served {
             return Verdict::new(decoded, refusals);
         }
         let spec = json!(crd.spec);

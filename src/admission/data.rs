@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::{
     forms::{DATA_KEY, SUBDOMAIN},
+    metadata::CORE_FINALIZER,
     table::{Rule::*, Table},
 };
 use crate::{json::ValueExt, kube::data::decode_base64, wording};
@@ -13,6 +14,7 @@ const MOST_BYTES: usize = 1 << 20;
 #[rustfmt::skip]
 pub const CONFIG_MAP: Table = &[
     ("metadata.name", &[Is(SUBDOMAIN)]),
+    ("metadata.finalizers.*", &[Is(CORE_FINALIZER)]),
     ("data|binaryData", &[Keys(DATA_KEY)]),
     ("binaryData.*", &[Check(not_base64)]),
     ("", &[Check(|map| too_large(&map["data"], &map["binaryData"])), Check(key_in_both)]),
@@ -21,9 +23,14 @@ pub const CONFIG_MAP: Table = &[
 #[rustfmt::skip]
 pub const SECRET: Table = &[
     ("metadata.name", &[Is(SUBDOMAIN)]),
+    ("metadata.finalizers.*", &[Is(CORE_FINALIZER)]),
     ("data|stringData", &[Keys(DATA_KEY)]),
     ("data.*", &[Check(not_base64)]),
     ("", &[Check(|secret| too_large(&secret["stringData"], &secret["data"])), Check(lacks_what_its_type_needs)]),
+    ("", &[
+        When("type", &["kubernetes.io/ssh-auth"], &[("data|stringData.ssh-privatekey", &[NotEmpty])]),
+        When("type", &["kubernetes.io/dockerconfigjson", "kubernetes.io/dockercfg"], &[("", &[Check(no_docker_config)])]),
+    ]),
 ];
 
 pub fn not_base64(text: &Value) -> Option<String> {
@@ -65,4 +72,14 @@ fn lacks_what_its_type_needs(secret: &Value) -> Option<String> {
     };
     let key = needed.iter().find(|key| lacks(key))?;
     Some(format!("needs the key {key}, since its type is {kind}"))
+}
+
+fn no_docker_config(secret: &Value) -> Option<String> {
+    let key = format!(".{}", secret["type"].text().rsplit('/').next()?);
+    let bytes = match secret["stringData"][&key].as_str() {
+        Some(text) => text.as_bytes().to_vec(),
+        None => decode_base64(secret["data"][&key].as_str()?).ok()?,
+    };
+    let is_mapping = serde_json::from_slice::<Value>(&bytes).is_ok_and(|config| config.is_object());
+    (!is_mapping).then(|| format!("needs a JSON object under the key {key}"))
 }

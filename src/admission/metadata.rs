@@ -14,6 +14,11 @@ const FINALIZER: Form = Form::new("a name such as example.com/cleanup", is_label
 
 pub const LABELS: Table = &[("", &[Keys(LABEL_KEY)]), ("*", &[Is(LABEL_VALUE)])];
 
+/// The kinds of the core API take a finalizer without a domain only if it is one of Kubernetes' own.
+pub const CORE_FINALIZER: Form = Form::new("a name such as example.com/cleanup", |text| {
+    text.contains('/') || matches!(text, "kubernetes" | "orphan" | "foregroundDeletion")
+});
+
 /// The name is left to each kind.
 #[rustfmt::skip]
 pub const METADATA: Table = &[

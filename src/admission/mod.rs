@@ -9,9 +9,11 @@ mod crd;
 mod csv;
 mod data;
 mod deployment;
+mod formats;
 mod forms;
 mod metadata;
 mod network;
+mod pattern;
 mod pod;
 mod rbac;
 mod schema;
@@ -92,11 +94,15 @@ impl Refusal {
     /// Whether it only follows from one of these values of a wrong type, which has been read as
     /// something else. The refusal's own pointers start at `base`.
     pub fn follows_from(&self, faults: &[Fault], base: &str) -> bool {
-        let at = |place: &str| format!("{base}{place}");
+        let own = format!("{base}{}", self.pointer);
+        let reads: Vec<String> = self
+            .reads
+            .iter()
+            .map(|place| format!("{base}{place}"))
+            .collect();
         faults.iter().map(|fault| &fault.pointer).any(|fault| {
-            let overlaps = |place: String| is_within(&place, fault) || is_within(fault, &place);
-            is_within(&at(&self.pointer), fault)
-                || self.reads.iter().map(|place| at(place)).any(overlaps)
+            let overlaps = |place: &String| is_within(place, fault) || is_within(fault, place);
+            is_within(&own, fault) || reads.iter().any(overlaps)
         })
     }
 }

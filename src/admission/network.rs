@@ -1,11 +1,13 @@
 //! Services and network policies.
 
+use std::collections::HashSet;
+
 use serde_json::Value;
 
 use super::{
     container::{PORT_NUMBER, PROTOCOL},
     forms::*,
-    metadata::{LABELS, SELECTOR},
+    metadata::{CORE_FINALIZER, LABELS, SELECTOR},
     table::{Rule, Rule::*, Table},
 };
 use crate::json::ValueExt;
@@ -15,6 +17,7 @@ const TRAFFIC_POLICY: Rule = OneOf(&["Cluster", "Local"]);
 #[rustfmt::skip]
 pub const SERVICE: Table = &[
     ("metadata.name", &[Before(36, &Is(LETTER_LABEL)), Is(DNS_LABEL)]),
+    ("metadata.finalizers.*", &[Is(CORE_FINALIZER)]),
     ("spec", &[Required, Follows(SERVICE_SPEC)]),
 ];
 
@@ -39,14 +42,21 @@ const SERVICE_SPEC: Table = &[
     ("sessionAffinity", &[OneOf(&["None", "ClientIP"])]),
     ("externalTrafficPolicy", &[TRAFFIC_POLICY]),
     ("internalTrafficPolicy", &[NotEmpty, TRAFFIC_POLICY]),
+    ("trafficDistribution", &[Since(31, &OneOf(&["PreferClose", "PreferSameZone", "PreferSameNode"]))]),
     ("", &[
+        When("clusterIP", &[""], &[("clusterIPs", &[Forbidden])]),
+        When("ipFamilyPolicy", &["SingleStack"], &[("ipFamilies", &[AtMost(1)])]),
+        Unless("externalTrafficPolicy", &["Local"], &[("healthCheckNodePort", &[Check(is_not_zero)])]),
         When("sessionAffinity", &["ClientIP"], &[("sessionAffinityConfig.clientIP.timeoutSeconds", &[Between(1, 86_400)])]),
         When("type", &["", "ClusterIP"], &[
             ("ports.*.nodePort", &[Check(is_not_zero)]),
             ("", &[Unless("clusterIP", &["None"], &[("ports", &[Required])])]),
             ("", &[When("externalIPs", &[""], &[("externalTrafficPolicy", &[Forbidden])])]),
         ]),
-        When("type", &["NodePort", "LoadBalancer"], &[("ports", &[Required]), ("clusterIP", &[Is(IP)])]),
+        When("type", &["NodePort", "LoadBalancer"], &[
+            ("ports", &[Required, Check(repeated_node_port)]),
+            ("clusterIP", &[Is(IP)]),
+        ]),
         When("type", &["ExternalName"], &[
             ("externalName", &[Required, Is(HOST)]),
             ("clusterIP|clusterIPs|ipFamilies|ipFamilyPolicy", &[Forbidden]),
@@ -91,6 +101,15 @@ fn nameless_among_several(ports: &Value) -> Option<String> {
     let has_nameless = ports.iter().any(|port| port["name"].text().is_empty());
     (ports.len() > 1 && has_nameless)
         .then(|| "must each have a name, since there are several".to_owned())
+}
+
+fn repeated_node_port(ports: &Value) -> Option<String> {
+    let mut seen = HashSet::new();
+    ports.items().iter().find_map(|port| {
+        let number = port["nodePort"].as_i64().filter(|number| *number != 0)?;
+        let is_new = seen.insert((number, port["protocol"].as_str().unwrap_or("TCP")));
+        (!is_new).then(|| format!("has the nodePort {number} twice"))
+    })
 }
 
 fn is_not_zero(port: &Value) -> Option<String> {

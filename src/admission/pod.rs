@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1::{Container, PodSpec};
 
 use super::{
     Refusal,
-    container::{CONTAINER, ID, RESOURCES, SECURITY, is_true},
+    container::{CONTAINER, ID, RESOURCES, SECURITY, is_device, is_true},
     forms::*,
     metadata::{LABELS, REQUIREMENT, SELECTOR},
     table::{Rule, Rule::*, Table},
@@ -50,9 +50,13 @@ pub const POD: Table = &[
     ("", &[When("dnsPolicy", &["None"], &[("dnsConfig", &[Required]), ("dnsConfig.nameservers", &[Required])])]),
     ("dnsConfig.nameservers", &[AtMost(3)]),
     ("dnsConfig.nameservers.*", &[Required, Is(IP)]),
+    ("dnsConfig.searches.*", &[Required, Is(SEARCH_DOMAIN)]),
     ("dnsConfig.options.*.name", &[Required]),
     ("", &[When("hostPID", &["true"], &[("shareProcessNamespace", &[Check(is_true)])])]),
-    ("", &[When("hostUsers", &["false"], &[("hostPID|hostIPC", &[Check(is_true)])])]),
+    ("", &[When("hostUsers", &["false"], &[("hostNetwork|hostPID|hostIPC", &[Check(is_true)])])]),
+    ("", &[Since(33, &Unless("hostUsers", &["false"], &[
+        ("containers|initContainers.*.securityContext.procMount", &[OneOf(&["Default"])]),
+    ]))]),
     ("securityContext", &[Follows(SECURITY), Follows(POD_SECURITY)]),
     ("nodeSelector", &[Follows(LABELS)]),
     ("tolerations.*", &[Follows(TOLERATION)]),
@@ -131,6 +135,10 @@ const SPREAD: Table = &[
     ("", &[When("whenUnsatisfiable", &["ScheduleAnyway"], &[("minDomains", &[Forbidden])])]),
 ];
 
+const SEARCH_DOMAIN: Form = Form::new("a lower-case domain", |text| {
+    let name = text.trim_end_matches('.').replace('_', "a");
+    name.is_empty() || SUBDOMAIN.problem(&name).is_none()
+});
 const SYSCTL: Form = Form::new("a name such as net.core.somaxconn", |text| {
     SUBDOMAIN
         .problem(&text.replace('_', "-").replace('/', "."))
@@ -192,8 +200,7 @@ fn requests_beyond_limits(container: &Container, place: &str) -> Vec<Refusal> {
     for (name, request) in resources.requests.iter().flatten() {
         let limit = resources.limits.as_ref().and_then(|all| all.get(name));
         // A node cannot promise more devices or huge pages than it has.
-        let is_device = name.contains('/') && !name.contains("kubernetes.io/");
-        let is_exact = is_device || name.starts_with("hugepages-");
+        let is_exact = is_device(name) || name.starts_with("hugepages-");
         let amounts = limit.and_then(|limit| quantity(&request.0).zip(quantity(&limit.0)));
         let problem = match (limit, amounts) {
             (None, _) if is_exact => "needs an equal limit".to_owned(),

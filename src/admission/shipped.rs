@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use super::{
     ApiServer, Verdict, data,
     forms::{AT_MOST_ALL, PATH_SEGMENT, PERCENTAGE, SUBDOMAIN},
-    metadata::{METADATA, SELECTOR},
+    metadata::{CORE_FINALIZER, METADATA, SELECTOR},
     network, rbac,
     table::{Rule::*, Table},
 };
@@ -25,7 +25,10 @@ use crate::kube::{
     data::{ConfigMap, Secret},
 };
 
-pub const SERVICE_ACCOUNT: Table = &[("metadata.name", &[Is(SUBDOMAIN)])];
+pub const SERVICE_ACCOUNT: Table = &[
+    ("metadata.name", &[Is(SUBDOMAIN)]),
+    ("metadata.finalizers.*", &[Is(CORE_FINALIZER)]),
+];
 
 #[rustfmt::skip]
 pub const DISRUPTION_BUDGET: Table = &[

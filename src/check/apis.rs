@@ -60,7 +60,7 @@ fn api_version(
     let holder = format!("{} holds a {kind} of {stated}", check.bundle.name);
     // OLM v0 creates RBAC objects as v1, whatever version they state.
     let is_converted = kinds::is_rbac(kind) && !check.options.target.olm_v1;
-    let Some(own) = release::lifetimes(kind).find(|known| known.api_version == stated) else {
+    let Some(own) = manifest.lifetime() else {
         let make = if is_converted {
             Finding::warning
         } else {
@@ -179,12 +179,10 @@ fn absent_api(check: &BundleCheck, api: &Gvk, need: &str, effect: &str) -> Optio
                 "use a version that the cluster serves".to_owned(),
             )
         }
-        Absence::NoSuchGroup => {
-            let message = format!("{need}, whose group no cluster can have, so {effect}");
-            (
-                Finding::error(Code::ApiNotServed, message),
-                "correct the group; that of the core API is \"\"".to_owned(),
-            )
+        Absence::Unknown(cause) => {
+            let message = format!("{need}, {cause}, so {effect}");
+            let help = "correct its group, version and kind; the group of the core API is \"\"";
+            (Finding::error(Code::ApiNotServed, message), help.to_owned())
         }
     };
     Some(finding.help(help))

@@ -26,10 +26,17 @@ pub fn report(check: &mut BundleCheck, manifest: &Manifest, keys: &[UnknownKey])
         let is_active =
             !manifest.is_csv() || ACTIVE_PARTS.iter().any(|part| is_within(pointer, part));
         // These are meant for other tools, or are what a cluster adds to an object.
-        let is_foreign =
-            key.starts_with("x-") && !key.starts_with("x-kubernetes") || pointer == "/status";
+        let is_foreign = key.starts_with("x-") && !key.starts_with("x-kubernetes")
+            || is_within(pointer, "/status");
         let is_note = !is_active || is_foreign;
-        if (is_note && !check.options.notes) || check.has_reported(manifest, pointer) {
+        if is_note && !check.options.notes {
+            continue;
+        }
+        // The rule for near misses in a CSV has the better words for these.
+        if manifest.is_csv()
+            && matches!(parent, "/spec" | "/metadata")
+            && check.has_reported(manifest, pointer)
+        {
             continue;
         }
         let subject = if manifest.is_csv() {

@@ -44,7 +44,9 @@ pub fn check(check: &mut BundleCheck) {
         if let Some(pointer) = manifest.identity_fault() {
             report_not_text(check, manifest, pointer);
         } else if manifest.name().is_empty() {
-            report_nameless(check, manifest);
+            if !manifest.has_generated_name() {
+                report_nameless(check, manifest);
+            }
         } else if manifest.api_version().is_empty() {
             report_versionless(check, manifest);
         } else if let Some(first) = seen.insert((kind, manifest.name()), manifest) {

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use crate::{
     catalog::{Bundle, Package},
     finding::{Code, Finding},
-    kube::{Manifest, Target, kinds, release},
+    kube::{Manifest, Target},
 };
 
 /// Sets [`Finding::is_about_old_bundle`] in the findings about `package`.
@@ -64,12 +64,6 @@ fn old_bundles<'a>(package: &'a Package, target: &Target) -> HashSet<&'a str> {
 }
 
 fn has_removed_api(manifest: &Manifest, target: &Target) -> bool {
-    // OLM converts RBAC objects, so their API version stops no install.
-    let is_rbac = kinds::is_rbac(manifest.kind());
-    let mut lifetimes = release::lifetimes(manifest.kind());
-    let own = lifetimes.find(|known| known.api_version == manifest.api_version());
-    own.is_some_and(|own| {
-        let is_served = target.kube_version.is_some_and(|kube| own.includes(kube));
-        own.removed.is_some() && !is_served && !is_rbac
-    })
+    let is_gone = |removed| target.kube_version.is_none_or(|release| release >= removed);
+    manifest.removed_in().is_some_and(is_gone)
 }

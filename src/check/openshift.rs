@@ -5,7 +5,7 @@ use crate::{
     catalog::{Property, property::MAX_OPENSHIFT_VERSION, typed_version},
     finding::{Code, Finding, Origin},
     json::spelling,
-    kube::{Csv, KubeVersion, OpenShiftRange, OpenShiftVersion, kinds, release},
+    kube::{Csv, OpenShiftRange, OpenShiftVersion},
 };
 
 /// Red Hat's pipelines put a bundle into the catalog of each release in this range.
@@ -141,7 +141,16 @@ fn check_maximum(
             "supports OpenShift only up to {most}, so OLM blocks the upgrade of a {target} cluster that runs it"
         );
         let help = format!("publish a version with a higher {MAX_OPENSHIFT_VERSION}");
-        warn(check, &maximum.origin, &problem, &help);
+        // To hold the cluster at the last supported release is what the maximum is for.
+        if target > most {
+            warn(check, &maximum.origin, &problem, &help);
+        } else if check.options.notes {
+            let note = Finding::note(
+                Code::OpenShiftVersion,
+                format!("{} {problem}", check.bundle.name),
+            );
+            check.report(note.help(help).at(maximum.origin.clone()));
+        }
     }
 }
 
@@ -176,17 +185,10 @@ fn check_range(check: &mut BundleCheck, csv: &Csv, range: &Stated<OpenShiftRange
 
 /// `last` is the last release that the bundle allows, if it names one.
 fn check_removed_apis(check: &mut BundleCheck, last: Option<OpenShiftVersion>, origin: &Origin) {
-    let manifests = check
-        .bundle
-        .manifests
-        .iter()
-        .filter(|manifest| !kinds::is_rbac(manifest.kind()));
-    let removals = manifests.filter_map(|manifest| {
-        let mut lifetimes = release::lifetimes(manifest.kind());
-        let own = lifetimes.find(|known| known.api_version == manifest.api_version())?;
-        Some((own.removed?, own.api_version))
-    });
-    let Some((removed, api)): Option<(KubeVersion, _)> = removals.min() else {
+    let manifests = check.bundle.manifests.iter();
+    let removals =
+        manifests.filter_map(|manifest| Some((manifest.removed_in()?, manifest.api_version())));
+    let Some((removed, api)) = removals.min() else {
         return;
     };
     if last.is_none_or(|last| last.kubernetes() >= removed) {

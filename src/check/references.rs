@@ -2,7 +2,10 @@
 
 use std::collections::HashSet;
 
-use k8s_openapi::api::core::v1::{Container, KeyToPath, PodSpec, Service, Volume};
+use k8s_openapi::{
+    api::core::v1::{Container, KeyToPath, PodSpec, Service, Volume},
+    apimachinery::pkg::util::intstr::IntOrString,
+};
 
 use super::BundleCheck;
 use crate::{
@@ -18,6 +21,8 @@ use crate::{
     wording,
 };
 
+/// Comparing names is slow, and no real bundle has more objects of one kind.
+const MOST_HINTED: usize = 50;
 const SECRET: &str = "Secret";
 const CONFIG_MAP: &str = "ConfigMap";
 
@@ -59,6 +64,7 @@ pub fn check(check: &mut BundleCheck, csv: &Csv) {
             }
         }
     }
+    check_port_names(check, csv);
     let manifests = check.bundle.manifests.iter();
     for binding in manifests.filter(|manifest| manifest.kind() == "RoleBinding") {
         check_role_exists(check, binding);
@@ -83,7 +89,7 @@ fn lacking(check: &BundleCheck, csv: &Csv, need: &Need) -> Option<(String, Strin
         .manifests
         .iter()
         .filter(|other| other.kind() == kind);
-    let hint = wording::hint(name, others.map(Manifest::name));
+    let hint = wording::hint(name, others.take(MOST_HINTED).map(Manifest::name));
     let help = match kind {
         SECRET | CONFIG_MAP => {
             format!("add it to the bundle, or mark the reference `optional: true`{hint}")
@@ -292,11 +298,38 @@ fn check_role_exists(check: &mut BundleCheck, binding: &Manifest) {
             check.describe(binding),
             role.name
         );
-        let help = "add the Role, or move its rules to the CSV's permissions";
+        let help = "OLM moves a RoleBinding into that namespace: add the Role, or move its rules to the CSV";
         check.report_in(
             binding,
             "/roleRef/name",
             Finding::warning(Code::MissingReference, message).help(help),
         );
+    }
+}
+
+/// A Service sends nothing to a port by a name that no container gives.
+fn check_port_names(check: &mut BundleCheck, csv: &Csv) {
+    for (pointer, webhook) in csv.webhooks() {
+        let mut deployments = csv.spec.install.spec.deployments.iter();
+        let deployment = deployments.find(|found| found.name == webhook.deployment_name);
+        let (Some(IntOrString::String(name)), Some(pod)) = (
+            &webhook.target_port,
+            deployment.and_then(|found| found.pod()),
+        ) else {
+            continue;
+        };
+        let mut ports = all_containers(pod).flat_map(|container| container.ports.iter().flatten());
+        let place = pointer + "/targetPort";
+        if !name.is_empty() && !ports.any(|port| port.name.as_ref() == Some(name)) {
+            let message = format!(
+                "the webhook {:?} of {} is sent to the port {name}, which no container has, so each call fails",
+                webhook.generate_name, check.bundle.name
+            );
+            let help = "give a port of the container that name, or write its number";
+            check.report_in_csv(
+                place,
+                Finding::warning(Code::MissingReference, message).help(help),
+            );
+        }
     }
 }

@@ -81,7 +81,7 @@ fn report_repeated(check: &mut BundleCheck, pointer: &str, deployment: &Deployme
         "{} has two deployments named {}, and one overwrites the other",
         check.bundle.name, deployment.name
     );
-    let finding = Finding::error(Code::InvalidCsv, message).help("give each its own name");
+    let finding = Finding::warning(Code::DuplicateObject, message).help("give each its own name");
     check.report_in_csv(format!("{pointer}/name"), finding);
 }
 

@@ -1,5 +1,7 @@
 //! The flags that describe a cluster. They mean the same in every command that has them.
 
+use std::str::FromStr;
+
 use clap::error::ErrorKind;
 
 use crate::kube::{AddedApi, KubeVersion, OpenShiftVersion, Target};
@@ -14,11 +16,24 @@ pub struct TargetFlags {
     #[arg(long, value_name = "X.Y")]
     openshift: Option<OpenShiftVersion>,
     /// The cluster also has these APIs, such as monitoring.coreos.com/v1
-    #[arg(long, value_name = "GROUP/VERSION", value_delimiter = ',')]
-    api_versions: Vec<AddedApi>,
+    #[arg(long, value_name = "GROUP/VERSION")]
+    api_versions: Vec<ApiList>,
     /// Report what OLM v1 would refuse
     #[arg(long)]
     olm_v1: bool,
+}
+
+/// APIs between commas, or on lines of their own as `kubectl api-versions` prints them.
+#[derive(Clone)]
+struct ApiList(Vec<AddedApi>);
+
+impl FromStr for ApiList {
+    type Err = <AddedApi as FromStr>::Err;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let words = text.split(',').flat_map(str::split_whitespace);
+        Ok(Self(words.map(str::parse).collect::<Result<_, _>>()?))
+    }
 }
 
 impl TargetFlags {
@@ -37,7 +52,11 @@ impl TargetFlags {
         Ok(Target {
             kube_version: implied.or(self.kube_version),
             openshift: self.openshift,
-            added_apis: self.api_versions.clone(),
+            added_apis: self
+                .api_versions
+                .iter()
+                .flat_map(|list| list.0.clone())
+                .collect(),
             olm_v1: self.olm_v1,
         })
     }

@@ -113,7 +113,7 @@ codes! {
 
     // It installs, but will not work
     IneffectiveRbac "ineffective-rbac" "A Role names what only a ClusterRole can grant, or a binding names the operator's account in a fixed namespace",
-    MissingReference "missing-reference" "A pod needs a Secret, a ConfigMap, a key, a claim or a priority class that nothing creates, or a binding needs such a Role",
+    MissingReference "missing-reference" "A pod needs a Secret, a ConfigMap, a key, a claim or a priority class that nothing creates; or a binding such a Role, or a webhook such a port",
     UnlistedImage "unlisted-image" "An image that is passed to the operator is not in `relatedImages`. A note, unless the CSV claims to work disconnected",
     OpenShiftVersion "openshift-version" "`com.redhat.openshift.versions` or `olm.maxOpenShiftVersion` is malformed, or contradicts the other, the bundle or `--openshift`",
 

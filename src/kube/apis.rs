@@ -1,6 +1,6 @@
 //! Which APIs a cluster has, as far as its release tells.
 
-use super::{Gvk, KubeVersion, OpenShiftVersion, Target, release};
+use super::{Gvk, KubeVersion, OpenShiftVersion, Target, kinds, release};
 
 /// Why a cluster may lack an API.
 #[derive(Debug, PartialEq, Eq)]
@@ -9,18 +9,54 @@ pub enum Absence {
     Release(String),
     /// It has it only if something was installed on top.
     AddOn,
-    /// The group has no dot, so no CRD can define it, and Kubernetes does not have it either.
-    NoSuchGroup,
+    /// No cluster has it. The text is a clause such as `which no release of Kubernetes has`.
+    Unknown(String),
 }
 
-/// The groups of Kubernetes, and of OLM.
+/// The stable APIs of Kubernetes: group, version and kinds.
 #[rustfmt::skip]
-const BUILT_IN: &[&str] = &[
-    "", "apps", "autoscaling", "batch", "extensions", "policy", "admissionregistration.k8s.io",
-    "apiextensions.k8s.io", "apiregistration.k8s.io", "authentication.k8s.io", "authorization.k8s.io",
-    "certificates.k8s.io", "coordination.k8s.io", "discovery.k8s.io", "events.k8s.io",
-    "flowcontrol.apiserver.k8s.io", "networking.k8s.io", "node.k8s.io", "rbac.authorization.k8s.io",
-    "resource.k8s.io", "scheduling.k8s.io", "storage.k8s.io", "operators.coreos.com",
+const STABLE: &[(&str, &str, &str)] = &[
+    ("", "v1", "Binding ComponentStatus ConfigMap Endpoints Event LimitRange Namespace Node PersistentVolume \
+        PersistentVolumeClaim Pod PodAttachOptions PodExecOptions PodPortForwardOptions PodProxyOptions PodTemplate \
+        NodeProxyOptions ReplicationController ResourceQuota Secret Service ServiceAccount ServiceProxyOptions \
+        Eviction Scale TokenRequest"),
+    ("admissionregistration.k8s.io", "v1", "MutatingAdmissionPolicy MutatingAdmissionPolicyBinding \
+        MutatingWebhookConfiguration ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding \
+        ValidatingWebhookConfiguration"),
+    ("apiextensions.k8s.io", "v1", "CustomResourceDefinition"),
+    ("apiregistration.k8s.io", "v1", "APIService"),
+    ("apps", "v1", "ControllerRevision DaemonSet Deployment ReplicaSet Scale StatefulSet"),
+    ("authentication.k8s.io", "v1", "SelfSubjectReview TokenReview"),
+    ("authorization.k8s.io", "v1", "LocalSubjectAccessReview SelfSubjectAccessReview SelfSubjectRulesReview \
+        SubjectAccessReview"),
+    ("autoscaling", "v1", "HorizontalPodAutoscaler"),
+    ("autoscaling", "v2", "HorizontalPodAutoscaler"),
+    ("batch", "v1", "CronJob Job"),
+    ("certificates.k8s.io", "v1", "CertificateSigningRequest ClusterTrustBundle PodCertificateRequest"),
+    ("coordination.k8s.io", "v1", "Lease"),
+    ("discovery.k8s.io", "v1", "EndpointSlice"),
+    ("events.k8s.io", "v1", "Event"),
+    ("flowcontrol.apiserver.k8s.io", "v1", "FlowSchema PriorityLevelConfiguration"),
+    ("networking.k8s.io", "v1", "IPAddress Ingress IngressClass NetworkPolicy ServiceCIDR"),
+    ("node.k8s.io", "v1", "RuntimeClass"),
+    ("policy", "v1", "PodDisruptionBudget"),
+    ("rbac.authorization.k8s.io", "v1", "ClusterRole ClusterRoleBinding Role RoleBinding"),
+    ("resource.k8s.io", "v1", "DeviceClass DeviceTaintRule ResourceClaim ResourceClaimTemplate ResourceSlice"),
+    ("scheduling.k8s.io", "v1", "PriorityClass"),
+    ("storage.k8s.io", "v1", "CSIDriver CSINode CSIStorageCapacity StorageClass VolumeAttachment VolumeAttributesClass"),
+];
+
+/// The groups of OpenShift's own whose version is `v1`, without `.openshift.io`.
+const OF_OPENSHIFT: &str = "apps authorization build cloudcredential config console image imageregistry.operator \
+    ingress.operator machine machineconfiguration network network.operator oauth operator project quota route \
+    samples.operator security template tuned user";
+
+/// The other APIs that OpenShift comes with.
+#[rustfmt::skip]
+const WITH_OPENSHIFT: &[(&str, &str)] = &[
+    ("monitoring.coreos.com", "v1"), ("monitoring.coreos.com", "v1alpha1"), ("snapshot.storage.k8s.io", "v1"),
+    ("metrics.k8s.io", "v1beta1"), ("k8s.cni.cncf.io", "v1"), ("machine.openshift.io", "v1beta1"),
+    ("helm.openshift.io", "v1beta1"), ("operator.openshift.io", "v1alpha1"), ("console.openshift.io", "v1alpha1"),
 ];
 
 /// For the kinds that no bundle holds: a version of a group, and the first release without any of it.
@@ -48,18 +84,51 @@ impl Target {
     pub fn absence_of(&self, api: &Gvk) -> Option<Absence> {
         let release = self.kube_version.unwrap_or(KubeVersion::NEWEST);
         let group = api.group.as_str();
-        if self.has_added(api) {
+        if self.has_added(api) || group.ends_with("operators.coreos.com") {
             None
-        } else if BUILT_IN.contains(&group) {
+        } else if let Some(version) = only_version(api).filter(|version| *version != api.version) {
+            Some(Absence::Unknown(format!(
+                "though that kind is only in {version}"
+            )))
+        } else if is_unknown_to_kubernetes(api) {
+            Some(Absence::Unknown(
+                "which no release of Kubernetes has".to_owned(),
+            ))
+        } else if is_built_in(group) {
             absence_from_kubernetes(api, release).map(Absence::Release)
-        } else if !group.contains('.') {
-            Some(Absence::NoSuchGroup)
         } else if self.openshift.is_some() && is_of_openshift(api) {
             absence_from_openshift(api, release).map(Absence::Release)
         } else {
             Some(Absence::AddOn)
         }
     }
+}
+
+/// The version of an add-on's kind that a bundle may hold, if it has had no other.
+fn only_version(api: &Gvk) -> Option<&'static str> {
+    let is_known_group = matches!(
+        &*api.group,
+        "monitoring.coreos.com" | "console.openshift.io"
+    );
+    (is_known_group && kinds::is_from_add_on(&api.kind) && api.kind != "ConsolePlugin")
+        .then_some("v1")
+}
+
+fn is_built_in(group: &str) -> bool {
+    group == "extensions" || STABLE.iter().any(|(known, ..)| *known == group)
+}
+
+/// The group of a CRD has a dot. Of Kubernetes' own groups, only the stable versions are all listed here.
+fn is_unknown_to_kubernetes(api: &Gvk) -> bool {
+    if !is_built_in(&api.group) {
+        return !api.group.contains('.');
+    }
+    let is_stable = !api.version.contains("alpha") && !api.version.contains("beta");
+    is_stable
+        && !STABLE.iter().any(|(group, version, kinds)| {
+            (*group, *version) == (&*api.group, &*api.version)
+                && kinds.split(' ').any(|kind| kind == api.kind)
+        })
 }
 
 fn absence_from_kubernetes(api: &Gvk, release: KubeVersion) -> Option<String> {
@@ -79,11 +148,10 @@ fn absence_from_kubernetes(api: &Gvk, release: KubeVersion) -> Option<String> {
     (release >= removed).then(|| format!("which was removed in Kubernetes {removed}"))
 }
 
-/// OpenShift has the Prometheus operator, and groups of its own directly under `openshift.io`.
 fn is_of_openshift(api: &Gvk) -> bool {
     let own = api.group.strip_suffix(".openshift.io");
-    own.is_some_and(|name| !name.contains('.'))
-        || (api.group == "monitoring.coreos.com" && api.version == "v1")
+    let is_own = own.is_some_and(|own| OF_OPENSHIFT.split(' ').any(|known| known == own));
+    (is_own && api.version == "v1") || WITH_OPENSHIFT.contains(&(&api.group, &api.version))
 }
 
 fn absence_from_openshift(api: &Gvk, release: KubeVersion) -> Option<String> {

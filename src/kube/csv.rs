@@ -45,7 +45,17 @@ pub struct Csv {
     pub kind: String,
     pub metadata: ObjectMeta,
     pub spec: Spec,
-    status: IgnoredAny,
+    status: Status,
+}
+
+/// A cluster drops the status of a new CSV, but OLM decodes it first.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+struct Status {
+    phase: String,
+    message: String,
+    reason: String,
+    conditions: Vec<IgnoredAny>,
 }
 
 #[derive(Debug, Default, Deserialize)]

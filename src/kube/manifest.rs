@@ -3,7 +3,10 @@
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Crd, Csv, kinds};
+use super::{
+    Crd, Csv, KubeVersion, kinds,
+    release::{self, Lifetime},
+};
 use crate::{
     finding::{ObjectRef, Origin},
     json::{self, Decoded, Json},
@@ -78,6 +81,24 @@ impl Manifest {
     /// The pointer of its `apiVersion`, `kind` or name if that reads as empty because it is not text.
     pub fn identity_fault(&self) -> Option<&'static str> {
         self.identity().not_text
+    }
+
+    /// The releases that serve its API version, if its kind is one of those that have moved.
+    pub fn lifetime(&self) -> Option<Lifetime> {
+        release::lifetimes(self.kind()).find(|known| known.api_version == self.api_version())
+    }
+
+    /// The first release on which OLM v0 cannot create it. OLM converts RBAC objects of any version.
+    pub fn removed_in(&self) -> Option<KubeVersion> {
+        self.lifetime()
+            .filter(|_| !kinds::is_rbac(self.kind()))?
+            .removed
+    }
+
+    /// Whether it leaves its name to the cluster.
+    pub fn has_generated_name(&self) -> bool {
+        let metadata = json::fields(self.json.text()).find(|(key, _)| key == "metadata");
+        metadata.is_some_and(|(_, text)| json::fields(text).any(|(key, _)| key == "generateName"))
     }
 
     pub fn is_csv(&self) -> bool {

@@ -39,7 +39,7 @@ impl FromStr for AddedApi {
 
     /// Takes what Helm's flag of the same name takes, and so each line of `kubectl api-versions`.
     fn from_str(text: &str) -> Result<Self, AddedApiError> {
-        let api = match text.trim().split('/').collect::<Vec<_>>()[..] {
+        let api = match text.split('/').collect::<Vec<_>>()[..] {
             ["v1"] => Gvk::new("", "v1", ""),
             ["v1", kind] => Gvk::new("", "v1", kind),
             [group, version] => Gvk::new(group, version, ""),

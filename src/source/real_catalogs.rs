@@ -1,4 +1,4 @@
-//! Compares block reuse with plain parsing on real catalogs. `.ci/checks/reuse.sh` runs this test.
+//! Compares block reuse with plain parsing on real catalogs. `.ci/reuse` runs this test.
 
 use std::{collections::HashSet, env, fs, ops::Add, path::PathBuf};
 

@@ -110,6 +110,7 @@ fn the_rules_follow_the_release() {
             json!({"lifecycle": {"preStop": {"sleep": {"seconds": 1}}}}),
             30,
         ),
+        (&rules, json!({"rule": "has(self.namespace)"}), 32),
         (&rules, json!({"rule": "isIP(self.name)"}), 31),
     ];
     for (group, change, first) in first_releases {

@@ -8,35 +8,29 @@ use cel::{
 use super::{
     cost::{self, Cost},
     functions,
-    types::{Kind, Type},
+    libraries::Compiler,
+    types::{Kind, RESERVED, Type},
 };
-use crate::{admission::schema::regex_error, kube::KubeVersion, wording};
+use crate::{
+    admission::{formats, pattern},
+    wording,
+};
 
 /// Kubernetes' own parser stops at this depth.
 const MOST_DEPTH: usize = 250;
-/// These name types, or start the names of types.
-const TYPE_NAMES: [&str; 15] = [
-    "bool",
-    "int",
-    "uint",
-    "double",
-    "string",
-    "bytes",
-    "list",
-    "map",
-    "type",
-    "null_type",
-    "optional_type",
-    "dyn",
-    "google",
-    "net",
-    "kubernetes",
+#[rustfmt::skip]
+const TYPE_NAMES: &[&str] = &[
+    "bool", "int", "uint", "double", "string", "bytes", "list", "map", "type", "null_type", "optional_type", "dyn",
 ];
+/// These start the longer names of types, such as `google.protobuf.Duration`.
+const TYPE_PACKAGES: &[&str] = &["google", "net", "kubernetes"];
+/// In `sets.contains(a, b)` the first word is part of the function's name.
+const LIBRARIES: &[&str] = &["sets", "strings", "lists", "optional", "ip", "format"];
 
 type Checked<'a> = Result<Type<'a>, String>;
 
 pub struct Checker<'a> {
-    release: KubeVersion,
+    compiler: Compiler,
     /// The variables in scope, with the innermost last.
     variables: Vec<(String, Type<'a>)>,
     depth: usize,
@@ -45,9 +39,9 @@ pub struct Checker<'a> {
 }
 
 impl<'a> Checker<'a> {
-    pub fn new(variables: Vec<(String, Type<'a>)>, release: KubeVersion) -> Self {
+    pub fn new(variables: Vec<(String, Type<'a>)>, compiler: Compiler) -> Self {
         Self {
-            release,
+            compiler,
             variables,
             depth: 0,
             cost: 0,
@@ -67,7 +61,12 @@ impl<'a> Checker<'a> {
             Expr::Call(call) => self.call(call),
             Expr::Comprehension(comprehension) => self.comprehension(comprehension),
             Expr::List(list) => {
-                self.collection(Kind::List, &list.elements, list.optional_indices.is_empty())
+                let is_strict = matches!(self.compiler, Compiler::Kubernetes(_));
+                self.collection(
+                    Kind::List,
+                    &list.elements,
+                    is_strict && list.optional_indices.is_empty(),
+                )
             }
             Expr::Map(map) => {
                 let mut values = Vec::new();
@@ -111,8 +110,9 @@ impl<'a> Checker<'a> {
     fn variable(&mut self, name: &str) -> Checked<'a> {
         self.reads_old_self |= name == "oldSelf";
         self.spend(1);
-        let of_type = || TYPE_NAMES.contains(&name).then(|| Kind::Any.into());
-        let found = self.find(name).or_else(of_type);
+        let of_type = || TYPE_NAMES.contains(&name).then(|| Kind::TypeName.into());
+        let of_package = || TYPE_PACKAGES.contains(&name).then(|| Kind::Any.into());
+        let found = self.find(name).or_else(of_type).or_else(of_package);
         found.ok_or_else(|| {
             let known = self.variables.iter().map(|(known, _)| known);
             // The names that start with `@` are those of a loop's own results.
@@ -123,7 +123,12 @@ impl<'a> Checker<'a> {
 
     fn select(&mut self, select: &SelectExpr) -> Checked<'a> {
         let holder = self.check(&select.operand)?;
-        let field = holder.field(&select.field)?;
+        let name = &select.field;
+        let field = holder.field(name)?;
+        if holder.kind == Kind::Object && RESERVED.contains(&&**name) {
+            let what = format!("`{name}` in place of `__{name}__`");
+            self.compiler.must_have(&what, 32)?;
+        }
         // `has(a.b)` only tests for the field.
         if select.test {
             return Ok(Kind::Bool.into());
@@ -158,71 +163,51 @@ impl<'a> Checker<'a> {
     }
 
     fn call(&mut self, call: &CallExpr) -> Checked<'a> {
-        let mut name = call.func_name.clone();
-        let mut receiver = call.target.as_deref();
-        // In `sets.contains(a, b)` the first word is part of the function's name.
-        if let Some(Expr::Ident(library)) = receiver.map(|receiver| &receiver.expr)
-            && self.find(library).is_none()
-            && matches!(
-                &**library,
-                "sets" | "strings" | "lists" | "optional" | "ip" | "format"
-            )
-        {
-            name = format!("{library}.{name}");
-            receiver = None;
-        }
+        let (name, receiver) = self.callee(call);
         match (&*name, receiver, &call.args[..]) {
             ("_?_:_", _, [condition, a, b]) => return self.choice(condition, a, b),
             ("_?._", _, [holder, field]) => {
-                self.needs("`.?`", 29)?;
+                self.compiler.must_have("`.?`", 29)?;
                 let field = self.check(holder)?.field(text_of(field).unwrap_or(""))?;
-                return Ok(functions::optional(field));
-            }
-            // The arguments of `format` are the one list that may mix types.
-            (
-                "format",
-                Some(text),
-                [
-                    IdedExpr {
-                        expr: Expr::List(list),
-                        ..
-                    },
-                ],
-            ) => {
-                let arguments = [
-                    self.check(text)?,
-                    self.collection(Kind::List, &list.elements, false)?,
-                ];
-                return functions::call(&name, &arguments, self.release);
+                return Ok(functions::optional(field).of_unknown_size());
             }
             (_, Some(holder), arguments) => {
-                if let Some(found) = self.later_macro(&name, holder, arguments)? {
+                if let Some(found) = self.later_macro(&call.func_name, holder, arguments)? {
                     return Ok(found);
                 }
             }
             _ => {}
         }
-        let given = receiver.into_iter().chain(&call.args);
-        let arguments: Vec<Type> = given
-            .map(|argument| self.check(argument))
-            .collect::<Result<_, _>>()?;
-        if name == "matches"
-            && let Some(cause) = call.args.last().and_then(text_of).and_then(regex_error)
-        {
-            return Err(format!("Go cannot read its pattern: {cause}"));
+        let mut arguments = Vec::new();
+        for argument in receiver.into_iter().chain(&call.args) {
+            arguments.push(match &argument.expr {
+                // The arguments of `format` are the one list that may mix types.
+                Expr::List(list) if name == ".format" => {
+                    self.collection(Kind::List, &list.elements, false)?
+                }
+                _ => self.check(argument)?,
+            });
+        }
+        if let Some(cause) = wrong_literal(call) {
+            return Err(cause);
         }
         self.spend(cost::of_call(&name, &arguments));
-        functions::call(&name, &arguments, self.release)
+        functions::call(&name, &arguments, self.compiler)
     }
 
-    fn needs(&self, what: &str, since: u64) -> Result<(), String> {
-        if self.release.0 < since {
-            return Err(format!(
-                "{what} needs Kubernetes {} or later",
-                KubeVersion(since)
-            ));
+    /// The name of what is called, as the libraries spell it, and its receiver if it is a method.
+    fn callee<'e>(&self, call: &'e CallExpr) -> (String, Option<&'e IdedExpr>) {
+        let name = &call.func_name;
+        let receiver = call.target.as_deref();
+        match receiver.map(|receiver| &receiver.expr) {
+            None => (name.clone(), None),
+            Some(Expr::Ident(library))
+                if self.find(library).is_none() && LIBRARIES.contains(&&**library) =>
+            {
+                (format!("{library}.{name}"), None)
+            }
+            Some(_) => (format!(".{name}"), receiver),
         }
-        Ok(())
     }
 
     fn choice(&mut self, condition: &IdedExpr, a: &IdedExpr, b: &IdedExpr) -> Checked<'a> {
@@ -282,7 +267,8 @@ impl<'a> Checker<'a> {
             "sortBy" => (35, 1, Kind::List),
             _ => return Ok(None),
         };
-        self.needs(&format!("this form of `{name}`"), since)?;
+        self.compiler
+            .must_have(&format!("this form of `{name}`"), since)?;
         let holder = self.check(holder)?;
         let mut variables = Vec::new();
         for argument in arguments.iter().take(variable_count) {
@@ -300,11 +286,36 @@ impl<'a> Checker<'a> {
                 },
             ));
         }
+        let rounds = if holder.kind == Kind::Optional {
+            1
+        } else {
+            holder.size
+        };
         for body in arguments.iter().skip(variable_count) {
             let (_, cost) = self.apart(body, &variables)?;
-            self.spend(cost.saturating_mul(holder.size));
+            self.spend(cost.saturating_mul(rounds));
         }
         Ok(Some(result.into()))
+    }
+}
+
+/// A pattern or a time that is written out is read along with the rule.
+fn wrong_literal(call: &CallExpr) -> Option<String> {
+    // In `matches(a, b)` the pattern comes second.
+    let position = usize::from(call.func_name == "matches" && call.target.is_none());
+    let text = text_of(call.args.get(position)?)?;
+    match &*call.func_name {
+        "matches" | "find" | "findAll" => Some(format!(
+            "Go cannot read its pattern: {}",
+            pattern::error(text)?
+        )),
+        "duration" if !formats::is_go_duration(text) => {
+            Some(format!("{text:?} is no duration such as 90s or 1h30m"))
+        }
+        "timestamp" if !formats::fits("date-time", text) => Some(format!(
+            "{text:?} is no timestamp such as 2030-01-01T00:00:00Z"
+        )),
+        _ => None,
     }
 }
 

@@ -6,6 +6,9 @@ use crate::kube::schema::Schema;
 /// About one unit for each step of an evaluation.
 pub type Cost = u64;
 
+/// Kubernetes assumes the worst of a value that it cannot trace back to a field or a literal.
+pub const UNKNOWN_SIZE: u64 = u64::MAX;
+
 const REQUEST_BYTES: u64 = 3 << 20;
 
 /// How many values of this schema fit into one request.
@@ -54,12 +57,14 @@ fn fewest_bytes(schema: &Schema) -> u64 {
         ("string", "date") => 12,
         ("string", "date-time") => 21,
         ("object", _) => {
-            let fields = schema.properties.iter();
-            let needed = fields
-                .filter(|(name, field)| field.default.is_none() && schema.required.contains(name));
-            2 + needed
-                .map(|(name, field)| name.len() as u64 + 4 + fewest_bytes(field))
-                .sum::<u64>()
+            let needed = schema.required.iter().filter_map(|name| {
+                let field = schema
+                    .properties
+                    .get(name)
+                    .filter(|field| field.default.is_none())?;
+                Some(name.len() as u64 + 4 + fewest_bytes(field))
+            });
+            2 + needed.sum::<u64>()
         }
         _ => 2,
     }
@@ -68,7 +73,7 @@ fn fewest_bytes(schema: &Schema) -> u64 {
 /// The cost of one call, without that of its arguments. A method's receiver is its first argument.
 pub fn of_call(name: &str, arguments: &[Type]) -> Cost {
     let reading = |bytes: u64| bytes.div_ceil(10);
-    match (name, arguments) {
+    match (name.trim_start_matches('.'), arguments) {
         ("_&&_" | "_||_", _) => 0,
         ("_==_" | "_!=_" | "_<_" | "_<=_" | "_>_" | "_>=_", [a, b]) => {
             let is_scalar = |value: &Type| {
@@ -91,12 +96,22 @@ pub fn of_call(name: &str, arguments: &[Type]) -> Cost {
         ("matches" | "find" | "findAll", [text, pattern, ..]) => {
             reading(text.size.saturating_add(1)).saturating_mul(pattern.size.div_ceil(4))
         }
-        ("split" | "replace", [text, ..]) => reading(text.size.saturating_mul(2)),
+        ("split" | "replace" | "ip.isCanonical", [text, ..]) => {
+            reading(text.size.saturating_mul(2))
+        }
         (
             "lowerAscii" | "upperAscii" | "substring" | "trim" | "url" | "quantity" | "isQuantity",
             [text, ..],
         ) => reading(text.size),
-        ("isSorted" | "sum" | "min" | "max", [list]) => list.size,
+        ("isIP" | "isCIDR" | "ip" | "cidr" | "isSemver" | "semver", [text, ..]) => {
+            reading(text.size)
+        }
+        // This is the cost of matching the longest pattern of any named format.
+        ("validate", [_, text]) => reading(text.size).saturating_mul(32),
+        ("join", [list, ..]) => reading(list.size.saturating_mul(list.inner().size)),
+        ("isSorted" | "sum" | "min" | "max", [list]) => {
+            list.size.saturating_mul(1 + reading(list.inner().size))
+        }
         ("sets.contains" | "sets.intersects" | "sets.equivalent", [a, b]) => {
             a.size.saturating_mul(b.size)
         }

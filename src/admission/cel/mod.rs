@@ -6,11 +6,12 @@
 mod checker;
 mod cost;
 mod functions;
+mod libraries;
 mod types;
 
 use cel::{IdedExpr, parser::PrattParser};
 
-use self::{checker::Checker, types::Type};
+use self::{checker::Checker, libraries::Compiler, types::Type};
 pub use self::{
     cost::{Cost, most_in_request},
     types::Kind,
@@ -47,7 +48,7 @@ pub fn compile(text: &str, scope: &Scope, result: Kind) -> Result<Compiled, Stri
         own.clone()
     };
     let variables = vec![("self".to_owned(), own), ("oldSelf".to_owned(), old)];
-    let mut checker = Checker::new(variables, scope.release);
+    let mut checker = Checker::new(variables, Compiler::Kubernetes(scope.release));
     let is_judged = check(text, &mut checker, result)?;
     Ok(Compiled {
         cost: checker.cost,
@@ -55,15 +56,14 @@ pub fn compile(text: &str, scope: &Scope, result: Kind) -> Result<Compiled, Stri
     })
 }
 
-/// Why OLM cannot compile the rule of an `olm.constraint`, if it cannot. It is judged as if it had
-/// Kubernetes' libraries too.
+/// Why OLM cannot compile the rule of an `olm.constraint`, if it cannot.
 pub fn constraint_error(text: &str) -> Option<String> {
     let property = Type::holding(Kind::Map, Kind::Any.into(), 0);
     let variables = vec![(
         "properties".to_owned(),
         Type::holding(Kind::List, property, 0),
     )];
-    let mut checker = Checker::new(variables, KubeVersion::NEWEST);
+    let mut checker = Checker::new(variables, Compiler::Olm);
     check(text, &mut checker, Kind::Bool).err()
 }
 

@@ -1,9 +1,19 @@
 //! The types of CEL, and the type that Kubernetes gives to a field of each schema.
 
-use std::{fmt, rc::Rc, sync::LazyLock};
+use std::{fmt, ptr, rc::Rc, sync::LazyLock};
 
 use super::cost;
 use crate::{json, kube::schema::Schema, wording};
+
+/// Comparing names is slow, and no real object has more fields.
+const MOST_HINTED: usize = 200;
+
+/// A field with one of these names is written `__name__`.
+#[rustfmt::skip]
+pub const RESERVED: [&str; 21] = [
+    "true", "false", "null", "in", "as", "break", "const", "continue", "else", "for", "function", "if", "import",
+    "let", "loop", "package", "namespace", "return", "var", "void", "while",
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -22,6 +32,8 @@ pub enum Kind {
     Map,
     Object,
     Optional,
+    /// What `type()` gives, and what a name such as `int` stands for.
+    TypeName,
     /// A value of one of Kubernetes' libraries, such as a URL or a quantity.
     Opaque,
 }
@@ -60,6 +72,7 @@ impl fmt::Display for Kind {
             Self::Map => "a map",
             Self::Object => "an object",
             Self::Optional => "an optional",
+            Self::TypeName => "a type",
         })
     }
 }
@@ -116,6 +129,19 @@ impl<'a> Type<'a> {
         Some(Self::sized(kind, size))
     }
 
+    /// The same type, after Kubernetes has lost track of the size of its values.
+    pub fn of_unknown_size(mut self) -> Self {
+        let held = if self.kind == Kind::Optional {
+            self.inner().kind
+        } else {
+            self.kind
+        };
+        if matches!(held, Kind::Text | Kind::List | Kind::Map) {
+            self.size = cost::UNKNOWN_SIZE;
+        }
+        self
+    }
+
     pub fn inner(&self) -> Self {
         self.inner.as_deref().cloned().unwrap_or(Kind::Any.into())
     }
@@ -127,6 +153,11 @@ impl<'a> Type<'a> {
             (Null, Object | Opaque | Optional | Duration | Timestamp, ..)
             | (Object | Opaque | Optional | Duration | Timestamp, Null, ..) => true,
             (a, b, Some(mine), Some(theirs)) => a == b && mine.fits(theirs),
+            // Each object of a schema has a type of its own, however alike two are.
+            (Object, Object, ..) => self
+                .object
+                .zip(other.object)
+                .is_none_or(|(a, b)| ptr::eq(a.0, b.0)),
             (a, b, ..) => a.fits(b),
         }
     }
@@ -147,7 +178,14 @@ impl<'a> Type<'a> {
             _ => {}
         }
         let Some(field) = schema.properties.get(&unescaped(name)) else {
-            let hint = wording::hint(name, schema.properties.keys().map(String::as_str));
+            let hint = wording::hint(
+                name,
+                schema
+                    .properties
+                    .keys()
+                    .take(MOST_HINTED)
+                    .map(String::as_str),
+            );
             return Err(format!("there is no field `{name}`{hint}"));
         };
         let found = Self::of_schema(field, field.is_resource);
@@ -169,29 +207,6 @@ impl<'a> Type<'a> {
 
 /// The name of the property that an expression spells like this.
 fn unescaped(name: &str) -> String {
-    const RESERVED: [&str; 21] = [
-        "true",
-        "false",
-        "null",
-        "in",
-        "as",
-        "break",
-        "const",
-        "continue",
-        "else",
-        "for",
-        "function",
-        "if",
-        "import",
-        "let",
-        "loop",
-        "package",
-        "namespace",
-        "return",
-        "var",
-        "void",
-        "while",
-    ];
     match name
         .strip_prefix("__")
         .and_then(|rest| rest.strip_suffix("__"))

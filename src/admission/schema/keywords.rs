@@ -2,8 +2,12 @@
 
 use serde_json::Value;
 
-use super::{Standing, Walk, regex_error, set_among};
-use crate::{admission::table::not_among, json::MappingOr, kube::schema::Schema};
+use super::{Standing, Walk, set_among};
+use crate::{
+    admission::{pattern, table::not_among},
+    json::MappingOr,
+    kube::schema::Schema,
+};
 
 const TYPES: [&str; 6] = ["string", "integer", "number", "boolean", "object", "array"];
 const REMOVE: &str = "remove it";
@@ -97,7 +101,7 @@ pub fn check<'a>(walk: &mut Walk<'a>, schema: &'a Schema, standing: Standing) {
     if walk.is_structural && !schema.pattern.is_empty() {
         let known = walk.pattern_errors.entry(&schema.pattern);
         if let Some(cause) = known
-            .or_insert_with(|| regex_error(&schema.pattern))
+            .or_insert_with(|| pattern::error(&schema.pattern))
             .clone()
         {
             let help = "write it in RE2 syntax, which has no lookaround and no backreferences";

@@ -2,14 +2,12 @@
 
 mod keywords;
 mod lists;
-mod pattern;
 mod rules;
 mod structure;
 mod values;
 
 use std::{collections::HashMap, fmt::Display};
 
-pub use self::pattern::regex_error;
 use super::{Refusal, cel};
 use crate::{
     json::pointer_segment,

@@ -2,11 +2,11 @@
 
 use serde_json::{Map, Value};
 
-use super::{Standing, Walk, pattern};
+use super::{Standing, Walk};
 use crate::{
-    admission::forms::CIDR,
+    admission::{formats, pattern},
     json::MappingOr,
-    kube::{data::decode_base64, schema::Schema},
+    kube::schema::Schema,
     wording,
 };
 
@@ -105,31 +105,15 @@ fn text_misfit(text: &str, schema: &Schema) -> Option<String> {
     let length = text.chars().count();
     if let Some(problem) = count_misfit(length, "character", schema.min_length, schema.max_length) {
         Some(problem)
-    } else if !has_format(text, &schema.format) {
+    } else if !formats::fits(&schema.format, text) {
         Some(format!(
             "is {text:?}, which is not of the format {}",
             schema.format
         ))
-    } else if !schema.pattern.is_empty() && !pattern::compile(&schema.pattern)?.is_match(text) {
+    } else if !schema.pattern.is_empty() && !pattern::matches(&schema.pattern, text) {
         Some(format!("is {text:?}, which does not match its pattern"))
     } else {
         None
-    }
-}
-
-/// Kubernetes passes over a format that it does not know. Of the rest, these are judged.
-fn has_format(text: &str, format: &str) -> bool {
-    match format {
-        "byte" => decode_base64(text).is_ok(),
-        "cidr" => CIDR.problem(text).is_none(),
-        "date" => text.parse::<jiff::civil::Date>().is_ok(),
-        "date-time" | "datetime" => text.parse::<jiff::Timestamp>().is_ok(),
-        "duration" => {
-            text == "0" || (text.contains(char::is_numeric) && text.contains(char::is_alphabetic))
-        }
-        "ipv4" => text.parse::<std::net::Ipv4Addr>().is_ok(),
-        "ipv6" => text.parse::<std::net::Ipv6Addr>().is_ok(),
-        _ => true,
     }
 }
 

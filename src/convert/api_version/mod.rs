@@ -73,7 +73,7 @@ impl Converter {
 pub fn first_removed(objects: &[Manifest]) -> Option<(&str, KubeVersion)> {
     objects.iter().find_map(|object| {
         let stated = object.api_version();
-        let lifetime = release::lifetimes(object.kind()).find(|api| api.api_version == stated)?;
+        let lifetime = object.lifetime()?;
         Some((stated, lifetime.removed?))
     })
 }

@@ -41,6 +41,10 @@ fn csv_cases() -> Vec<Case> {
         Case::error("invalid-webhook")
             .given(webhooks(&[&covering("'*'")]))
             .but_not(webhooks(&[&covering("mutatingwebhookconfigurations")])),
+        Case::warning("missing-reference")
+            .setup(webhooks(&["targetPort: hook"]))
+            .given(edit(CSV, "name: manager", "name: manager\n                ports: [{containerPort: 1, name: web}]"))
+            .but_not(edit(CSV, "name: manager", "name: manager\n                ports: [{containerPort: 1, name: hook}]")),
         Case::error("invalid-webhook")
             .given(webhooks(&["", ""]))
             .but_not(webhooks(&["", "generateName: other.example.com"])),
@@ -94,6 +98,22 @@ fn object_cases() -> Vec<Case> {
         Case::error("invalid-object")
             .given(object("v1", "Secret", "a, resourceVersion: '7'"))
             .but_not(object("v1", "Secret", "a, resourceVersion: ''")),
+        Case::error("api-not-served")
+            .given(add_to_spec("nativeAPIs: [{group: apps, version: v1, kind: Deployments}]"))
+            .but_not(add_to_spec("nativeAPIs: [{group: apps, version: v1, kind: Deployment}]")),
+        Case::error("api-not-served")
+            .given(write(EXTRA, MONITOR.replace("/v1", "/v1beta1")))
+            .but_not(write(EXTRA, MONITOR)),
+        Case::warning("api-not-served")
+            .setup(run("validate c --openshift 4.20"))
+            .given(add_to_spec("nativeAPIs: [{group: logging.openshift.io, version: v1, kind: ClusterLogging}]"))
+            .but_not(add_to_spec("nativeAPIs: [{group: route.openshift.io, version: v1, kind: Route}]")),
+        Case::error("invalid-object")
+            .given(write(EXTRA, "{apiVersion: v1, kind: Secret, metadata: {labels: {}}}"))
+            .but_not(write(EXTRA, "{apiVersion: v1, kind: Secret, metadata: {generateName: a-}}")),
+        Case::error("invalid-csv")
+            .given(edit(CSV, "\nspec:\n", "\nstatus: {phase: 5}\nspec:\n"))
+            .but_not(edit(CSV, "\nspec:\n", "\nstatus: {phase: Pending, cleanup: {}}\nspec:\n")),
         Case::error("owned-crd-missing")
             .setup(edit(CSV, "kind: Lighthouse", "kind: Beacon"))
             .given(run("validate c"))
@@ -145,6 +165,9 @@ fn dependency_cases() -> Vec<Case> {
         Case::error("invalid-dependency")
             .given(constrained_by("property.exists(p, p.type == 'a')"))
             .but_not(constrained_by("properties.exists(p, semver_compare(p.value.version, '1.0.0') > 0)")),
+        Case::error("invalid-dependency")
+            .given(constrained_by("properties.exists(p, p.type.lowerAscii() == 'a')"))
+            .but_not(constrained_by("properties.exists(p, p.type in ['a', 1])")),
         Case::warning("unmet-dependency")
             .given(edit(FBC_BUNDLES, ">=1.1.0", ">=9.0.0"))
             .but_not(edit(FBC_BUNDLES, ">=1.1.0", ">=2.0.0")),

@@ -109,8 +109,8 @@ fn openshift() -> Vec<Case> {
             .but_not(published_for("v4.14-v4.16")),
         Case::warning("openshift-version")
             .setup(supported_up_to("4.16"))
-            .given(run("validate c --openshift 4.16"))
-            .but_not(run("validate c --openshift 4.15")),
+            .given(run("validate c --openshift 4.17"))
+            .but_not(run("validate c --openshift 4.16")),
         Case::warning("openshift-version")
             .setup(published_for("v4.14-v4.16"))
             .given(run("validate c --openshift 4.17"))

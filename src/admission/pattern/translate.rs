@@ -1,27 +1,15 @@
-//! Go's regular expressions, by way of Rust's.
+//! Rewrites one of Go's regular expressions in Rust's syntax.
 //!
-//! The two descend from RE2, and agree on groups and flags. They differ in escapes, in what is
-//! special inside brackets, and in which braces repeat, so those parts are rewritten.
+//! The two descend from RE2. They differ in escapes, flags and names, in what is special inside
+//! brackets, and in which braces repeat.
 
-use regex::Regex;
+use super::MOST_REPEATS;
 
-const MOST_REPEATS: u32 = 1000;
-
-/// Why Go cannot compile the pattern, if it cannot.
-pub fn regex_error(pattern: &str) -> Option<String> {
-    let translated = match translate(pattern) {
-        Ok(translated) => translated,
-        Err(cause) => return Some(cause),
-    };
-    let mut parser = regex_syntax::ast::parse::Parser::new();
-    let error = parser.parse(&translated).err()?;
-    Some(error.kind().to_string())
-}
-
-/// It gives nothing for a pattern that is wrong, or too large for Rust.
-pub fn compile(pattern: &str) -> Option<Regex> {
-    Regex::new(&translate(pattern).ok()?).ok()
-}
+#[rustfmt::skip]
+const NAMED_CLASSES: &[&str] = &[
+    "alnum", "alpha", "ascii", "blank", "cntrl", "digit", "graph", "lower", "print", "punct", "space", "upper",
+    "word", "xdigit",
+];
 
 /// What one escape, or one plain character, stands for.
 enum Atom {
@@ -33,13 +21,13 @@ enum Atom {
 impl Atom {
     fn in_rust(&self) -> String {
         match self {
-            Self::Char(c) => regex::escape(c.encode_utf8(&mut [0; 4])),
+            Self::Char(c) => regex_syntax::escape(c.encode_utf8(&mut [0; 4])),
             Self::Other(text) => text.clone(),
         }
     }
 }
 
-fn translate(pattern: &str) -> Result<String, String> {
+pub fn translate(pattern: &str) -> Result<String, String> {
     let mut rest = pattern;
     let mut rust = String::new();
     let mut follows_repeat = false;
@@ -55,13 +43,13 @@ fn translate(pattern: &str) -> Result<String, String> {
         if let Some(quoted) = rest.strip_prefix(r"\Q") {
             let literal;
             (literal, rest) = quoted.split_once(r"\E").unwrap_or((quoted, ""));
-            rust += &regex::escape(literal);
+            rust += &regex_syntax::escape(literal);
             continue;
         }
         match take(&mut rest) {
             Some('\\') => rust += &take_escape(&mut rest)?.in_rust(),
             Some('[') => rust += &take_class(&mut rest)?,
-            Some('(') if skip(&mut rest, "?") => rust += "(?",
+            Some('(') if skip(&mut rest, "?") => rust += &take_group_start(&mut rest)?,
             Some(plain @ ('{' | '}' | ']')) => rust.extend(['\\', plain]),
             other => rust.extend(other),
         }
@@ -106,6 +94,54 @@ fn take_repeat<'a>(rest: &mut &'a str) -> Result<Option<&'a str>, String> {
     Ok(Some(&start[..start.len() - rest.len()]))
 }
 
+/// Takes what follows `(?`: a name, which Go lets repeat and which matching does not need, or flags.
+fn take_group_start(rest: &mut &str) -> Result<String, String> {
+    if ["=", "!", "<=", "<!"]
+        .iter()
+        .any(|sign| rest.starts_with(sign))
+    {
+        return Err("it looks ahead or behind".to_owned());
+    }
+    if skip(rest, "P<") || skip(rest, "<") {
+        let after = rest.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == '_');
+        let has_name = after.len() < rest.len();
+        *rest = after
+            .strip_prefix('>')
+            .filter(|_| has_name)
+            .ok_or("a group's name is malformed")?;
+        return Ok("(".to_owned());
+    }
+    let after = rest.trim_start_matches(['i', 'm', 's', 'U', '-']);
+    let mut flags: Vec<char> = rest[..rest.len() - after.len()].chars().collect();
+    flags.dedup();
+    *rest = after;
+    match take(rest) {
+        Some(')') if flags.is_empty() => Ok(String::new()),
+        Some(end @ (')' | ':')) => Ok(format!("(?{}{end}", String::from_iter(flags))),
+        _ => Err("the only flags are i, m, s and U".to_owned()),
+    }
+}
+
+/// Go knows categories by their short names, such as `Lu`, and scripts, such as `Greek`.
+fn unicode_class(name: &str, is_negated: bool) -> Result<Atom, String> {
+    let (name, is_negated) = name
+        .strip_prefix('^')
+        .map_or((name, is_negated), |rest| (rest, !is_negated));
+    let letter = if is_negated { 'P' } else { 'p' };
+    let is_category = name == "Any" || (name.len() <= 2 && name != "Yi");
+    let class = format!(
+        "\\{letter}{{{}={name}}}",
+        if is_category { "gc" } else { "sc" }
+    );
+    if name.starts_with(char::is_lowercase)
+        || name.starts_with("Is")
+        || regex_syntax::parse(&class).is_err()
+    {
+        return Err(format!("{name} is no Unicode category or script"));
+    }
+    Ok(Atom::Other(class))
+}
+
 /// Takes what follows a backslash.
 fn take_escape(rest: &mut &str) -> Result<Atom, String> {
     let letter = take(rest).ok_or("it ends in a backslash")?;
@@ -122,10 +158,7 @@ fn take_escape(rest: &mut &str) -> Result<Atom, String> {
         'A' | 'z' | 'b' | 'B' => return Ok(Atom::Other(format!("\\{letter}"))),
         'p' | 'P' => {
             let name = take_argument(rest, 1).ok_or_else(unknown)?;
-            return Ok(Atom::Other(format!(
-                "\\{letter}{{{}}}",
-                name.trim_start_matches('^')
-            )));
+            return unicode_class(name, letter == 'P');
         }
         'x' => return code(take_argument(rest, 2).ok_or_else(unknown)?, 16),
         // A lone digit would be a backreference.
@@ -172,7 +205,11 @@ fn take_class(rest: &mut &str) -> Result<String, String> {
     while rust == opening || !skip(rest, "]") {
         if let Some(named) = rest.strip_prefix("[:") {
             let after = named.trim_start_matches(|c: char| c.is_ascii_lowercase() || c == '^');
+            let name = named[..named.len() - after.len()].trim_start_matches('^');
             if let Some(after) = after.strip_prefix(":]") {
+                if !NAMED_CLASSES.contains(&name) {
+                    return Err(format!("there is no class [:{name}:]"));
+                }
                 rust += &rest[..rest.len() - after.len()];
                 *rest = after;
                 continue;
@@ -181,42 +218,12 @@ fn take_class(rest: &mut &str) -> Result<String, String> {
         let first = take_atom(rest)?;
         rust += &first.in_rust();
         if matches!(first, Atom::Char(_)) && !rest.starts_with("-]") && skip(rest, "-") {
+            let last @ Atom::Char(_) = take_atom(rest)? else {
+                return Err("a range ends in a class; write the dash last".to_owned());
+            };
             rust += "-";
-            rust += &take_atom(rest)?.in_rust();
+            rust += &last.in_rust();
         }
     }
     Ok(rust + "]")
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn takes_what_only_go_takes() {
-        let patterns = [
-            (r"^[\w-.]+$", "a-b.c"),
-            (r"^a{,3}}$", "a{,3}}"),
-            (r"^[][a&&b~~]+$", "[&]"),
-            (r"^\Q1+1\E\<\101$", "1+1<A"),
-            (r"^[+--/][[:alpha:]]\pL\x41{1,}?$", ",aéA"),
-            (r"(?i)^(?P<name>x)$", "X"),
-        ];
-        for (pattern, text) in patterns {
-            assert_eq!(regex_error(pattern), None, "{pattern}");
-            assert!(compile(pattern).unwrap().is_match(text), "{pattern}");
-        }
-        assert!(!compile(r"\w").unwrap().is_match("é"));
-    }
-
-    #[test]
-    fn refuses_what_go_refuses() {
-        let patterns = [
-            "(?=a)", "(?<!a)", r"(a)\1", "a**", "a++", "a{1001}", "a{2,1}", r"\u00e9", r"\Z", "[a",
-            "[z-a]", "(a", "a)", "*a", "\\", r"\x4", r"[\b]", r"[a-\d]", "[]",
-        ];
-        for pattern in patterns {
-            assert!(regex_error(pattern).is_some(), "{pattern}");
-        }
-    }
 }
