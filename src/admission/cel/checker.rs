@@ -56,7 +56,8 @@ impl<'a> Checker<'a> {
         self.depth += 1;
         let found = match &expression.expr {
             Expr::Literal(value) => Ok(literal(value)),
-            Expr::Ident(name) => self.variable(name),
+            // A leading dot only says that the name is not inside a package.
+            Expr::Ident(name) => self.variable(name.trim_start_matches('.')),
             Expr::Select(select) => self.select(select),
             Expr::Call(call) => self.call(call),
             Expr::Comprehension(comprehension) => self.comprehension(comprehension),

@@ -95,6 +95,7 @@ mod tests {
     fn takes_what_only_go_takes() {
         let patterns = [
             (r"^[\w-.]+$", "a-b.c"),
+            (r"^\p{ASCII}\b\S\S$", "aé\x0b"),
             (r"^a{,3}}$", "a{,3}}"),
             (r"^[][a&&b~~]+$", "[&]"),
             (r"^\Q1+1\E\<\101$", "1+1<A"),

@@ -14,7 +14,9 @@ const NAMED_CLASSES: &[&str] = &[
 /// What one escape, or one plain character, stands for.
 enum Atom {
     Char(char),
-    /// A class or an assertion, in Rust's syntax.
+    /// The letter of a word boundary, which in Go knows only ASCII words.
+    Boundary(char),
+    /// A class or an anchor, in Rust's syntax.
     Other(String),
 }
 
@@ -22,6 +24,7 @@ impl Atom {
     fn in_rust(&self) -> String {
         match self {
             Self::Char(c) => regex_syntax::escape(c.encode_utf8(&mut [0; 4])),
+            Self::Boundary(letter) => format!("(?-u:\\{letter})"),
             Self::Other(text) => text.clone(),
         }
     }
@@ -122,24 +125,21 @@ fn take_group_start(rest: &mut &str) -> Result<String, String> {
     }
 }
 
-/// Go knows categories by their short names, such as `Lu`, and scripts, such as `Greek`.
+/// Go knows categories, such as `Lu`, and scripts, such as `Greek`, but no other properties.
 fn unicode_class(name: &str, is_negated: bool) -> Result<Atom, String> {
     let (name, is_negated) = name
         .strip_prefix('^')
         .map_or((name, is_negated), |rest| (rest, !is_negated));
     let letter = if is_negated { 'P' } else { 'p' };
-    let is_category = name == "Any" || (name.len() <= 2 && name != "Yi");
-    let class = format!(
-        "\\{letter}{{{}={name}}}",
-        if is_category { "gc" } else { "sc" }
-    );
-    if name.starts_with(char::is_lowercase)
-        || name.starts_with("Is")
-        || regex_syntax::parse(&class).is_err()
-    {
-        return Err(format!("{name} is no Unicode category or script"));
+    let classes = ["gc", "sc"].map(|property| format!("\\{letter}{{{property}={name}}}"));
+    let known = classes
+        .into_iter()
+        .find(|class| regex_syntax::parse(class).is_ok());
+    // Rust would also take Java's `IsLatin`.
+    match known.filter(|_| !name.starts_with("Is")) {
+        Some(class) => Ok(Atom::Other(class)),
+        None => Err(format!("{name} is no Unicode category or script")),
     }
-    Ok(Atom::Other(class))
 }
 
 /// Takes what follows a backslash.
@@ -152,10 +152,11 @@ fn take_escape(rest: &mut &str) -> Result<Atom, String> {
     };
     let is_octal = |c: char| c.is_digit(8);
     let class = match letter {
-        'd' | 'D' => "digit",
-        's' | 'S' => "space",
-        'w' | 'W' => "word",
-        'A' | 'z' | 'b' | 'B' => return Ok(Atom::Other(format!("\\{letter}"))),
+        'd' | 'D' => "0-9",
+        's' | 'S' => r"\t\n\f\r ",
+        'w' | 'W' => "0-9A-Za-z_",
+        'A' | 'z' => return Ok(Atom::Other(format!("\\{letter}"))),
+        'b' | 'B' => return Ok(Atom::Boundary(letter)),
         'p' | 'P' => {
             let name = take_argument(rest, 1).ok_or_else(unknown)?;
             return unicode_class(name, letter == 'P');
@@ -179,7 +180,7 @@ fn take_escape(rest: &mut &str) -> Result<Atom, String> {
     };
     // Go's classes hold only ASCII.
     let negation = if letter.is_ascii_uppercase() { "^" } else { "" };
-    Ok(Atom::Other(format!("[[:{negation}{class}:]]")))
+    Ok(Atom::Other(format!("[{negation}{class}]")))
 }
 
 /// Takes what stands in braces, or else the next `length` bytes.
@@ -216,6 +217,9 @@ fn take_class(rest: &mut &str) -> Result<String, String> {
             }
         }
         let first = take_atom(rest)?;
+        if matches!(first, Atom::Boundary(_)) {
+            return Err("a word boundary cannot stand in brackets".to_owned());
+        }
         rust += &first.in_rust();
         if matches!(first, Atom::Char(_)) && !rest.starts_with("-]") && skip(rest, "-") {
             let last @ Atom::Char(_) = take_atom(rest)? else {
