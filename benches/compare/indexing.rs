@@ -120,12 +120,13 @@ async fn read_whole(
     report.row(&work, Bytes, &sizes);
 
     // A real catalog has errors, so `validate` need not succeed.
-    let validate = async |program: &&Program| {
-        let cost = process::run(program.command().arg("validate").arg(folder))?;
-        Ok(cost.wall)
-    };
-    let wall = olmcats.take_turns(SLOW_ROUNDS, validate).await?;
-    report.row("Validate them, wall", Seconds, &wall.median());
+    let validate =
+        async |program: &&Program| process::run(program.command().arg("validate").arg(folder));
+    let costs = olmcats.take_turns(SLOW_ROUNDS, validate).await?;
+    let cpu = costs.median_of(|cost| cost.cpu);
+    report.row("Validate them, CPU", Seconds, &cpu);
+    let wall = costs.median_of(|cost| cost.wall);
+    report.row("Validate them, wall", Seconds, &wall);
     Ok(())
 }
 
