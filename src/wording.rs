@@ -58,18 +58,19 @@ pub fn list(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
 
 /// As [`list`], however long.
 pub fn list_all(names: &[String]) -> String {
-    match names.split_last() {
-        None => "none".to_owned(),
-        Some((only, [])) => only.clone(),
-        Some((last, rest)) => format!("{} and {last}", rest.join(", ")),
-    }
+    joined(names, "and")
 }
 
 /// `a`, `a or b`, `a, b or c`.
 pub fn alternatives(names: &[&str]) -> String {
+    joined(names, "or")
+}
+
+fn joined(names: &[impl std::borrow::Borrow<str>], conjunction: &str) -> String {
     match names.split_last() {
-        Some((last, rest)) if !rest.is_empty() => format!("{} or {last}", rest.join(", ")),
-        _ => names.concat(),
+        None => "none".to_owned(),
+        Some((only, [])) => only.borrow().to_owned(),
+        Some((last, rest)) => format!("{} {conjunction} {}", rest.join(", "), last.borrow()),
     }
 }
 

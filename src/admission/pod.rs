@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     json::{located, pointer_segment},
-    kube::quantity,
+    kube::{csv::located_containers, quantity},
     wording,
 };
 
@@ -149,10 +149,7 @@ const SYSCTL: Form = Form::new("a name such as net.core.somaxconn", |text| {
 pub fn relations(pod: &PodSpec, pointer: &str) -> Vec<Refusal> {
     let mut refusals = Vec::new();
     let mut names = HashSet::new();
-    let containers = located(format!("{pointer}/containers"), &pod.containers);
-    let first_to_run = pod.init_containers.iter().flatten();
-    let first_to_run = located(format!("{pointer}/initContainers"), first_to_run);
-    for (place, container) in containers.chain(first_to_run) {
+    for (place, container) in located_containers(pointer, pod) {
         let name = &container.name;
         if !name.is_empty() && !names.insert(name) {
             let problem = format!("repeats the name {name:?}");

@@ -6,7 +6,7 @@ use crate::{
     catalog::{Bundle, Package, Payload},
     finding::{Code, Finding, ObjectRef},
     json::{Decoded, Json},
-    kube::{Csv, KubeVersion, Manifest, kinds},
+    kube::{Csv, Manifest, kinds},
 };
 
 pub struct BundleCheck<'a> {
@@ -55,11 +55,7 @@ impl<'a> BundleCheck<'a> {
     /// The model of the cluster that the bundle is meant for.
     pub fn api_server(&self) -> ApiServer {
         ApiServer {
-            release: self
-                .options
-                .target
-                .kube_version
-                .unwrap_or(KubeVersion::NEWEST),
+            release: self.options.target.release(),
             is_thorough: self.options.deep,
         }
     }

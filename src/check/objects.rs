@@ -115,7 +115,7 @@ fn report_not_text(check: &mut BundleCheck, manifest: &Manifest, pointer: &str) 
 fn report_versionless(check: &mut BundleCheck, manifest: &Manifest) {
     let kind = manifest.kind();
     // OLM v0 has typed clients for these, and so needs only the kind.
-    let has_typed_client = kind.contains("Role")
+    let has_typed_client = kinds::is_rbac(kind)
         || ["ConfigMap", "Secret", "Service", "ServiceAccount"].contains(&kind);
     let problem = format!("{} has no apiVersion", check.describe(manifest));
     let finding = if has_typed_client {

@@ -14,7 +14,7 @@ use crate::{
     json::located,
     kube::{
         Csv, Manifest,
-        csv::all_containers,
+        csv::{all_containers, located_containers},
         data::{ConfigMap, Secret},
         rbac::Binding,
     },
@@ -157,8 +157,7 @@ fn needs(pod: &PodSpec) -> Vec<Need<'_>> {
             needs.of_volume(&pointer, volume);
         }
     }
-    let first_to_run = located("/initContainers", pod.init_containers.iter().flatten());
-    for (pointer, container) in located("/containers", &pod.containers).chain(first_to_run) {
+    for (pointer, container) in located_containers("", pod) {
         needs.of_variables(&pointer, container);
     }
     if let Some(class) = &pod.priority_class_name {

@@ -22,8 +22,8 @@ const SLIM_OR_PUBLISH_IT: &str =
 pub fn check(check: &mut BundleCheck) {
     let bundle = check.bundle;
     // A bundle folder normally becomes an image, but every command other than `validate` is about
-    // to serve it inline. An index keeps a folder's annotations too, though not the place of its CSV.
-    let is_folder = !bundle.annotations.is_empty() && bundle.origin.span.line > 0;
+    // to serve it inline.
+    let is_folder = bundle.annotations_origin.is_some();
     let may_become_image = check.options.deep && is_folder;
     let finding = if !bundle.image.is_empty() {
         image_finding(bundle)

@@ -80,9 +80,9 @@ const CONSOLE_KINDS: &[(&str, &str, u64, u64)] = &[
 ];
 
 impl Target {
-    /// Why the cluster may lack this API, if it may. Without a release, the newest one is assumed.
+    /// Why the cluster may lack this API, if it may.
     pub fn absence_of(&self, api: &Gvk) -> Option<Absence> {
-        let release = self.kube_version.unwrap_or(KubeVersion::NEWEST);
+        let release = self.release();
         let group = api.group.as_str();
         if self.has_added(api) || group.ends_with("operators.coreos.com") {
             None

@@ -289,9 +289,7 @@ impl Csv {
                 continue;
             };
             let pointer = format!("{pointer}/spec/template/spec");
-            containers.extend(located(format!("{pointer}/containers"), &pod.containers));
-            let first_to_run = pod.init_containers.iter().flatten();
-            containers.extend(located(format!("{pointer}/initContainers"), first_to_run));
+            containers.extend(located_containers(&pointer, pod));
         }
         containers
     }
@@ -367,6 +365,17 @@ impl Deployment {
 pub fn all_containers(pod: &PodSpec) -> impl Iterator<Item = &Container> {
     let init_containers = pod.init_containers.iter().flatten();
     pod.containers.iter().chain(init_containers)
+}
+
+/// The same containers with their pointers, for the pod that lies at `pointer`.
+pub fn located_containers<'a>(pointer: &str, pod: &'a PodSpec) -> Vec<(String, &'a Container)> {
+    let init_containers = pod.init_containers.iter().flatten();
+    located(format!("{pointer}/containers"), &pod.containers)
+        .chain(located(
+            format!("{pointer}/initContainers"),
+            init_containers,
+        ))
+        .collect()
 }
 
 impl CrdDescription {

@@ -25,6 +25,11 @@ pub struct AddedApi(Gvk);
 pub struct AddedApiError;
 
 impl Target {
+    /// The release whose rules apply. It is the newest one unless the user has named another.
+    pub fn release(&self) -> KubeVersion {
+        self.kube_version.unwrap_or(KubeVersion::NEWEST)
+    }
+
     /// Whether the user has said that the cluster has this API.
     pub fn has_added(&self, api: &Gvk) -> bool {
         self.added_apis.iter().any(|AddedApi(added)| {
