@@ -22,6 +22,7 @@ mod json;
 mod kube;
 mod load;
 mod oci;
+mod plan;
 mod publish;
 mod runtime;
 mod server;

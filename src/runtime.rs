@@ -6,15 +6,27 @@ use std::io;
 #[error("cannot start the async runtime")]
 pub struct NoRuntime(#[source] io::Error);
 
-/// Runs `work` to its end on this thread, which must not be running async work already.
+/// It is for code that is not async, and makes several calls over one connection.
+pub struct Runtime(tokio::runtime::Runtime);
+
+impl Runtime {
+    pub fn new() -> Result<Self, NoRuntime> {
+        let mut builder = tokio::runtime::Builder::new_current_thread();
+        builder.enable_all().build().map(Self).map_err(NoRuntime)
+    }
+
+    /// Runs `work` to its end on this thread, which must not be running async work already.
+    pub fn block_on<T>(&self, work: impl Future<Output = T>) -> T {
+        self.0.block_on(work)
+    }
+}
+
+/// Does what [`Runtime::block_on`] does, on a runtime of its own.
 pub fn block_on<T, E: From<NoRuntime>>(work: impl Future<Output = Result<T, E>>) -> Result<T, E> {
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()
-        .map_err(NoRuntime)?;
+    let runtime = Runtime::new()?;
     let outcome = runtime.block_on(work);
     // A name lookup or a load that is still under way must not hold up the exit.
-    runtime.shutdown_background();
+    runtime.0.shutdown_background();
     outcome
 }
 

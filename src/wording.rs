@@ -44,16 +44,24 @@ pub fn hint<'a>(wanted: &str, names: impl IntoIterator<Item = &'a str>) -> Strin
 
 /// `a`, `a and b`, `a, b and c`; long lists end in a count.
 pub fn list(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
-    const SHOWN: usize = 8;
+    list_all(&shortened(names, 8))
+}
+
+/// As [`list`], but shorter, for a sentence that holds several lists. `conjunction` is `and` or `or`.
+pub fn few(names: impl IntoIterator<Item = impl AsRef<str>>, conjunction: &str) -> String {
+    joined(&shortened(names, 3), conjunction)
+}
+
+fn shortened(names: impl IntoIterator<Item = impl AsRef<str>>, most: usize) -> Vec<String> {
     let mut names: Vec<String> = names
         .into_iter()
         .map(|name| name.as_ref().to_owned())
         .collect();
-    if names.len() > SHOWN {
-        let more = names.split_off(SHOWN - 1).len();
+    if names.len() > most {
+        let more = names.split_off(most - 1).len();
         names.push(format!("{more} more"));
     }
-    list_all(&names)
+    names
 }
 
 /// As [`list`], however long.

@@ -10,7 +10,15 @@ const LOOSE_DURATION: &str =
     r"(?i)\d\s*([nuµm]s|[smhdw]|hr|wk|(nano|micro|milli|sec|min|hour|day|week)\pL*)(\PL|$)";
 const IPV4: &str = r"(0*(25[0-5]|2[0-4]\d|1?\d?\d)\.){3}0*(25[0-5]|2[0-4]\d|1?\d?\d)";
 
-/// Kubernetes passes over a format that it does not know. Of the rest, these are judged.
+/// Whether Kubernetes checks the strings of this format. It passes over one that it does not know.
+pub fn is_enforced(format: &str) -> bool {
+    const KNOWN: &str = "bsonobjectid uri email hostname ipv4 ipv6 cidr mac uuid uuid3 uuid4 uuid5 isbn \
+        isbn10 isbn13 creditcard ssn hexcolor rgbcolor byte date duration datetime";
+    let name = format.replace('-', "");
+    KNOWN.split(' ').any(|known| known == name)
+}
+
+/// Of the formats that Kubernetes enforces, these are judged.
 pub fn fits(format: &str, text: &str) -> bool {
     let is = |whole: &str| pattern::matches(&format!("(?i)^({whole})$"), text);
     match format {

@@ -28,7 +28,11 @@ use std::fmt::Display;
 
 use serde_json::Value;
 
-pub use self::cel::constraint_error;
+pub use self::{
+    cel::{ConstraintRule, RuleError, constraint_error},
+    formats::is_enforced as is_enforced_format,
+    schema::misfit,
+};
 use crate::{
     json::{Decoded, Fault, UnknownKey, field_name, is_within},
     kube::KubeVersion,

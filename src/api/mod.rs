@@ -50,6 +50,7 @@ fn dependency(property: &catalog::Property) -> Option<Dependency> {
             r#type: property::PACKAGE.to_owned(),
             value: json!({"packageName": name, "version": range}).to_string(),
         },
+        Requirement::Label(_) | Requirement::Constraint(_) => return None,
     };
     Some(dependency)
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use indexmap::IndexMap;
 
-use super::{Extra, Property, Rank, Version, property};
+use super::{Extra, Property, Rank, Requirement, Version};
 use crate::{
     finding::Origin,
     json::Json,
@@ -128,10 +128,16 @@ impl Bundle {
         self.properties.iter().any(|found| found.kind == kind)
     }
 
-    pub fn constraints(&self) -> impl Iterator<Item = &Property> {
-        self.properties
-            .iter()
-            .filter(|found| found.kind == property::CONSTRAINT)
+    /// They come in the order in which it states them.
+    pub fn requirements(&self) -> impl Iterator<Item = Requirement> {
+        self.properties.iter().filter_map(Property::requirement)
+    }
+
+    /// Bundles of one package that are alike in this bring the same dependencies along, so asking
+    /// the resolver about one of them is enough.
+    pub fn dependency_key(&self) -> (Vec<Requirement>, BTreeSet<Gvk>) {
+        let apis = self.provided_apis().cloned();
+        (self.requirements().collect(), apis.collect())
     }
 
     /// Where one of its properties is stated, or else the bundle's own place.
@@ -141,6 +147,13 @@ impl Bundle {
         } else {
             property.origin.clone()
         }
+    }
+
+    /// Where it states one of its requirements.
+    pub fn origin_of_requirement(&self, requirement: &Requirement) -> Origin {
+        let states_it = |found: &&Property| found.requirement().as_ref() == Some(requirement);
+        let property = self.properties.iter().find(states_it);
+        property.map_or_else(|| self.origin.clone(), |found| self.origin_of(found))
     }
 
     /// Where one of its annotations is stated, or else the bundle's own place.
@@ -208,6 +221,15 @@ impl Bundle {
         // Escaping makes a text at most seven times as long, so a small bundle needs no counting.
         self.inline_size() < ETCD_LIMIT / 8 || self.install_plan_size() <= ETCD_LIMIT
     }
+}
+
+/// The bytes of one InstallPlan for all these bundles, if etcd cannot store that.
+pub fn oversized_install_plan(bundles: &[&Bundle]) -> Option<usize> {
+    let size = bundles
+        .iter()
+        .map(|bundle| bundle.install_plan_size())
+        .sum();
+    (size > ETCD_LIMIT).then_some(size)
 }
 
 /// How much longer a manifest becomes when Go writes it as JSON, and then as a JSON string.

@@ -1,9 +1,14 @@
 //! The value of an `olm.constraint` property: a test that some other installed bundle must pass.
 
+use std::fmt;
+
 use serde::Deserialize;
 
-use super::RequiredPackage;
+use super::{RequiredPackage, Requirement};
 use crate::kube::Gvk;
+
+/// OLM refuses a larger constraint.
+pub const MOST_BYTES: usize = 128 << 10;
 
 /// A constraint as it is written. A sound one sets exactly one of the optional fields.
 #[derive(Debug, Default, Deserialize)]
@@ -73,6 +78,26 @@ impl Test<'_> {
             Self::All(_) => "all",
             Self::Any(_) => "any",
             Self::Not(_) => "not",
+        }
+    }
+}
+
+/// The words follow "requires".
+impl fmt::Display for Constraint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let listed = |parts: &[Self]| Vec::from_iter(parts.iter().map(Self::to_string)).join(", ");
+        match self.test() {
+            Some(Test::Api(api)) => Requirement::Api(api.clone()).fmt(f),
+            Some(Test::Package(package)) => Requirement::from(package).fmt(f),
+            Some(Test::Cel(rule)) => write!(f, "a bundle for which `{rule}` holds"),
+            Some(Test::All(parts)) => write!(f, "one bundle with all of ({})", listed(parts)),
+            Some(Test::Any(parts)) => write!(f, "any of ({})", listed(parts)),
+            Some(Test::Not(parts)) => write!(f, "a bundle with none of ({})", listed(parts)),
+            None => f.write_str("an empty constraint"),
+        }?;
+        match self.failure_message.as_str() {
+            "" => Ok(()),
+            message => write!(f, " ({message:?})"),
         }
     }
 }

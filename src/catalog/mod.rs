@@ -4,11 +4,7 @@
 
 pub mod annotation;
 mod bundle;
-#[cfg_attr(
-    not(test),
-    expect(dead_code, reason = "no command takes more than one catalog yet")
-)]
-pub mod catalogs;
+mod catalogs;
 pub mod constraint;
 pub mod from_csv;
 pub mod graph;
@@ -25,12 +21,13 @@ pub mod schema;
 mod version;
 
 pub use self::{
-    bundle::{Bundle, MESSAGE_LIMIT, MetadataFile, Payload},
+    bundle::{Bundle, MESSAGE_LIMIT, MetadataFile, Payload, oversized_install_plan},
+    catalogs::{Catalogs, Member},
     lookup::Miss,
     overview::Overview,
     package::{Channel, CustomBlob, Edge, Entry, Extra, Format, Package},
     property::{Meaning, Property},
-    query::{Catalog, Provider, QueryError},
+    query::{Catalog, QueryError},
     range::{Range, RangeError},
     requirement::{Need, RequiredPackage, Requirement},
     version::{Rank, Version, typed_version},

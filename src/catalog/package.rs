@@ -143,10 +143,10 @@ impl Package {
 }
 
 impl Channel {
-    /// Each entry once, with those nearest the head first: the head's `replaces` chain, and then
-    /// the entries off that chain, from the last that was written.
+    /// Each entry once, with those nearest the head first: those that OLM chooses among, and then
+    /// the others, from the last that was written.
     pub fn entries_from_head(&self) -> Vec<&Entry> {
-        let mut entries = self.graph().chain();
+        let mut entries = self.graph().targets();
         let on_chain: HashSet<&str> = entries.iter().map(|entry| entry.name.as_str()).collect();
         let others = self.entries.iter().rev();
         entries.extend(others.filter(|entry| !on_chain.contains(entry.name.as_str())));

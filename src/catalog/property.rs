@@ -40,6 +40,8 @@ pub enum Meaning<'a> {
     RequiredApi(&'a Decoded<Gvk>),
     RequiredPackage(&'a Decoded<RequiredPackage>),
     Constraint(&'a Decoded<Constraint>),
+    Label(&'a Decoded<Label>),
+    RequiredLabel(&'a Decoded<Label>),
     Other,
 }
 
@@ -51,6 +53,13 @@ pub struct PackageVersion {
     pub version: String,
     #[serde(skip_serializing_if = "String::is_empty")]
     pub release: String,
+}
+
+/// The value of an `olm.label` or an `olm.label.required` property.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Label {
+    pub label: String,
 }
 
 /// A property or a dependency as the list in a file or an annotation spells it.
@@ -109,6 +118,8 @@ impl Property {
             GVK_REQUIRED => Meaning::RequiredApi(self.value.view()),
             PACKAGE_REQUIRED => Meaning::RequiredPackage(self.value.view()),
             CONSTRAINT => Meaning::Constraint(self.value.view()),
+            LABEL => Meaning::Label(self.value.view()),
+            LABEL_REQUIRED => Meaning::RequiredLabel(self.value.view()),
             _ => Meaning::Other,
         }
     }
@@ -127,16 +138,18 @@ impl Property {
         }
     }
 
-    /// The package or API that it requires. A constraint does not count.
+    /// What OLM must find in some bundle because of it.
     pub fn requirement(&self) -> Option<Requirement> {
         match self.meaning() {
             Meaning::RequiredApi(api) => Some(Requirement::Api(api.value.clone())),
             Meaning::RequiredPackage(package) => Some(Requirement::from(&package.value)),
+            Meaning::RequiredLabel(label) => Some(Requirement::Label(label.value.label.clone())),
+            Meaning::Constraint(_) => Some(Requirement::Constraint(self.value.text().to_owned())),
             _ => None,
         }
     }
 
-    /// Whether OLM must find some other bundle to satisfy it.
+    /// Whether it is one of the dependencies for which OLM v1 refuses a bundle.
     pub fn is_dependency(&self) -> bool {
         [PACKAGE_REQUIRED, GVK_REQUIRED, CONSTRAINT].contains(&self.kind.as_str())
     }

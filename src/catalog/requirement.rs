@@ -4,18 +4,20 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Bundle, Range};
-use crate::{finding::Finding, kube::Gvk};
+use super::constraint::Constraint;
+use crate::{finding::Finding, json, kube::Gvk};
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
-#[serde(rename_all = "lowercase")]
+/// Each is a test that one installed bundle must pass. It is kept as written, and may not be valid.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Requirement {
     Api(Gvk),
-    /// The range is as written, and may not parse.
     Package {
         name: String,
         range: String,
     },
+    Label(String),
+    /// The JSON text of a [`Constraint`].
+    Constraint(String),
 }
 
 /// The value of an `olm.package.required` property, and of a `package` constraint.
@@ -33,19 +35,6 @@ pub struct Need {
     pub finding: Finding,
 }
 
-impl Requirement {
-    /// Whether this bundle of that package meets it. Nothing meets a range that does not parse.
-    pub fn is_met_by(&self, package: &str, bundle: &Bundle) -> bool {
-        match self {
-            Self::Api(api) => bundle.provided_apis().any(|provided| provided == api),
-            Self::Package { name, range } => {
-                let contains = |range: Range| range.contains(&bundle.version);
-                name == package && range.parse().is_ok_and(contains)
-            }
-        }
-    }
-}
-
 impl From<&RequiredPackage> for Requirement {
     fn from(required: &RequiredPackage) -> Self {
         Self::Package {
@@ -55,11 +44,14 @@ impl From<&RequiredPackage> for Requirement {
     }
 }
 
+/// The words follow "requires".
 impl fmt::Display for Requirement {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Api(api) => write!(f, "the API {api}"),
             Self::Package { name, range } => write!(f, "package {name} {range}"),
+            Self::Label(label) => write!(f, "a bundle with the label {label}"),
+            Self::Constraint(text) => json::decode::<Constraint>(text).value.fmt(f),
         }
     }
 }

@@ -5,7 +5,7 @@ use crate::{
     catalog::typed_version,
     finding::{Code, Finding},
     json::located,
-    kube::{Csv, Gvk, KubeVersion, Manifest, apis::Absence, kinds, release},
+    kube::{Csv, Gvk, Knowledge, KubeVersion, Manifest, apis::Absence, kinds, release},
 };
 
 const MIN_KUBE_VERSION: &str = "/spec/minKubeVersion";
@@ -33,9 +33,11 @@ fn min_kube_version(check: &mut BundleCheck) -> Option<KubeVersion> {
         check.report_in_csv(MIN_KUBE_VERSION, finding);
         return None;
     };
+    let patch = check.options.target.kube_patch;
     if let Some(target) = check.options.target.kube_version
-        && (version.major, version.minor) > (1, target.0)
+        && (version.major, version.minor, version.patch) > (1, target.0, patch.unwrap_or(u64::MAX))
     {
+        let target = patch.map_or(target.to_string(), |patch| format!("{target}.{patch}"));
         let message = format!(
             "{name} asks for Kubernetes {text} or later, so on {target} the CSV stays Pending"
         );
@@ -146,20 +148,23 @@ pub fn check_add_ons(check: &mut BundleCheck, csv: &Csv) {
 fn absent_api(check: &BundleCheck, api: &Gvk, need: &str, effect: &str) -> Option<Finding> {
     let target = &check.options.target;
     let is_named = target.kube_version.is_some();
+    let is_rough = target.knowledge == Knowledge::Rough;
     let mut resolved = check
         .bundle
         .provided_apis()
         .chain(check.bundle.required_apis());
     let (finding, help) = match target.absence_of(api)? {
         // OLM installs a provider of the group first, which brings its other kinds too.
-        Absence::AddOn if resolved.any(|other| other.group == api.group) => return None,
-        Absence::AddOn if !is_named && !check.options.notes => return None,
+        Absence::AddOn if is_rough && resolved.any(|other| other.group == api.group) => {
+            return None;
+        }
+        Absence::AddOn if is_rough && !is_named && !check.options.notes => return None,
         Absence::AddOn => {
             let message = format!("{need}, which only an add-on brings; without that {effect}");
-            let make = if is_named {
-                Finding::warning
-            } else {
-                Finding::note
+            let make = match (is_rough, is_named) {
+                (true, false) => Finding::note,
+                (true, true) | (false, false) => Finding::warning,
+                (false, true) => Finding::error,
             };
             let help = format!(
                 "require the API in metadata/dependencies.yaml, or remove it; if the cluster has it, add --api-versions {}/{}",
@@ -176,7 +181,7 @@ fn absent_api(check: &BundleCheck, api: &Gvk, need: &str, effect: &str) -> Optio
             };
             (
                 make(Code::ApiNotServed, message),
-                "use a version that the cluster serves".to_owned(),
+                "use an API that the cluster serves, or install what brings this one".to_owned(),
             )
         }
         Absence::Unknown(cause) => {

@@ -62,12 +62,7 @@ impl<'a> BundleCheck<'a> {
 
     /// The start of a message, such as `the Role reader in etcd.v1.0.0`.
     pub fn describe(&self, manifest: &Manifest) -> String {
-        let kind = if manifest.is_crd() {
-            "CRD"
-        } else {
-            manifest.kind()
-        };
-        format!("the {kind} {} in {}", manifest.name(), self.bundle.name)
+        format!("{} in {}", manifest.description(), self.bundle.name)
     }
 
     /// Reports what a cluster does with one of the bundle's objects.

@@ -2,17 +2,20 @@
 
 use std::collections::HashMap;
 
+use rustls_pki_types::{CertificateDer, pem::PemObject};
+
 use super::BundleCheck;
 use crate::{
     admission::Verdict,
     finding::{Code, Finding},
     json::{Decoded, located},
-    kube::{Crd, Csv, Manifest},
+    kube::{Crd, Csv, Manifest, data::decode_base64},
     wording,
 };
 
 const VERSIONS: &str = "/spec/versions";
 const OWNED: &str = "/spec/customresourcedefinitions/owned";
+const FIRST_TO_CHECK_CA_BUNDLES: u64 = 31;
 
 /// The verdict on each distinct CRD of a package, whose versions often share one.
 pub type Verdicts = HashMap<blake3::Hash, Verdict>;
@@ -30,6 +33,7 @@ pub fn check(check: &mut BundleCheck, verdicts: &mut Verdicts) {
     }
     if check.options.deep {
         check_names_are_free(check);
+        check_ca_bundles(check);
     }
     if let Some(csv) = check.csv()
         && check.has_all_objects()
@@ -42,28 +46,12 @@ pub fn check(check: &mut BundleCheck, verdicts: &mut Verdicts) {
 fn check_names_are_free(check: &mut BundleCheck) {
     let mut owners = HashMap::new();
     for manifest in check.bundle.crds() {
-        let spec = &manifest.as_crd().value.spec;
-        let names = &spec.names;
-        let singular = names
-            .singular
-            .clone()
-            .unwrap_or_else(|| names.kind.to_lowercase());
-        let list_kind = names
-            .list_kind
-            .clone()
-            .unwrap_or_else(|| format!("{}List", names.kind));
-        let mut claimed = vec![
-            names.kind.clone(),
-            list_kind,
-            names.plural.clone(),
-            singular,
-        ];
-        claimed.extend(names.short_names.iter().flatten().cloned());
-        let clash = claimed.into_iter().find_map(|name| {
+        let crd = &manifest.as_crd().value;
+        let clash = crd.claimed_names().into_iter().find_map(|name| {
             let owner = *owners
-                .entry((&spec.group, name.clone()))
+                .entry((&crd.spec.group, name.clone()))
                 .or_insert(manifest.name());
-            (owner != manifest.name() && !name.is_empty()).then_some((name, owner))
+            (owner != manifest.name()).then_some((name, owner))
         });
         if let Some((name, owner)) = clash {
             let message = format!(
@@ -75,6 +63,32 @@ fn check_names_are_free(check: &mut BundleCheck) {
                 manifest,
                 "/spec/names",
                 Finding::error(Code::InvalidCrd, message).help(help),
+            );
+        }
+    }
+}
+
+/// A cluster stores such a CRD too, and never serves it. OLM would set a real value only afterwards.
+fn check_ca_bundles(check: &mut BundleCheck) {
+    if check.options.target.release().0 < FIRST_TO_CHECK_CA_BUNDLES {
+        return;
+    }
+    for manifest in check.bundle.crds() {
+        let text = manifest.as_crd().value.conversion_ca_bundle();
+        let pem = text
+            .and_then(|text| decode_base64(text).ok())
+            .unwrap_or_default();
+        if !pem.is_empty() && !CertificateDer::pem_slice_iter(&pem).any(|found| found.is_ok()) {
+            let message = format!(
+                "{} has a caBundle that holds no certificate, so Kubernetes 1.{FIRST_TO_CHECK_CA_BUNDLES} and later never serve it, and the install never ends",
+                check.describe(manifest)
+            );
+            let finding = Finding::error(Code::InvalidCaBundle, message)
+                .help("remove the placeholder: OLM sets the caBundle by itself");
+            check.report_in(
+                manifest,
+                "/spec/conversion/webhook/clientConfig/caBundle",
+                finding,
             );
         }
     }
@@ -105,12 +119,13 @@ fn check_owned_are_present(check: &mut BundleCheck, csv: &Csv) {
     for (pointer, owned) in csv.owned_crds() {
         let name = &owned.name;
         let named: Vec<&Manifest> = bundle.crds().filter(|crd| crd.name() == name).collect();
-        let served: Vec<String> = named
-            .iter()
-            .flat_map(|crd| crd.as_crd().value.versions())
-            .filter(|version| version.served)
-            .map(|version| version.name)
-            .collect();
+        let versions = named.iter().flat_map(|crd| crd.as_crd().value.versions());
+        let is_defined = versions
+            .clone()
+            .any(|version| version.name == owned.version);
+        let served = versions.filter(|version| version.served);
+        let served: Vec<String> = served.map(|version| version.name).collect();
+        let is_awaited = csv.awaits(owned);
         let is_unclear = |crd: &&Manifest| {
             has_wrong_type_in_versions(crd.as_crd(), "name")
                 || has_wrong_type_in_versions(crd.as_crd(), "served")
@@ -126,9 +141,17 @@ fn check_owned_are_present(check: &mut BundleCheck, csv: &Csv) {
             let hint = wording::hint(name, bundle.crds().map(Manifest::name));
             let help = format!("add the CRD to the bundle, or move the entry to `required`{hint}");
             (pointer + "/name", message, help)
-        } else if !served.is_empty() && !served.contains(&owned.version) {
+        } else if !served.is_empty()
+            && !served.contains(&owned.version)
+            && (is_awaited || !is_defined)
+        {
+            let effect = if is_awaited {
+                "the CSV stays Pending"
+            } else {
+                "opm refuses the bundle"
+            };
             let message = format!(
-                "{} owns version {:?} of {name}, which the CRD does not serve, so the CSV stays Pending",
+                "{} owns version {:?} of {name}, which the CRD does not serve, so {effect}",
                 bundle.name, owned.version
             );
             let help = format!("own a version that it serves: {}", wording::list(served));

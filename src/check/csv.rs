@@ -17,7 +17,7 @@ use crate::{
 const ANNOTATIONS: [&str; 6] = [
     csv::SKIP_RANGE,
     "olm.operatorGroup",
-    "olm.operatorNamespace",
+    csv::OPERATOR_NAMESPACE,
     "olm.targetNamespaces",
     "olm.providedAPIs",
     csv::PROPERTIES,

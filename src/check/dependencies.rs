@@ -2,14 +2,12 @@
 
 use std::collections::HashSet;
 
-use serde::Deserialize;
-
 use super::BundleCheck;
 use crate::{
     admission::constraint_error,
     catalog::{
         Bundle, Meaning, Need, Package, Property, Range, RequiredPackage,
-        constraint::{Constraint, Test},
+        constraint::{self, Constraint, Test},
         property,
     },
     finding::{Code, Finding, Origin},
@@ -17,7 +15,6 @@ use crate::{
     kube::Gvk,
 };
 
-const MAX_CONSTRAINT_BYTES: usize = 128 << 10;
 const STATE_THE_API: &str = "state the API's group, version and kind";
 
 /// What is wrong with a dependency, apart from its types.
@@ -25,13 +22,6 @@ struct Problem {
     /// The values that this was judged by. If one has the wrong type, only that is reported.
     reads: Vec<String>,
     cause: String,
-}
-
-/// The value of an `olm.label.required` property.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct RequiredLabel {
-    label: String,
 }
 
 pub fn check(check: &mut BundleCheck) {
@@ -56,7 +46,7 @@ fn findings(bundle: &Bundle, property: &Property) -> Vec<Finding> {
                 "write a range such as `>=1.0.0 <2.0.0`: with this one, OLM resolves nothing";
             judge(bundle, property, package, problems, help)
         }
-        Meaning::Constraint(_) if property.value.text().len() > MAX_CONSTRAINT_BYTES => {
+        Meaning::Constraint(_) if property.value.text().len() > constraint::MOST_BYTES => {
             let finding = invalid(bundle, "a constraint is larger than OLM's 128 KiB");
             vec![finding.help("shorten it").at(bundle.origin_of(property))]
         }
@@ -70,13 +60,12 @@ fn findings(bundle: &Bundle, property: &Property) -> Vec<Finding> {
             }
             findings
         }
-        Meaning::Other if property.kind == property::LABEL_REQUIRED => {
-            let required = property.value.view::<RequiredLabel>();
+        Meaning::RequiredLabel(required) => {
             let is_missing = required.value.label.is_empty();
             let problem = is_missing.then(|| Problem::new("", &["label"], "it names no label"));
             judge(bundle, property, required, problem, "set `label`")
         }
-        Meaning::Package(_) | Meaning::Other => Vec::new(),
+        Meaning::Package(_) | Meaning::Label(_) | Meaning::Other => Vec::new(),
     }
 }
 
@@ -265,17 +254,14 @@ pub fn needs(package: &Package) -> Vec<Need> {
     let mut needs = Vec::new();
     let mut seen = HashSet::new();
     for bundle in package.bundles.iter().rev() {
-        for property in bundle
-            .properties
-            .iter()
-            .filter(|found| found.is_dependency())
-        {
-            if !seen.insert(property.value.text()) || !findings(bundle, property).is_empty() {
-                continue;
-            }
+        for property in &bundle.properties {
             let Some(requirement) = property.requirement() else {
                 continue;
             };
+            let is_invalid = || findings(bundle, property).iter().any(Finding::is_error);
+            if !seen.insert(requirement.clone()) || is_invalid() {
+                continue;
+            }
             let name = &bundle.name;
             let message =
                 format!("{name} requires {requirement}, which this catalog does not hold");

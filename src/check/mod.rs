@@ -6,11 +6,13 @@
 
 mod apis;
 mod bundle_check;
+mod copies;
 mod crds;
 mod csv;
 mod dependencies;
 mod dropped_keys;
 mod edges;
+mod for_olm;
 mod heads;
 mod images;
 mod names;
@@ -30,7 +32,10 @@ mod workloads;
 use std::collections::HashSet;
 
 use self::bundle_check::BundleCheck;
-pub use self::{dependencies::needs, images::image_fault, old_bundles::mark_old};
+pub use self::{
+    dependencies::needs, for_olm::BundleRules, images::image_fault, old_bundles::mark_old,
+    openshift::max_openshift_version,
+};
 use crate::{
     catalog::{Bundle, Package},
     finding::Finding,
@@ -71,6 +76,7 @@ const BUNDLE_RULES: &[fn(&mut BundleCheck)] = &[
 /// These run for each bundle that has a CSV, or the metadata to make one from.
 const CSV_RULES: &[fn(&mut BundleCheck, &Csv)] = &[
     csv::check,
+    copies::check,
     workloads::check,
     webhooks::check,
     olm_v1::check,

@@ -13,7 +13,7 @@ pub fn mark_old(package: &Package, target: &Target, findings: &mut [Finding]) {
     let old = old_bundles(package, target);
     for finding in findings {
         let bundle = finding.bundle.as_deref();
-        finding.is_about_old_bundle = !finding.is_error()
+        finding.is_about_old_bundle |= !finding.is_error()
             && !reaches_beyond_its_bundle(&finding.code)
             && bundle.is_some_and(|name| old.contains(name));
     }

@@ -2,7 +2,7 @@
 
 use super::BundleCheck;
 use crate::{
-    catalog::{Property, property::MAX_OPENSHIFT_VERSION, typed_version},
+    catalog::{Bundle, Property, property::MAX_OPENSHIFT_VERSION, typed_version},
     finding::{Code, Finding, Origin},
     json::spelling,
     kube::{Csv, OpenShiftRange, OpenShiftVersion},
@@ -50,42 +50,49 @@ fn warn(check: &mut BundleCheck, origin: &Origin, problem: &str, help: &str) {
     );
 }
 
-/// While a CSV has a maximum that OLM cannot read, OLM holds back every upgrade of the cluster.
-fn maximum(check: &mut BundleCheck) -> Option<Stated<OpenShiftVersion>> {
-    const EFFECT: &str = "so OLM blocks every minor upgrade of OpenShift while it is installed";
-    let bundle = check.bundle;
-    let is_maximum = |found: &&Property| found.kind == MAX_OPENSHIFT_VERSION;
-    let mut properties = bundle.properties.iter().filter(is_maximum);
-    let property = properties.next()?;
-    if let Some(second) = properties.next() {
-        let problem = format!("has two {MAX_OPENSHIFT_VERSION} properties, {EFFECT}");
-        warn(check, &bundle.origin_of(second), &problem, "keep one");
-        return None;
+fn maximum_properties(bundle: &Bundle) -> impl DoubleEndedIterator<Item = &Property> {
+    let properties = bundle.properties.iter();
+    properties.filter(|found| found.kind == MAX_OPENSHIFT_VERSION)
+}
+
+/// The last release that a bundle allows, if it names one. If OLM cannot read that, it holds back
+/// every upgrade of the cluster, and the error is a clause that says why.
+pub fn max_openshift_version(bundle: &Bundle) -> Option<Result<OpenShiftVersion, String>> {
+    let mut properties = maximum_properties(bundle);
+    let text = spelling(&properties.next()?.value.to_value());
+    if properties.next().is_some() {
+        return Some(Err(format!("has two {MAX_OPENSHIFT_VERSION} properties")));
     }
-    let origin = bundle.origin_of(property);
-    let text = spelling(&property.value.to_value());
-    let numbers: Option<Vec<u64>> = text
-        .trim()
-        .trim_start_matches('v')
-        .split('.')
-        .map(|number| number.parse().ok())
-        .collect();
-    let Some([major, minor] | [major, minor, 0]) = numbers.as_deref() else {
-        let problem = format!("has the {MAX_OPENSHIFT_VERSION} {text:?}, {EFFECT}");
-        warn(
-            check,
-            &origin,
-            &problem,
-            "write two numbers in quotes, such as \"4.20\"",
-        );
-        return None;
-    };
-    let value = format!("{major}.{minor}").parse().ok()?;
-    Some(Stated {
-        value,
-        text,
-        origin,
-    })
+    let numbers = text.trim().trim_start_matches('v').split('.');
+    let numbers: Option<Vec<u64>> = numbers.map(|number| number.parse().ok()).collect();
+    match numbers.as_deref() {
+        Some([major, minor] | [major, minor, 0]) => format!("{major}.{minor}").parse().ok().map(Ok),
+        _ => Some(Err(format!("has the {MAX_OPENSHIFT_VERSION} {text:?}"))),
+    }
+}
+
+fn maximum(check: &mut BundleCheck) -> Option<Stated<OpenShiftVersion>> {
+    let bundle = check.bundle;
+    let origin = bundle.origin_of(maximum_properties(bundle).next_back()?);
+    match max_openshift_version(bundle)? {
+        Ok(value) => Some(Stated {
+            value,
+            text: value.to_string(),
+            origin,
+        }),
+        Err(problem) => {
+            let problem = format!(
+                "{problem}, so OLM blocks every minor upgrade of OpenShift while it is installed"
+            );
+            warn(
+                check,
+                &origin,
+                &problem,
+                "state it once, as two numbers in quotes, such as \"4.20\"",
+            );
+            None
+        }
+    }
 }
 
 fn range(check: &mut BundleCheck) -> Option<Stated<OpenShiftRange>> {

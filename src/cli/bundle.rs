@@ -9,6 +9,7 @@ use super::{
     choice,
     findings::{self, Report},
     out_dir::{self, OutFlags},
+    outline::Outline,
     output, table,
 };
 use crate::{
@@ -73,7 +74,7 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
 
     let name = outcome.bundle.as_ref().map(|bundle| &bundle.name);
     let report = json!({"bundle": name, "objects": outcome.accounts});
-    let shown = args.report.print_with(found, report)?;
+    let shown = args.report.print_with(found, report, &Outline::default())?;
     let Some(bundle) = &outcome.bundle else {
         bail!("nothing was written: {}", findings::tally(&shown));
     };

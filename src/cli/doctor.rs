@@ -3,6 +3,7 @@
 use std::process::ExitCode;
 
 use super::{
+    catalogs::{NamedSource, OpenCatalogs},
     choice,
     findings::{self, Report},
     kube::KubeFlags,
@@ -10,8 +11,10 @@ use super::{
     sources::{self, Reading},
 };
 use crate::{
+    catalog::Catalogs,
     cluster::{self, Diagnosis},
     finding::Finding,
+    load,
     runtime::block_on,
     source::{Plain, Spec},
 };
@@ -31,6 +34,9 @@ pub struct Args {
     /// Read objects saved with `kubectl get catsrc,og,sub,ip,csv -o yaml`, or `-` for stdin
     #[arg(short, long, value_name = "FILE")]
     file: Vec<Spec>,
+    /// Explain a failed resolution from this catalog's content; may be repeated
+    #[arg(long, value_name = "[NAME=]SOURCE", conflicts_with = "server")]
+    catalog: Vec<NamedSource>,
     #[command(flatten)]
     report: Report,
     #[command(flatten)]
@@ -40,8 +46,7 @@ pub struct Args {
 pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let diagnosis = match &args.server {
         Some(server) => diagnose_server(server)?,
-        None if args.file.is_empty() => block_on(diagnose_cluster(args))?,
-        None => cluster::diagnose_files(&Plain::read(&args.file)?)?,
+        None => load::with_workers(|| diagnose_objects(args))??,
     };
     let printed = args.report.print(diagnosis.findings)?;
     if args.report.is_text() {
@@ -52,14 +57,26 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     Ok(output::status(printed.iter().any(Finding::is_error)))
 }
 
-async fn diagnose_cluster(args: &Args) -> anyhow::Result<Diagnosis> {
+fn diagnose_objects(args: &Args) -> anyhow::Result<Diagnosis> {
+    let open = OpenCatalogs::open(&[], &args.catalog, &Reading::default(), None, false)?;
+    let catalogs = Catalogs::new(open.members());
+    if args.file.is_empty() {
+        return block_on(diagnose_cluster(args, &catalogs));
+    }
+    Ok(cluster::diagnose_files(
+        &Plain::read(&args.file)?,
+        &catalogs,
+    )?)
+}
+
+async fn diagnose_cluster(args: &Args, catalogs: &Catalogs<'_>) -> anyhow::Result<Diagnosis> {
     let cluster = args.kube.connect().await?;
     let namespace = match &args.namespace {
         Some(namespace) => Some(namespace.as_str()),
         None if args.all_namespaces => None,
         None => Some(cluster.default_namespace()),
     };
-    Ok(cluster::diagnose_cluster(&cluster, namespace).await?)
+    Ok(cluster::diagnose_cluster(&cluster, namespace, catalogs).await?)
 }
 
 fn diagnose_server(server: &str) -> anyhow::Result<Diagnosis> {

@@ -1,10 +1,12 @@
-//! Prints findings: with an excerpt for people, as JSON or SARIF, or as annotations for GitHub.
+//! Prints findings: with an excerpt for people, as JSON, SARIF or Markdown, or as annotations for GitHub.
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use serde::Serialize;
 use serde_json::Map;
 
 use super::{
+    markdown,
+    outline::Outline,
     output::{self, printable},
     sarif,
 };
@@ -22,6 +24,8 @@ enum Format {
     Github,
     /// SARIF 2.1.0, as GitHub code scanning reads it
     Sarif,
+    /// For a comment on a pull request
+    Markdown,
 }
 
 /// The flags of a command whose data is findings.
@@ -47,14 +51,16 @@ impl Report {
 
     /// Prints the findings that are not allowed, and returns them.
     pub fn print(&self, findings: Vec<Finding>) -> anyhow::Result<Vec<Finding>> {
-        self.print_with(findings, Map::new())
+        self.print_with(findings, Map::new(), &Outline::default())
     }
 
     /// Does what [`Report::print`] does. In JSON, the fields of `other_data` precede `findings`.
+    /// People get the `outline` in their place.
     pub fn print_with(
         &self,
         mut findings: Vec<Finding>,
         other_data: impl Serialize,
+        outline: &Outline,
     ) -> anyhow::Result<Vec<Finding>> {
         findings.retain(|finding| !self.allows(finding));
         match self.output {
@@ -69,7 +75,12 @@ impl Report {
                 }
                 Ok(())
             })?,
+            Format::Markdown => output::plain_data(|out| {
+                outline.write_markdown(out)?;
+                markdown::write(out, &findings)
+            })?,
             Format::Text => output::data(|out| {
+                outline.write_text(out)?;
                 for folded in fold(&findings) {
                     writeln!(out, "{}\n", render(&folded))?;
                 }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, Survey};
 
 #[derive(clap::Args)]
 pub struct KubeFlags {
@@ -15,6 +15,20 @@ pub struct KubeFlags {
 }
 
 impl KubeFlags {
+    pub fn is_given(&self) -> bool {
+        self.kubeconfig.is_some() || self.context.is_some()
+    }
+
+    /// Reads what a plan needs of one namespace, or of all.
+    pub fn survey(&self, namespace: Option<&str>) -> anyhow::Result<Survey> {
+        let kubeconfig = self.kubeconfig.as_deref();
+        Ok(Survey::read(
+            kubeconfig,
+            self.context.as_deref(),
+            namespace,
+        )?)
+    }
+
     pub async fn connect(&self) -> anyhow::Result<Cluster> {
         let kubeconfig = self.kubeconfig.as_deref();
         Ok(Cluster::connect(kubeconfig, self.context.as_deref()).await?)

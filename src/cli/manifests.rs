@@ -55,7 +55,7 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
 
     let csv = install::csv_of(&bundle)?.as_csv();
     let namespace = args.choice.namespace(&package, &csv.value);
-    let placement = Placement::new(csv, &namespace, &args.choice.watch_namespace)?;
+    let placement = Placement::without_olm(csv, &namespace, &args.choice.watch_namespace)?;
     let mut objects = install::objects(&bundle, &placement)?;
     warn_of_values_turned_into_text(csv);
     warn_of_examples(&bundle);

@@ -1,6 +1,7 @@
 //! The command line: a file for each command, and all terminal output.
 
 mod bundle;
+mod catalogs;
 mod choice;
 mod diff;
 mod doctor;
@@ -12,9 +13,12 @@ mod index;
 mod kube;
 mod list;
 mod manifests;
+mod markdown;
 mod out_dir;
+mod outline;
 mod output;
 mod path;
+mod plan;
 mod probe;
 mod render;
 mod sarif;
@@ -48,6 +52,8 @@ enum Command {
     Probe(probe::Args),
     /// Find everything that is wrong with a catalog
     Validate(validate::Args),
+    /// Say what OLM will do to install or upgrade an operator, and whether that works
+    Plan(plan::Args),
     /// Show a catalog's packages, one package's channels and bundles, or its images
     List(list::Args),
     /// Draw a package's upgrade graph
@@ -113,6 +119,7 @@ fn dispatch(command: &Command) -> anyhow::Result<ExitCode> {
         Command::Index(args) => index::run(args),
         Command::Probe(args) => probe::run(args),
         Command::Validate(args) => validate::run(args),
+        Command::Plan(args) => plan::run(args),
         Command::List(args) => list::run(args),
         Command::Graph(args) => graph::run(args),
         Command::Path(args) => path::run(args),

@@ -5,13 +5,17 @@ use std::process::ExitCode;
 use serde::Serialize;
 
 use super::{
+    catalogs, findings,
     output::{self, Format, printable},
     sources::Sources,
     table,
 };
-use crate::catalog::{
-    Edge, Version,
-    graph::{End, Installed, Resolver, Step, why_stuck},
+use crate::{
+    catalog::{Catalog, Catalogs, Edge, Version},
+    finding::{Code, Finding},
+    load::{self, OpenCatalog},
+    plan::{Move, Namespace, Refusal, Request, Resolver, Route},
+    source::releases::Split,
 };
 
 #[derive(clap::Args)]
@@ -48,28 +52,25 @@ struct JsonStep<'a> {
 }
 
 pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
-    let package = args.sources.outline(&args.package)?;
-    let channel = package.find_channel(args.channel.as_deref())?;
-    let from = Installed::parse(&args.from, &package, channel);
-    let (steps, end) = Resolver::new(&package, channel).path(&from);
-    let last = steps.last().map_or(&from.name, |step| &step.entry.name);
-    let problem = match end {
-        End::Head => None,
-        End::Loop => Some(format!(
-            "OLM goes round in a loop from {last}, because a skipRange covers a later version"
-        )),
-        End::Stuck => Some(why_stuck(&package, channel, &from, last)),
-    };
-    let downgrades = steps.iter().filter(|step| step.is_downgrade);
-    let downgrades: Vec<&str> = downgrades.map(|step| step.entry.name.as_str()).collect();
+    let (start, route) = load::with_workers(|| args.find())??;
+    let subscription = &start.subscriptions[0];
+    let from = subscription.installed.as_deref().unwrap_or_default();
+    let channel = subscription.channel.as_deref().unwrap_or_default();
+    // What comes along with a step is for `plan` to show.
+    let is_own = |one: &&Move| one.offer.package.name == args.package;
+    let steps: Vec<&Move> = route.steps.iter().flatten().filter(is_own).collect();
+    let last = steps.last().map_or(from, |step| &step.offer.bundle().name);
+    let problem = route.findings.iter().find(|finding| finding.is_error());
+    let downgrades = steps.iter().filter(|step| step.is_downgrade());
+    let downgrades: Vec<&str> = downgrades.map(|step| &*step.offer.bundle().name).collect();
 
     match args.output {
         Format::Json => output::json(&JsonPath {
-            from: &from.name,
-            channel: &channel.name,
-            steps: steps.iter().map(json_step).collect(),
+            from,
+            channel,
+            steps: steps.iter().copied().filter_map(json_step).collect(),
             downgrades: &downgrades,
-            problem: problem.as_deref(),
+            problem: problem.map(|finding| &*finding.message),
         })?,
         Format::Text if steps.is_empty() => {}
         Format::Text => print_table(&steps)?,
@@ -79,31 +80,74 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
             "the step to {name} is a downgrade: OLM compares no versions"
         ));
     }
-    if let Some(problem) = problem {
-        anyhow::bail!("{problem}");
+    let is_assumption = |one: &&Finding| one.code == Code::UnmetDependency && !one.is_error();
+    for finding in route.findings.iter().filter(is_assumption) {
+        output::warn(printable(&finding.message));
+    }
+    if let Some(finding) = problem {
+        anyhow::bail!("{}", finding.message);
     }
     if args.output == Format::Text {
-        let arrival = format!("{last} is the head of channel {}", channel.name);
-        output::say(printable(&arrival));
+        output::say(printable(&format!(
+            "{last} is the head of channel {channel}"
+        )));
     }
     Ok(ExitCode::SUCCESS)
 }
 
-fn json_step<'a>(step: &Step<'a>) -> JsonStep<'a> {
-    JsonStep {
-        name: &step.entry.name,
-        version: step.version,
-        via: step.via,
+impl Args {
+    /// The namespace at the start, and the route from there.
+    fn find(&self) -> anyhow::Result<(Namespace, Route)> {
+        let Sources { sources, reading } = &self.sources;
+        let part = catalogs::choose(&Split::of(sources), None)?;
+        let catalog = OpenCatalog::open(&reading.request_for(&part)?, false)?;
+        let is_present = catalog.outline(&self.package)?.is_some();
+        let mut found = catalog.findings_of_readers(is_present.then_some(&self.package))?;
+        catalog.locate(&mut found)?;
+        findings::say(found.iter().filter(|finding| finding.left_out));
+
+        let catalogs = Catalogs::only(&catalog);
+        let mut resolver = Resolver::new(&catalogs);
+        let request = Request {
+            package: &self.package,
+            channel: self.channel.as_deref(),
+            version: None,
+            from: Some(&self.from),
+        };
+        let mut start = Namespace {
+            sees_other_catalogs: true,
+            ..Namespace::default()
+        };
+        let aim = request
+            .add_to(&mut start, &mut resolver)
+            .map_err(|refusal| match refusal {
+                Refusal::Unknown(finding) => anyhow::Error::msg(finding.message),
+                Refusal::Query(error) => error.into(),
+            })?;
+        let route = Route::find(&mut resolver, &start, aim)?;
+        Ok((start, route))
     }
 }
 
-fn print_table(steps: &[Step]) -> anyhow::Result<()> {
-    let rows = steps.iter().enumerate().map(|(place, step)| {
+fn json_step(step: &Move) -> Option<JsonStep<'_>> {
+    Some(JsonStep {
+        name: &step.offer.bundle().name,
+        version: &step.offer.bundle().version,
+        via: step.from.as_ref()?.1,
+    })
+}
+
+fn print_table(steps: &[&Move]) -> anyhow::Result<()> {
+    let rows = steps.iter().zip(1..).map(|(step, number): (_, usize)| {
+        let reason = step
+            .from
+            .as_ref()
+            .map(|(_, via)| step.offer.entry().reason(*via));
         [
-            (place + 1).to_string(),
-            step.entry.name.clone(),
-            step.version.to_string(),
-            step.reason(),
+            number.to_string(),
+            step.offer.bundle().name.clone(),
+            step.offer.bundle().version.to_string(),
+            reason.unwrap_or_default(),
         ]
     });
     output::data(|out| table::write(out, ["STEP", "UPGRADES TO", "VERSION", "WHY"], rows))

@@ -13,7 +13,7 @@ use crate::{
 
 pub struct Since<'a> {
     /// The revision as the user wrote it.
-    pub name: &'a str,
+    name: &'a str,
     revision: git::Revision,
 }
 

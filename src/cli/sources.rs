@@ -19,7 +19,7 @@ use crate::{
     kube::KubeVersion,
     load::{self, Build, Built, Changes, Request, open, pull_bundle},
     oci,
-    source::{self, Spec},
+    source::{self, Spec, releases::Part},
     wording,
 };
 
@@ -82,8 +82,15 @@ impl Reading {
                 ca_file: self.ca_file.clone(),
                 report,
             },
-            memo: None,
+            ..source::Options::default()
         }
+    }
+
+    /// Opens the sources of one catalog of a repository.
+    pub fn request_for(&self, part: &Part) -> anyhow::Result<Request> {
+        let mut request = self.request(&part.specs)?;
+        request.source.excluded.clone_from(&part.excluded);
+        Ok(request)
     }
 
     /// Opens the sources, which pulls any images among them.

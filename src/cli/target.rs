@@ -37,6 +37,10 @@ impl FromStr for ApiList {
 }
 
 impl TargetFlags {
+    pub fn names_openshift(&self) -> bool {
+        self.openshift.is_some()
+    }
+
     /// Fails with a usage error if the flags describe no cluster that can exist.
     pub fn target(&self) -> Result<Target, clap::Error> {
         let implied = self.openshift.map(OpenShiftVersion::kubernetes);
@@ -58,6 +62,7 @@ impl TargetFlags {
                 .flat_map(|list| list.0.clone())
                 .collect(),
             olm_v1: self.olm_v1,
+            ..Target::default()
         })
     }
 }

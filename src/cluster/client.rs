@@ -24,12 +24,9 @@ pub const FIELD_MANAGER: &str = "olmcat";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const READ_TIMEOUT: Duration = Duration::from_secs(60);
 
-const FORBIDDEN: u16 = 403;
-const NOT_FOUND: u16 = 404;
-
 /// A client for one cluster, with the rights of the kubeconfig's user.
 pub struct Cluster {
-    client: Client,
+    pub(super) client: Client,
     url: String,
 }
 
@@ -68,15 +65,23 @@ impl Cluster {
             Ok(list) => return Ok(Some(list.items.into_iter().map(decode).collect())),
             Err(error) => RequestError::from(error),
         };
-        let url = self.url.clone();
-        match failure.status() {
-            Some(FORBIDDEN) => Ok(None),
-            Some(NOT_FOUND) => Err(Error::NoOlm { url, kind: K::KIND }),
-            _ => Err(Error::List {
-                url,
-                source: failure,
-            }),
+        if failure.is_forbidden() {
+            Ok(None)
+        } else if failure.is_not_found() {
+            Err(self.without_olm(K::KIND))
+        } else {
+            Err(self.unreadable(failure))
         }
+    }
+
+    pub(super) fn without_olm(&self, kind: &'static str) -> Error {
+        let url = self.url.clone();
+        Error::NoOlm { url, kind }
+    }
+
+    pub(super) fn unreadable(&self, source: RequestError) -> Error {
+        let url = self.url.clone();
+        Error::List { url, source }
     }
 
     /// A user who may not look at namespaces is taken to have been given this one.

@@ -2,7 +2,7 @@
 
 use std::error::Error as StdError;
 
-use crate::wording;
+use crate::{catalog::QueryError, runtime::NoRuntime, wording};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -18,6 +18,12 @@ pub enum Error {
     /// The cluster does not serve one of OLM's kinds.
     #[error("the cluster at {url} has no {kind} API, so OLM is not installed there")]
     NoOlm { url: String, kind: &'static str },
+    #[error("you may not list the {kind}s of all namespaces; name yours with -n")]
+    NeedsNamespace { kind: &'static str },
+    #[error(transparent)]
+    Catalog(#[from] QueryError),
+    #[error(transparent)]
+    Runtime(#[from] NoRuntime),
     /// Listing objects failed, for another reason than missing rights.
     #[error("cannot read the cluster at {url}")]
     List { url: String, source: RequestError },
@@ -50,12 +56,24 @@ pub enum Error {
 pub struct RequestError(Box<kube::Error>);
 
 impl RequestError {
-    /// The HTTP status with which the server refused, if it answered at all.
-    pub(super) fn status(&self) -> Option<u16> {
+    /// The HTTP status and the words with which the server refused, if it answered at all.
+    pub(super) fn refusal(&self) -> Option<(u16, &str)> {
         match &*self.0 {
-            kube::Error::Api(status) => Some(status.code),
+            kube::Error::Api(status) => Some((status.code, &status.message)),
             _ => None,
         }
+    }
+
+    pub(super) fn is_forbidden(&self) -> bool {
+        matches!(self.refusal(), Some((403, _)))
+    }
+
+    pub(super) fn is_not_found(&self) -> bool {
+        matches!(self.refusal(), Some((404, _)))
+    }
+
+    pub(super) fn already_exists(&self) -> bool {
+        matches!(&*self.0, kube::Error::Api(status) if status.is_already_exists())
     }
 }
 

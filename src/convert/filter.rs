@@ -1,18 +1,15 @@
 //! Chooses the part of a catalog that a user asks for, along with what that part requires.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
+    collections::{BTreeMap, BTreeSet, HashSet},
     str::FromStr,
     sync::Arc,
 };
 
 pub use super::rewire::keep_only;
 use crate::{
-    catalog::{
-        Bundle, Catalog, Channel, Meaning, Miss, Package, QueryError, Range, RangeError,
-        Requirement,
-        constraint::{Constraint, Test},
-    },
+    catalog::{Bundle, Catalog, Catalogs, Channel, Miss, Package, QueryError, Range, RangeError},
+    plan::{self, Cause, Offer, Pick, Resolver},
     wording,
 };
 
@@ -85,7 +82,7 @@ impl Filter {
     }
 
     /// What stays of each package, by its name. A package that is not named there goes whole.
-    pub fn choose(&self, catalog: &dyn Catalog) -> Result<BTreeMap<String, Choice>, QueryError> {
+    pub fn choose(&self, catalog: &dyn Catalog) -> Result<BTreeMap<String, Choice>, plan::Error> {
         let mut chooser = Chooser {
             only_heads: self.only_heads,
             choices: BTreeMap::new(),
@@ -97,7 +94,9 @@ impl Filter {
             }
         }
         for selector in &self.selectors {
-            chooser.add_selected(&catalog.find_package(&selector.package)?, selector)?;
+            chooser
+                .add_selected(&catalog.find_package(&selector.package)?, selector)
+                .map_err(QueryError::from)?;
         }
         if !self.without_dependencies {
             chooser.add_dependencies(catalog)?;
@@ -109,8 +108,8 @@ impl Filter {
 struct Chooser {
     only_heads: bool,
     choices: BTreeMap<String, Choice>,
-    /// Each chosen bundle, as its package and its place there, in the order of choosing.
-    bundles: Vec<(Arc<Package>, usize)>,
+    /// Each chosen bundle, in the order of choosing.
+    bundles: Vec<Offer>,
 }
 
 impl Chooser {
@@ -141,97 +140,87 @@ impl Chooser {
         channels: &[Channel],
         matches: impl Fn(&Bundle) -> bool,
     ) -> bool {
-        let choice = self.choices.entry(package.name.clone()).or_default();
-        let names = package.bundles.iter().map(|bundle| bundle.name.as_str());
-        let places: HashMap<&str, usize> = names.zip(0..).collect();
+        self.choices.entry(package.name.clone()).or_default();
         let most = if self.only_heads { 1 } else { usize::MAX };
         let mut is_found = false;
         for channel in channels {
-            let matching = channel
-                .entries_from_head()
-                .into_iter()
-                .filter_map(|entry| places.get(entry.name.as_str()).copied())
-                .filter(|place| matches(&package.bundles[*place]));
-            for place in matching.take(most) {
+            let offers = Offer::all_in(0, package, channel);
+            let matching = offers.iter().filter(|offer| matches(offer.bundle()));
+            for offer in matching.take(most) {
                 is_found = true;
-                let kept = choice.channels.entry(channel.name.clone()).or_default();
-                if kept.insert(package.bundles[place].name.clone()) {
-                    self.bundles.push((package.clone(), place));
-                }
+                self.keep(offer);
             }
         }
         is_found
     }
 
     /// Meets the requirements of each chosen bundle, also of those that are chosen along the way.
-    fn add_dependencies(&mut self, catalog: &dyn Catalog) -> Result<(), QueryError> {
+    fn add_dependencies(&mut self, catalog: &dyn Catalog) -> Result<(), plan::Error> {
+        let catalogs = Catalogs::only(catalog);
+        let mut resolver = Resolver::new(&catalogs);
         let mut seen = HashSet::new();
         let mut done = 0;
-        while let Some((package, place)) = self.bundles.get(done).cloned() {
+        while let Some(offer) = self.bundles.get(done).cloned() {
             done += 1;
-            let bundle = &package.bundles[place];
-            for requirement in requirements(bundle) {
-                if seen.insert(requirement.clone()) && !self.meets(&requirement) {
-                    self.add_provider(catalog, &requirement, bundle)?;
+            let key = offer.bundle().dependency_key();
+            if key.0.is_empty() || !seen.insert((offer.package.name.clone(), key)) {
+                continue;
+            }
+            for pick in self.dependencies_of(&offer, &mut resolver)? {
+                if let Cause::Requirement(holder, requirement) = &pick.cause
+                    && !self.keeps(&pick.offer)
+                {
+                    self.keep(&pick.offer);
+                    // Clusters may have installed any other version that meets the requirement.
+                    if !self.only_heads {
+                        for other in resolver.providers_beside(&pick.offer, requirement)? {
+                            self.keep(&other);
+                        }
+                    }
+                    let choice = self.choices.entry(pick.offer.package.name.clone());
+                    let reason = format!("{holder} requires {requirement}");
+                    choice.or_default().reasons.push(reason);
                 }
             }
         }
         Ok(())
     }
 
-    fn meets(&self, requirement: &Requirement) -> bool {
-        self.bundles
-            .iter()
-            .any(|(package, place)| requirement.is_met_by(&package.name, &package.bundles[*place]))
-    }
-
-    /// Chooses the bundles that meet a requirement, from one channel of one package.
-    fn add_provider(
-        &mut self,
-        catalog: &dyn Catalog,
-        requirement: &Requirement,
-        required_by: &Bundle,
-    ) -> Result<(), QueryError> {
-        let providers = catalog.providers(requirement)?;
-        // A package that provides it today is a better choice than one that did so in the past.
-        let current = providers.iter().find(|found| found.is_default_head());
-        let first_by_name = providers.iter().min_by_key(|found| &found.package.name);
-        // A requirement that nothing meets gets its finding when the catalog is checked.
-        let Some(provider) = current.or(first_by_name) else {
-            return Ok(());
-        };
-        let package = &provider.package;
-        let channel = std::slice::from_ref(provider.channel());
-        self.add(package, channel, |bundle| {
-            requirement.is_met_by(&package.name, bundle)
-        });
-        let choice = self.choices.entry(package.name.clone()).or_default();
-        let reason = format!("{} requires {requirement}", required_by.name);
-        choice.reasons.push(reason);
-        Ok(())
-    }
-}
-
-/// The requirements that a bundle states outright, then those that would meet its constraints.
-fn requirements(bundle: &Bundle) -> Vec<Requirement> {
-    let mut requirements = Vec::new();
-    for property in &bundle.properties {
-        requirements.extend(property.requirement());
-    }
-    for property in &bundle.properties {
-        if let Meaning::Constraint(constraint) = property.meaning() {
-            requirements.extend(ways_to_meet(&constraint.value));
+    /// What OLM would install along with a bundle, if it took what is chosen before the rest.
+    fn dependencies_of(
+        &self,
+        offer: &Offer,
+        resolver: &mut Resolver,
+    ) -> Result<Vec<Pick>, plan::Error> {
+        if let Ok(picks) = resolver.install_alone(offer, Some(&|other| self.keeps(other)))? {
+            return Ok(picks);
         }
+        // The requirements conflict. Each is met on its own, so that `validate` still finds that.
+        let mut picks = Vec::new();
+        for requirement in offer.bundle().requirements() {
+            let providers = resolver.providers(&requirement)?;
+            let kept = providers.iter().find(|other| self.keeps(other));
+            picks.extend(kept.or(providers.first()).map(|provider| Pick {
+                offer: provider.clone(),
+                cause: Cause::Requirement(offer.bundle().name.clone(), requirement),
+                left_open: Vec::new(),
+            }));
+        }
+        Ok(picks)
     }
-    requirements
-}
 
-fn ways_to_meet(constraint: &Constraint) -> Vec<Requirement> {
-    match constraint.test() {
-        Some(Test::Package(package)) => vec![package.into()],
-        Some(Test::Api(api)) => vec![Requirement::Api(api.clone())],
-        Some(Test::All(parts) | Test::Any(parts)) => parts.iter().flat_map(ways_to_meet).collect(),
-        Some(Test::Cel(_) | Test::Not(_)) | None => Vec::new(),
+    fn keeps(&self, offer: &Offer) -> bool {
+        let choice = self.choices.get(&offer.package.name);
+        let kept = choice.and_then(|choice| choice.channels.get(&offer.channel().name));
+        kept.is_some_and(|names| names.contains(&offer.bundle().name))
+    }
+
+    fn keep(&mut self, offer: &Offer) {
+        let choice = self.choices.entry(offer.package.name.clone()).or_default();
+        let kept = choice.channels.entry(offer.channel().name.clone());
+        if kept.or_default().insert(offer.bundle().name.clone()) {
+            self.bundles.push(offer.clone());
+        }
     }
 }
 

@@ -94,7 +94,7 @@ impl Installation<'_> {
         let watched = self.placement.watched.iter();
         let spec = OperatorGroupSpec {
             target_namespaces: watched.map(ToString::to_string).collect(),
-            selector: None,
+            ..OperatorGroupSpec::default()
         };
         self.object::<OperatorGroup>(self.placement.namespace, spec)
     }

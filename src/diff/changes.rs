@@ -4,7 +4,6 @@ use std::collections::{BTreeSet, HashMap};
 
 use serde::Serialize;
 
-use super::head_name;
 use crate::catalog::{Bundle, Channel, Package};
 
 /// One difference. Its fields are also those of `diff -o json`.
@@ -72,6 +71,10 @@ pub fn changes(name: &str, old: &Package, new: &Package) -> Vec<Change> {
     changes.extend(comparison.bundles());
     changes.extend(comparison.deprecations());
     changes
+}
+
+fn head_name(channel: &Channel) -> Option<&str> {
+    channel.graph().head().map(|head| head.name.as_str())
 }
 
 type Bundles<'a> = HashMap<&'a str, &'a Bundle>;

@@ -1,10 +1,7 @@
 //! Finds the changes to a package that fail those who have installed it.
 
-use std::collections::HashSet;
-
-use super::head_name;
 use crate::{
-    catalog::{Bundle, Channel, Package, graph::Resolver},
+    catalog::{Bundle, Channel, Package, graph::Upgrades},
     finding::{Code, Finding},
     wording,
 };
@@ -23,15 +20,9 @@ pub fn harm(old: &Package, new: &Package) -> Vec<Finding> {
             continue;
         };
         findings.extend(stranded(old, old_channel, new, new_channel));
-        if let Some((older, head)) = upgrade_to_new_head(old, old_channel, new, new_channel) {
-            findings.extend(dropped_stored_versions(older, head));
-        }
     }
-    // Channels often share a head, and then give the same finding.
-    let mut seen = HashSet::new();
     findings
         .into_iter()
-        .filter(|finding| seen.insert(finding.message.clone()))
         .map(|finding| finding.in_package(name))
         .collect()
 }
@@ -60,13 +51,13 @@ fn stranded(
     new_channel: &Channel,
 ) -> Option<Finding> {
     let old_graph = old_channel.graph();
-    let old_resolver = Resolver::new(old, old_channel);
-    let new_resolver = Resolver::new(new, new_channel);
+    let old_upgrades = Upgrades::new(old, old_channel);
+    let new_upgrades = Upgrades::new(new, new_channel);
     let is_hurt = |bundle: &&Bundle| {
         let version = Some(&bundle.version);
         old_graph.entry(&bundle.name).is_some()
-            && old_resolver.reaches_head(&bundle.name, version)
-            && !new_resolver.reaches_head(&bundle.name, version)
+            && old_upgrades.reaches_head(&bundle.name, version)
+            && !new_upgrades.reaches_head(&bundle.name, version)
     };
     let hurt: Vec<&Bundle> = old.bundles.iter().filter(is_hurt).collect();
     let lowest = hurt.first()?;
@@ -87,55 +78,4 @@ fn stranded(
         .at(head.origin.clone())
         .in_channel(&new_channel.name);
     Some(finding)
-}
-
-/// If the channel has a new head, returns the bundle that users upgrade from, and that head.
-fn upgrade_to_new_head<'a>(
-    old: &'a Package,
-    old_channel: &Channel,
-    new: &'a Package,
-    new_channel: &Channel,
-) -> Option<(&'a Bundle, &'a Bundle)> {
-    let old_head = head_name(old_channel);
-    let head = new_channel.graph().head()?;
-    if old_head == Some(&head.name) {
-        return None;
-    }
-    // If the head replaces no known bundle, users come to it straight from the old head.
-    let older = new
-        .bundle(&head.replaces)
-        .or_else(|| old.bundle(&head.replaces))
-        .or_else(|| old.bundle(old_head?))?;
-    Some((older, new.bundle(&head.name)?))
-}
-
-/// Reports each version of a CRD that `older` stores objects in, and that `newer` no longer has.
-fn dropped_stored_versions(older: &Bundle, newer: &Bundle) -> Vec<Finding> {
-    let mut findings = Vec::new();
-    for old_crd in older.crds() {
-        let Some(new_crd) = newer.crds().find(|crd| crd.name() == old_crd.name()) else {
-            continue;
-        };
-        let kept = new_crd.as_crd().value.versions();
-        for version in old_crd.as_crd().value.versions() {
-            if !version.storage || kept.iter().any(|other| other.name == version.name) {
-                continue;
-            }
-            let message = format!(
-                "{} drops version {} of {}, which {} stores, so OLM refuses the upgrade",
-                newer.name,
-                version.name,
-                new_crd.name(),
-                older.name
-            );
-            let help = "keep that version in the CRD, with `served: false`, until its objects are migrated";
-            let finding = Finding::error(Code::StoredVersionDropped, message)
-                .help(help)
-                .at(new_crd.origin.clone())
-                .about(new_crd.reference())
-                .in_bundle(&newer.name);
-            findings.push(finding);
-        }
-    }
-    findings
 }

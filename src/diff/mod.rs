@@ -4,13 +4,10 @@
 
 mod changes;
 mod harm;
+mod upgrades;
 
 pub use self::{
     changes::{Change, How, What, changes},
     harm::harm,
+    upgrades::{Edges, Upgrade},
 };
-use crate::catalog::Channel;
-
-fn head_name(channel: &Channel) -> Option<&str> {
-    channel.graph().head().map(|head| head.name.as_str())
-}

@@ -66,7 +66,7 @@ codes! {
 
     // Graph
     MultipleHeads "multiple-heads" "More than one entry of a channel is replaced and skipped by none. A skipRange is no edge",
-    Cycle "cycle" "Edges lead round in a circle",
+    Cycle "cycle" "Edges lead round in a circle, or OLM would upgrade in one for ever",
     Stranded "stranded" "A version has no way up to its channel's head",
     DroppedFromChannel "dropped-from-channel" "A bundle is not on the chain from the head, so the channel does not offer it",
     ReplacesMissing "replaces-missing" "A CSV replaces a bundle that is absent",
@@ -83,14 +83,28 @@ codes! {
     InvalidName "invalid-name" "opm or Kubernetes refuses the name of a package or a CSV. A warning for a space around a name, which opm keeps",
 
     // Between two catalogs
+    NoChannelSwitch "no-channel-switch" "A new version cannot switch to a channel that the version before it could reach",
     PackageRemoved "package-removed" "A package is gone, so its Subscriptions stop resolving",
     ChannelRemoved "channel-removed" "A channel is gone, so its Subscriptions stop resolving",
-    StoredVersionDropped "stored-version-dropped" "A new CRD lacks a version that the old one stores, so OLM refuses the upgrade",
+
+    // Upgrades and dependencies
+    ImmutableFieldChanged "immutable-field-changed" "An upgrade changes a field that a cluster never lets change, such as a Deployment's selector",
+    InstallModeDropped "install-mode-dropped" "An upgrade drops an install mode. An error if that is the mode in use, and else a warning",
+    StoredVersionDropped "stored-version-dropped" "A new CRD lacks a version that the cluster has stored, so OLM refuses the upgrade. A warning if that depends on the cluster's past",
+    SchemaTightened "schema-tightened" "A new CRD refuses resources that the old one took, so OLM may refuse the upgrade. An error if the cluster holds one",
+    CrdNameTaken "crd-name-taken" "A new CRD has the kind, or another name, of one that stays in the cluster, so it is never served",
+    AddressTaken "address-taken" "A Service has a fixed node port or cluster IP that an installed one holds, even its own former self",
+    DependencyConflict "dependency-conflict" "Operators that must be installed together cannot be: they need two versions of a package, own the same API, or share no install mode",
+    UpgradeBlocked "upgrade-blocked" "The installed operator has failed, or says that it must not be upgraded",
+    BlocksClusterUpgrade "blocks-cluster-upgrade" "An installed operator holds the cluster back from the named release, or breaks on it",
+    NotChecked "not-checked" "Part of a plan cannot be checked, for example because the catalog has only a bundle's image",
 
     // Bundle
     OwnedCrdMissing "owned-crd-missing" "The CSV owns a CRD, or a version or a kind of one, that the bundle lacks",
     UninstallableObject "uninstallable-object" "OLM cannot install this kind. A warning if the object is left out for that reason",
     NoDeployments "no-deployments" "The CSV runs nothing",
+    InvalidCaBundle "invalid-ca-bundle" "A CRD's conversion webhook has a placeholder such as `Cg==` for its caBundle, so a cluster never serves the CRD",
+    TakenForCopy "taken-for-copy" "The CSV has a mark that OLM puts on its copies, so OLM never starts it. A warning if it still starts in its suggested namespace",
     ApiNotServed "api-not-served" "The bundle holds or requires an API that the cluster's release lacks, or that only an add-on brings",
     MinKubeVersion "min-kube-version" "`minKubeVersion` does not parse, or is above the cluster's version",
     InvalidImage "invalid-image" "An image reference is empty or malformed",
@@ -138,7 +152,8 @@ codes! {
     ResolutionFailed "resolution-failed" "The namespace's Subscriptions conflict, for another reason",
     InstallFailed "install-failed" "An InstallPlan or a CSV failed, for another reason",
     Installing "installing" "A CSV waits for its pods",
-    Forbidden "forbidden" "You may not list something that `doctor` needs",
+    Forbidden "forbidden" "You may not read or try something that `doctor` or `plan` needs",
+    InstallerRights "installer-rights" "The ServiceAccount that an OperatorGroup names may not create what the operator needs",
 }
 
 impl Code {

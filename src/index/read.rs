@@ -11,10 +11,13 @@ use serde::de::DeserializeOwned;
 use super::{
     Error, Index, Result,
     blobs::{self, Number},
-    record::{Content, CustomRecord, FindingRecord, IconRecord, OverviewRecord, Record, models},
+    record::{
+        Content, CustomRecord, FindingRecord, IconRecord, OverviewRecord, Record,
+        RequirementRecord, models,
+    },
 };
 use crate::{
-    catalog::{Bundle, Catalog, Miss, Overview, Package, QueryError},
+    catalog::{Bundle, Catalog, Miss, Need, Overview, Package, QueryError},
     finding::{Finding, Origin},
     json::Json,
     kube::{Gvk, Manifest, csv::Icon},
@@ -91,22 +94,26 @@ type Known = HashMap<Number, Json>;
 impl Stored<'_> {
     /// One of its bundles, with the manifests. Any other name is an [`Error::Miss`].
     pub fn whole_bundle(&self, name: &str) -> Result<Bundle> {
-        let mut all = self.package.all_bundles().zip(&self.contents);
-        match all.find(|(bundle, _)| bundle.name == name) {
-            Some((bundle, content)) => self.filled_copy(bundle, content),
-            None => Err(Miss::of_bundle(&self.package, name).into()),
-        }
+        self.named_copy(name, &mut Known::new())
     }
 
     /// Each served bundle, with its manifests.
     pub fn whole_bundles(&self) -> impl Iterator<Item = Result<Bundle>> {
         let served = self.package.bundles.iter().zip(&self.contents);
-        served.map(|(bundle, content)| self.filled_copy(bundle, content))
+        served.map(|(bundle, content)| self.filled_copy(bundle, content, &mut Known::new()))
     }
 
-    fn filled_copy(&self, bundle: &Bundle, content: &Content) -> Result<Bundle> {
+    fn named_copy(&self, name: &str, known: &mut Known) -> Result<Bundle> {
+        let mut all = self.package.all_bundles().zip(&self.contents);
+        match all.find(|(bundle, _)| bundle.name == name) {
+            Some((bundle, content)) => self.filled_copy(bundle, content, known),
+            None => Err(Miss::of_bundle(&self.package, name).into()),
+        }
+    }
+
+    fn filled_copy(&self, bundle: &Bundle, content: &Content, known: &mut Known) -> Result<Bundle> {
         let mut bundle = bundle.clone();
-        self.texts.fill(&mut bundle, content, &mut Known::new())?;
+        self.texts.fill(&mut bundle, content, known)?;
         Ok(bundle)
     }
 
@@ -245,6 +252,25 @@ impl Index {
         Ok(stored.map_or_else(Vec::new, models::<FindingRecord, _>))
     }
 
+    /// What each package requires, by package.
+    pub fn needs(&self) -> Result<Vec<Need>> {
+        self.with(|connection| {
+            let mut rows = connection.prepare(
+                "SELECT requirement, finding FROM needs JOIN packages p ON p.id = package
+                 ORDER BY p.name, needs.rowid",
+            )?;
+            let mut needs = Vec::new();
+            for row in rows.query_map([], |row| row.try_into())? {
+                let (requirement, finding): (String, String) = row?;
+                needs.push(Need {
+                    requirement: serde_json::from_str::<RequirementRecord>(&requirement)?.into(),
+                    finding: serde_json::from_str::<FindingRecord>(&finding)?.into(),
+                });
+            }
+            Ok(needs)
+        })
+    }
+
     /// The findings that no single package yields, such as an unmet dependency.
     pub fn catalog_findings(&self) -> Result<Vec<Finding>> {
         let json: String = self.with(|connection| {
@@ -286,8 +312,11 @@ impl Catalog for Index {
         Ok(stored.map(|stored| Arc::new(stored.package)))
     }
 
-    fn whole_bundle(&self, package: &str, name: &str) -> Result<Bundle, QueryError> {
-        Ok(self.stored(package)?.whole_bundle(name)?)
+    fn whole_bundles(&self, package: &str, names: &[&str]) -> Result<Vec<Bundle>, QueryError> {
+        let stored = self.stored(package)?;
+        let mut known = Known::new();
+        let whole = |name: &&str| Ok(stored.named_copy(name, &mut known)?);
+        names.iter().map(whole).collect()
     }
 
     fn packages_providing(&self, api: &Gvk) -> Result<Vec<String>, QueryError> {

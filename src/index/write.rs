@@ -1,7 +1,10 @@
 //! Writes a new index, from nothing or from a copy of an older one. No reader sees it before it is
 //! whole.
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    sync::{Mutex, PoisonError},
+};
 
 use rusqlite::{Connection, OptionalExtension, Params, params};
 
@@ -10,14 +13,9 @@ use super::{
     file::Unsealed,
     format::{IndexFormat, copy_database, private_database},
     prepare::EntryRow,
-    read::column,
     record::{FindingRecord, RequirementRecord, TotalsRecord, records},
 };
-use crate::{
-    INDEX_APPLICATION_ID,
-    catalog::{Range, Requirement, Version},
-    finding::Finding,
-};
+use crate::{INDEX_APPLICATION_ID, finding::Finding};
 
 /// An index that is being written. Each of its failures is an [`super::Error::Unwritable`].
 pub struct Writer {
@@ -57,9 +55,18 @@ impl Writer {
         naming_file(outcome, self.path.as_deref())
     }
 
-    /// The finding of each requirement that no package of this catalog meets.
-    pub fn unmet_needs(&self) -> Result<Vec<Finding>> {
-        naming_file(self.tables.unmet_needs(), self.path.as_deref())
+    /// Lets `ask` look at the packages that have been added. That index has no digest or totals yet.
+    pub fn inspect<T>(mut self, ask: impl FnOnce(&Index) -> T) -> (Self, T) {
+        let unfinished = Index {
+            connection: Mutex::new(self.tables.0),
+            file: None,
+            digest: String::new(),
+            totals: Totals::default(),
+        };
+        let answer = ask(&unfinished);
+        let connection = unfinished.connection.into_inner();
+        self.tables = Tables(connection.unwrap_or_else(PoisonError::into_inner));
+        (self, answer)
     }
 
     /// Ends the index with the findings that no single package yields. Its file is not in place
@@ -248,43 +255,6 @@ impl Tables {
             self.run(sql, (older, package_id, number))?;
         }
         Ok(())
-    }
-
-    fn unmet_needs(&self) -> Result<Vec<Finding>> {
-        let mut needs = self.0.prepare(
-            "SELECT requirement, finding FROM needs JOIN packages p ON p.id = package
-             ORDER BY p.name, needs.rowid",
-        )?;
-        let mut unmet = Vec::new();
-        for row in needs.query_map([], |row| row.try_into())? {
-            let (requirement, finding): (String, String) = row?;
-            let requirement = serde_json::from_str::<RequirementRecord>(&requirement)?;
-            if self.lacks(requirement.into())? {
-                unmet.push(serde_json::from_str::<FindingRecord>(&finding)?.into());
-            }
-        }
-        Ok(unmet)
-    }
-
-    fn lacks(&self, requirement: Requirement) -> Result<bool> {
-        match requirement {
-            Requirement::Api(api) => {
-                let sql = "SELECT 1 FROM apis WHERE api_group = ? AND version = ? AND kind = ?";
-                let mut providers = self.0.prepare_cached(sql)?;
-                Ok(!providers.exists((api.group, api.version, api.kind))?)
-            }
-            Requirement::Package { name, range } => {
-                // A range that does not parse has a finding of its own.
-                let Ok(range) = range.parse::<Range>() else {
-                    return Ok(false);
-                };
-                let sql = "SELECT version FROM packages p JOIN bundles ON package = p.id
-                           WHERE p.name = ?";
-                let texts: Vec<String> = column(&self.0, sql, [name])?;
-                let mut versions = texts.iter().filter_map(|text| text.parse::<Version>().ok());
-                Ok(!versions.any(|version| range.contains(&version)))
-            }
-        }
     }
 
     /// Writes the one row about the whole catalog, and ends the transaction.

@@ -27,6 +27,12 @@ pub enum Error {
         supported: Vec<String>,
     },
 
+    /// In any other namespace OLM takes the CSV for a copy.
+    #[error(
+        "OLM starts {csv} only in the namespace {fixed:?}, which its annotation olm.operatorNamespace names"
+    )]
+    FixedNamespace { csv: String, fixed: String },
+
     /// The operator serves an aggregated API, which only OLM v0 can set up.
     #[error(
         "{bundle} cannot work without OLM: it owns the APIService {group}, whose certificates and RBAC only OLM sets up"

@@ -1,4 +1,5 @@
-//! The objects that OLM creates when it installs a bundle. The names and rules are those of OLM v1.
+//! The objects that OLM creates when it installs a bundle. The names and rules are those of OLM v1,
+//! except where an item says otherwise.
 //!
 //! Nothing here talks to a cluster or knows what one holds. A [`Placement`] says all that matters
 //! about where the operator runs.
@@ -7,6 +8,7 @@ mod certificate;
 mod deployments;
 mod error;
 mod objects;
+mod olm_v0;
 mod placement;
 mod prerequisites;
 mod rbac;
@@ -21,7 +23,8 @@ pub use self::{
     certificate::{CERTIFICATE_MOUNTS, WEBHOOK_MOUNT, certificate_secret},
     deployments::under_olm_v0,
     error::Error,
-    placement::Placement,
+    olm_v0::{api_of, named_objects, sent_by_olm_v0},
+    placement::{Placement, needed_modes},
     prerequisites::prerequisites,
     shipped::examples,
     wrong_types::turned_into_text,

@@ -1,7 +1,10 @@
 //! Where an operator runs and what it watches, which must fit one of its install modes.
 
 use super::{Error, wrong_types};
-use crate::{json::Decoded, kube::Csv};
+use crate::{
+    json::Decoded,
+    kube::{Csv, csv::OPERATOR_NAMESPACE},
+};
 
 /// What an OperatorGroup tells OLM about an operator.
 pub struct Placement<'a> {
@@ -17,6 +20,38 @@ impl<'a> Placement<'a> {
         decoded: &Decoded<Csv>,
         namespace: &'a str,
         asked: &'a [String],
+    ) -> Result<Self, Error> {
+        let csv = &decoded.value;
+        if let Some(fixed) = csv
+            .annotation(OPERATOR_NAMESPACE)
+            .filter(|fixed| *fixed != namespace)
+        {
+            return Err(Error::FixedNamespace {
+                csv: csv.metadata.name.clone().unwrap_or_default(),
+                fixed: fixed.to_owned(),
+            });
+        }
+        Self::checked(decoded, namespace, asked, |_| false)
+    }
+
+    /// Without OLM, an operator that can watch several namespaces is taken to manage with one other
+    /// namespace too, and with its own among them.
+    pub fn without_olm(
+        decoded: &Decoded<Csv>,
+        namespace: &'a str,
+        asked: &'a [String],
+    ) -> Result<Self, Error> {
+        let watches_others = asked.iter().any(|name| name != namespace);
+        Self::checked(decoded, namespace, asked, |supported| {
+            watches_others && supported.contains(&"MultiNamespace")
+        })
+    }
+
+    fn checked(
+        decoded: &Decoded<Csv>,
+        namespace: &'a str,
+        asked: &'a [String],
+        fits_anyway: impl Fn(&[&str]) -> bool,
     ) -> Result<Self, Error> {
         let csv = &decoded.value;
         if let Some(fault) = wrong_types::first_loss(decoded, wrong_types::PLACEMENT_PARTS) {
@@ -38,32 +73,32 @@ impl<'a> Placement<'a> {
             [] => vec![namespace],
             asked => asked.iter().map(String::as_str).collect(),
         };
-        let placement = Self { namespace, watched };
-        let needed = placement.install_mode(&supported);
-        if !supported.contains(&needed) {
+        let mut needed = needed_modes(namespace, &watched).iter();
+        if let Some(needed) = needed.find(|mode| !supported.contains(mode))
+            && !fits_anyway(&supported)
+        {
             return Err(Error::UnsupportedInstallMode {
                 csv: name.to_owned(),
                 needed,
                 supported: supported.into_iter().map(str::to_owned).collect(),
             });
         }
-        Ok(placement)
+        Ok(Self { namespace, watched })
     }
 
     pub(super) fn watches_all(&self) -> bool {
         self.watched.is_empty()
     }
+}
 
-    /// The install mode that this placement needs. An operator that can watch several other
-    /// namespaces can also watch one, which is why the `supported` modes matter.
-    fn install_mode(&self, supported: &[&str]) -> &'static str {
-        let has_only_multi =
-            supported.contains(&"MultiNamespace") && !supported.contains(&"SingleNamespace");
-        match self.watched[..] {
-            [] => "AllNamespaces",
-            [only] if only == self.namespace => "OwnNamespace",
-            [_] if !has_only_multi => "SingleNamespace",
-            _ => "MultiNamespace",
-        }
+/// The install modes that OLM demands of an operator in `namespace` that watches these, or else all.
+pub fn needed_modes(namespace: &str, watched: &[impl AsRef<str>]) -> &'static [&'static str] {
+    let watches_own = watched.iter().any(|name| name.as_ref() == namespace);
+    match (watched.len(), watches_own) {
+        (0, _) => &["AllNamespaces"],
+        (1, true) => &["OwnNamespace"],
+        (1, false) => &["SingleNamespace"],
+        (_, true) => &["MultiNamespace", "OwnNamespace"],
+        (_, false) => &["MultiNamespace"],
     }
 }

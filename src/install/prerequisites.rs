@@ -11,16 +11,7 @@ const ADD_ONS: [(&str, &str); 3] = [
 
 /// A phrase for each dependency of `bundle`, and for each add-on whose kinds are among its `objects`.
 pub fn prerequisites(bundle: &Bundle, objects: &[Manifest]) -> Vec<String> {
-    let mut needs = Vec::new();
-    for property in &bundle.properties {
-        if let Some(requirement) = property.requirement() {
-            needs.push(requirement.to_string());
-        }
-    }
-    for constraint in bundle.constraints() {
-        let text = constraint.value.text();
-        needs.push(format!("what meets the constraint {text}"));
-    }
+    let mut needs: Vec<String> = bundle.requirements().map(|one| one.to_string()).collect();
     for (group, add_on) in ADD_ONS {
         let is_of_group = |object: &Manifest| object.api_version().starts_with(group);
         if objects.iter().any(is_of_group) {

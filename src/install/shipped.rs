@@ -46,7 +46,7 @@ fn is_example(bundle: &Bundle, manifest: &Manifest) -> bool {
 }
 
 /// The object in the operator's namespace, without the fields that only a cluster may set.
-fn placed(manifest: &Manifest, namespace: &str) -> Value {
+pub fn placed(manifest: &Manifest, namespace: &str) -> Value {
     let mut object = manifest.json.to_value();
     edit::remove(&mut object, "status");
     let metadata = edit::mapping_at(&mut object, &["metadata"]);

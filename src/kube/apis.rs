@@ -1,6 +1,6 @@
 //! Which APIs a cluster has, as far as its release tells.
 
-use super::{Gvk, KubeVersion, OpenShiftVersion, Target, kinds, release};
+use super::{Gvk, Knowledge, KubeVersion, OpenShiftVersion, Target, kinds, release};
 
 /// Why a cluster may lack an API.
 #[derive(Debug, PartialEq, Eq)]
@@ -93,6 +93,10 @@ impl Target {
         } else if is_unknown_to_kubernetes(api) {
             Some(Absence::Unknown(
                 "which no release of Kubernetes has".to_owned(),
+            ))
+        } else if self.knowledge == Knowledge::Discovered {
+            Some(Absence::Release(
+                "which the cluster does not serve".to_owned(),
             ))
         } else if is_built_in(group) {
             absence_from_kubernetes(api, release).map(Absence::Release)

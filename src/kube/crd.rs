@@ -34,6 +34,19 @@ pub struct Crd {
     status: IgnoredAny,
 }
 
+/// What only a CRD in a cluster has. A cluster ignores the status of one that it is sent.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct InstalledCrd {
+    pub status: Status,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct Status {
+    pub stored_versions: Vec<String>,
+}
+
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Spec {
@@ -110,6 +123,12 @@ struct ClientConfig {
 }
 
 impl Crd {
+    /// The authorities by which a cluster trusts its conversion webhook, in base64.
+    pub fn conversion_ca_bundle(&self) -> Option<&str> {
+        let webhook = self.spec.conversion.as_ref()?.webhook.as_ref()?;
+        Some(&webhook.client_config.as_ref()?.ca_bundle)
+    }
+
     /// The versions as a cluster sees them: a lone `spec.version` is both served and stored.
     pub fn versions(&self) -> Vec<Version> {
         match &self.spec.version {
@@ -130,6 +149,40 @@ impl Crd {
             .chain(&self.spec.version)
             .filter(|version| !version.is_empty())
             .map(|version| Gvk::new(&self.spec.group, version, &self.spec.names.kind))
+    }
+
+    /// The names that no other CRD of its group may have.
+    pub fn claimed_names(&self) -> Vec<String> {
+        let names = &self.spec.names;
+        let kind = &names.kind;
+        let mut claimed = vec![
+            kind.clone(),
+            names
+                .list_kind
+                .clone()
+                .unwrap_or_else(|| format!("{kind}List")),
+            names.plural.clone(),
+            names
+                .singular
+                .clone()
+                .unwrap_or_else(|| kind.to_lowercase()),
+        ];
+        claimed.extend(names.short_names.iter().flatten().cloned());
+        claimed.retain(|name| !name.is_empty());
+        claimed
+    }
+
+    pub fn has_conversion_webhook(&self) -> bool {
+        let conversion = self.spec.conversion.as_ref();
+        conversion.is_some_and(|found| found.strategy == "Webhook")
+    }
+
+    /// Whether a cluster drops the fields of a resource that the schema does not know.
+    pub fn is_pruned(&self) -> bool {
+        !self
+            .spec
+            .preserve_unknown_fields
+            .unwrap_or(self.api_version == V1BETA1)
     }
 
     /// Whether it has the [`APPROVAL`] annotation, with a link to the approval or an admission that there is none.

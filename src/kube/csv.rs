@@ -29,6 +29,8 @@ use crate::json::located;
 pub const API_VERSION: &str = "operators.coreos.com/v1alpha1";
 /// The annotation with the namespace that the operator's author would install it in.
 pub const SUGGESTED_NAMESPACE: &str = "operatorframework.io/suggested-namespace";
+/// The annotation in which OLM notes the namespace that a CSV, or the original of a copy, lies in.
+pub const OPERATOR_NAMESPACE: &str = "olm.operatorNamespace";
 /// The annotation with the range of versions that may upgrade straight to this one.
 pub const SKIP_RANGE: &str = "olm.skipRange";
 /// The annotation with a JSON list of further bundle properties.
@@ -316,6 +318,18 @@ impl Csv {
             "/spec/customresourcedefinitions/owned",
             &self.spec.crds.owned,
         )
+    }
+
+    /// Whether OLM waits for the version that one of its entries names. Of several entries for one
+    /// CRD it looks only at the last, and at an owned one before a required one.
+    pub fn awaits(&self, entry: &CrdDescription) -> bool {
+        let crds = &self.spec.crds;
+        let last = crds
+            .required
+            .iter()
+            .chain(&crds.owned)
+            .rfind(|other| other.name == entry.name);
+        last.is_some_and(|last| last.version == entry.version)
     }
 
     pub fn owns_crd(&self, name: &str) -> bool {

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 pub struct ConfigMap {
     kind: String,
     metadata: ObjectMeta,
-    immutable: bool,
+    pub immutable: bool,
     pub data: BTreeMap<String, String>,
     pub binary_data: BTreeMap<String, String>,
 }
@@ -24,8 +24,8 @@ pub struct ConfigMap {
 pub struct Secret {
     kind: String,
     metadata: ObjectMeta,
-    immutable: bool,
-    r#type: String,
+    pub immutable: bool,
+    pub r#type: String,
     pub data: BTreeMap<String, String>,
     pub string_data: BTreeMap<String, String>,
 }

@@ -4,7 +4,9 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{
-    Crd, Csv, KubeVersion, kinds,
+    Crd, Csv, KubeVersion,
+    crd::InstalledCrd,
+    kinds,
     release::{self, Lifetime},
 };
 use crate::{
@@ -125,12 +127,32 @@ impl Manifest {
     where
         T: DeserializeOwned + Default + Send + Sync + 'static,
     {
-        self.json.read_once(|text| {
+        /// A text keeps one result for each type, and this is not that of [`Json::view`].
+        struct Versionless<T>(Decoded<T>);
+        let read = |text: &str| {
             let others =
                 json::fields(text).filter(|(key, _)| !key.eq_ignore_ascii_case("apiVersion"));
             let written = others.map(|(key, value)| format!("{}:{value}", Value::from(key)));
-            json::decode(&format!("{{{}}}", Vec::from_iter(written).join(",")))
-        })
+            let text = format!("{{{}}}", Vec::from_iter(written).join(","));
+            Versionless(json::decode(&text))
+        };
+        &self.json.read_once(read).0
+    }
+
+    /// The versions that a CRD of a running cluster has stored resources in.
+    pub fn stored_versions(&self) -> &[String] {
+        &self
+            .json
+            .view::<InstalledCrd>()
+            .value
+            .status
+            .stored_versions
+    }
+
+    /// Words such as `the Role reader`.
+    pub fn description(&self) -> String {
+        let kind = if self.is_crd() { "CRD" } else { self.kind() };
+        format!("the {kind} {}", self.name())
     }
 
     /// Names it in a finding. OLM chooses the namespace of a bundle's objects, so none is given.

@@ -28,5 +28,5 @@ pub use self::{
     openshift::{OpenShiftRange, OpenShiftVersion},
     quantity::quantity,
     release::KubeVersion,
-    target::{AddedApi, Target},
+    target::{AddedApi, Knowledge, Target},
 };

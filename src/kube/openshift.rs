@@ -22,6 +22,11 @@ impl OpenShiftVersion {
         KubeVersion(u64::from(self.0) + if self.0 < 3 { 12 } else { 13 })
     }
 
+    /// The release that is built on this Kubernetes.
+    pub fn built_on(release: KubeVersion) -> Self {
+        Self::last_before(KubeVersion(release.0.saturating_add(1)))
+    }
+
     /// The last release whose Kubernetes is older than `release`.
     pub fn last_before(release: KubeVersion) -> Self {
         Self(u16::try_from(release.0.saturating_sub(14)).unwrap_or(u16::MAX))

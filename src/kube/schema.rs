@@ -9,7 +9,7 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::json::MappingOr;
+use crate::json::{MappingOr, located};
 
 /// Just the schemas of a CRD, of either API version.
 #[derive(Default, Deserialize)]
@@ -28,6 +28,7 @@ struct Spec {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Version {
+    name: String,
     schema: Validation,
 }
 
@@ -107,6 +108,26 @@ impl Schemas {
     /// The schema that the older API version can state once for all versions.
     pub fn shared(&self) -> Option<&Schema> {
         self.spec.validation.root.as_ref()
+    }
+
+    /// The schema of one version, with its JSON pointer.
+    pub fn of_version(&self, name: &str) -> Option<(String, &Schema)> {
+        let mut versions = located("/spec/versions", &self.spec.versions);
+        let own =
+            versions
+                .find(|(_, version)| version.name == name)
+                .and_then(|(pointer, version)| {
+                    Some((
+                        pointer + "/schema/openAPIV3Schema",
+                        version.schema.root.as_ref()?,
+                    ))
+                });
+        own.or_else(|| {
+            Some((
+                "/spec/validation/openAPIV3Schema".to_owned(),
+                self.shared()?,
+            ))
+        })
     }
 
     /// One for each of `spec.versions`.

@@ -8,11 +8,26 @@ use super::{Gvk, KubeVersion, OpenShiftVersion, is_dns_label, is_dns_subdomain};
 pub struct Target {
     /// It is always set if `openshift` is.
     pub kube_version: Option<KubeVersion>,
+    /// The third number of that version, which only a running cluster tells.
+    pub kube_patch: Option<u64>,
     pub openshift: Option<OpenShiftVersion>,
     /// The APIs that add-ons have brought.
     pub added_apis: Vec<AddedApi>,
     /// Whether OLM v1 must be able to install too.
     pub olm_v1: bool,
+    pub knowledge: Knowledge,
+}
+
+/// How far a target can be taken to name every API of its cluster.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Knowledge {
+    /// A catalog is meant for many clusters, and any of them may have add-ons.
+    #[default]
+    Rough,
+    /// It is one cluster. If its release is named, it has only the APIs of that and the added ones.
+    Described,
+    /// The added APIs are all that a running cluster serves.
+    Discovered,
 }
 
 /// One version of an API group. If its kind is empty, it stands for all the kinds of that version.
@@ -30,7 +45,16 @@ impl Target {
         self.kube_version.unwrap_or(KubeVersion::NEWEST)
     }
 
-    /// Whether the user has said that the cluster has this API.
+    /// An API whose kind is empty stands for all the kinds of its version.
+    pub fn add<'a>(&mut self, apis: impl IntoIterator<Item = &'a Gvk>) {
+        for api in apis {
+            if !self.has_added(api) {
+                self.added_apis.push(AddedApi(api.clone()));
+            }
+        }
+    }
+
+    /// Whether the cluster is known to have this API, beyond what its release tells.
     pub fn has_added(&self, api: &Gvk) -> bool {
         self.added_apis.iter().any(|AddedApi(added)| {
             (&added.group, &added.version) == (&api.group, &api.version)

@@ -15,7 +15,7 @@ use super::{
 use crate::{
     finding::{Code, Finding},
     index::{Index, Keys, Prepared, Writer},
-    system,
+    plan, system,
 };
 
 /// Each thread holds a whole package, so more would cost memory that a pod does not have.
@@ -89,14 +89,7 @@ impl<'a> Build<'a> {
                 held: Vec::new(),
             });
         }
-        let processors = std::thread::available_parallelism().map_or(1, usize::from);
-        let built = rayon::ThreadPoolBuilder::new()
-            .num_threads(processors.min(MAX_THREADS))
-            .stack_size(STACK_BYTES)
-            .build_scoped(
-                |thread| thread.run(),
-                |pool| pool.install(|| self.run_in_pool()),
-            );
+        let built = with_workers(|| self.run_in_pool());
         // Somebody may be waiting for an update, so a server releases memory after publishing one.
         if self.previous.is_none() {
             system::release_memory();
@@ -157,9 +150,15 @@ impl<'a> Build<'a> {
         // A finding that holds a package back is not stored. It then counts as new at the next
         // reload, and holds the package back again.
         findings.retain(|finding| !(delta.unread.contains(finding) && held.contains(finding)));
-        if self.request.only.is_none() {
-            findings.extend(writer.unmet_needs()?);
-        }
+        let (writer, unresolved) = writer.inspect(|index| -> Result<Vec<Finding>> {
+            if self.request.only.is_some() {
+                return Ok(Vec::new());
+            }
+            let is_deep = self.request.check.deep;
+            let conflicts = plan::dependencies::check(index, &index.needs()?, is_deep)?;
+            Ok(conflicts.into_iter().map(|one| one.finding).collect())
+        });
+        findings.extend(unresolved?);
         Ok(Built {
             index: Arc::new(writer.finish(&findings)?),
             read: delta.changed.len(),
@@ -223,6 +222,15 @@ impl Queue {
         }
         Ok(())
     }
+}
+
+/// Runs `work` on threads that are fit to read sources and to check them.
+pub fn with_workers<T: Send>(work: impl FnOnce() -> T + Send) -> Result<T> {
+    let processors = std::thread::available_parallelism().map_or(1, usize::from);
+    let builder = rayon::ThreadPoolBuilder::new()
+        .num_threads(processors.min(MAX_THREADS))
+        .stack_size(STACK_BYTES);
+    Ok(builder.build_scoped(|thread| thread.run(), |pool| pool.install(work))?)
 }
 
 /// Fails if the index serves no package, which is never what a user meant to serve or write.

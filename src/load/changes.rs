@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::outlines::Outlines;
 use crate::{
-    catalog::{Package, QueryError, graph},
+    catalog::{Package, graph},
     convert::{
         self,
         api_version::Converter,
@@ -12,6 +12,7 @@ use crate::{
     },
     finding::{Code, Finding, Origin},
     kube::KubeVersion,
+    plan,
     source::{PackageSource, Root},
     wording,
 };
@@ -49,7 +50,7 @@ impl<'a> Plan<'a> {
         changes: &'a Changes,
         package_sources: &[PackageSource],
         overlays: &'a [PackageSource],
-    ) -> Result<Self, QueryError> {
+    ) -> Result<Self, plan::Error> {
         let mut plan = Self {
             changes,
             overlays,
@@ -57,14 +58,14 @@ impl<'a> Plan<'a> {
         };
         if !changes.filter.is_empty() {
             // The filter chooses among the bundles of the overlays too.
-            let read = |source: &PackageSource| {
-                let (mut package, mut findings) = source.read();
+            let read = |place: usize| {
+                let (mut package, mut findings) = package_sources[place].read();
                 plan.apply_overlay(&mut package, &mut findings);
                 package
             };
             let choices = changes
                 .filter
-                .choose(&Outlines::new(package_sources, &read))?;
+                .choose(&Outlines::new(package_sources, read))?;
             plan.choices = Some(choices);
         }
         Ok(plan)

@@ -6,7 +6,7 @@ use super::open::TemplateError;
 use crate::{
     catalog::{Miss, QueryError},
     finding::Finding,
-    index, source, wording,
+    index, plan, source, wording,
 };
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -16,6 +16,8 @@ pub enum Error {
     /// A package, channel or version that the user named is not in the sources.
     #[error(transparent)]
     Query(#[from] QueryError),
+    #[error(transparent)]
+    Resolver(#[from] plan::Error),
     #[error(transparent)]
     Source(#[from] source::Error),
     #[error(transparent)]

@@ -5,12 +5,14 @@
 
 mod build;
 mod changes;
+mod compare;
 mod delta;
 mod error;
 mod examine;
 mod export;
 mod last_good;
 mod open;
+mod open_catalog;
 mod outlines;
 mod package;
 mod reloaded;
@@ -21,12 +23,14 @@ mod watch;
 
 use self::error::Result;
 pub use self::{
-    build::{Build, Built, Progress, refuse_empty},
+    build::{Build, Built, Progress, refuse_empty, with_workers},
     changes::Changes,
+    compare::{Comparison, compare},
     error::Error,
     examine::examine,
     export::{Edit, each_blob},
     open::{open, pull_bundle},
+    open_catalog::OpenCatalog,
     reloaded::Reloaded,
     reloader::{Event, KeptIndex, Observer, Reloader},
     request::Request,

@@ -64,7 +64,7 @@ pub(super) fn one(spec: &Spec, options: &Options) -> Result<Root> {
     })
 }
 
-fn in_parallel<T: Sync, R: Send>(
+pub(super) fn in_parallel<T: Sync, R: Send>(
     items: &[T],
     each: impl Fn(&T) -> Result<R> + Sync,
 ) -> Result<Vec<R>> {

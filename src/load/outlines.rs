@@ -1,4 +1,4 @@
-//! Lets sources be asked as a catalog before they are indexed, which a filter needs.
+//! Lets sources be asked as a catalog before they are indexed, which a filter and a plan need.
 
 use std::{
     collections::BTreeMap,
@@ -13,27 +13,33 @@ use crate::{
     source::PackageSource,
 };
 
-type Read<'a> = &'a (dyn Fn(&PackageSource) -> Package + Sync);
-
 /// Reads each package when it is first asked for, and keeps it without its manifests.
 pub struct Outlines<'a> {
-    slots: BTreeMap<&'a str, Slot<'a>>,
-    read: Read<'a>,
+    slots: BTreeMap<String, Slot>,
+    read: Box<dyn Fn(usize) -> Package + Send + Sync + 'a>,
 }
 
-struct Slot<'a> {
-    source: &'a PackageSource,
+struct Slot {
+    /// The place of the package among the sources.
+    source: usize,
     outline: OnceLock<Arc<Package>>,
 }
 
 impl<'a> Outlines<'a> {
-    pub fn new(sources: &'a [PackageSource], read: Read<'a>) -> Self {
+    /// `read` is given a place among the `sources`.
+    pub fn new(
+        sources: &[PackageSource],
+        read: impl Fn(usize) -> Package + Send + Sync + 'a,
+    ) -> Self {
         let mut slots = BTreeMap::new();
-        // The source without a name holds custom blobs, and no package.
-        for source in sources.iter().filter(|source| !source.name.is_empty()) {
-            let outline = OnceLock::new();
-            slots.insert(source.name.as_str(), Slot { source, outline });
+        for (source, PackageSource { name, .. }) in sources.iter().enumerate() {
+            // The source without a name holds custom blobs, and no package.
+            if !name.is_empty() {
+                let outline = OnceLock::new();
+                slots.insert(name.clone(), Slot { source, outline });
+            }
         }
+        let read = Box::new(read);
         Self { slots, read }
     }
 
@@ -71,15 +77,17 @@ impl Catalog for Outlines<'_> {
         Ok(slots.map(|slot| self.outline_in(slot)).collect())
     }
 
-    fn whole_bundle(&self, package: &str, name: &str) -> Result<Bundle, QueryError> {
+    fn whole_bundles(&self, package: &str, names: &[&str]) -> Result<Vec<Bundle>, QueryError> {
         let Some(slot) = self.slots.get(package) else {
             return Err(Miss::of_package(package, &self.package_names()?).into());
         };
         let package = (self.read)(slot.source);
-        let found = package.all_bundles().find(|bundle| bundle.name == name);
-        Ok(found
-            .ok_or_else(|| Miss::of_bundle(&package, name))?
-            .clone())
+        let bundles = package.bundles_by_name();
+        let whole = |name: &&str| match bundles.get(name) {
+            Some(bundle) => Ok(Bundle::clone(bundle)),
+            None => Err(Miss::of_bundle(&package, name).into()),
+        };
+        names.iter().map(whole).collect()
     }
 
     fn packages_providing(&self, api: &Gvk) -> Result<Vec<String>, QueryError> {

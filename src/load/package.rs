@@ -11,6 +11,7 @@ use crate::{
     check,
     finding::{Code, Finding, Origin, Severity},
     index::{Keys, Prepared},
+    plan,
     source::PackageSource,
 };
 
@@ -117,7 +118,11 @@ impl<'a> Job<'a> {
             (&finding.code, finding.severity, &finding.message, bundle)
         }
         let earlier: HashMap<_, _> = earlier.iter().map(|old| (identity(old), old)).collect();
-        let mut findings = check::package(package, &self.request.check);
+        let options = &self.request.check;
+        let mut findings = check::package(package, options);
+        if options.deep {
+            findings.extend(plan::edges::check_package(package));
+        }
         for finding in &mut findings {
             finding.by_rule = true;
             let old = earlier.get(&identity(finding));

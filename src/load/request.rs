@@ -156,8 +156,10 @@ fn stored_packages(path: &Path) -> Result<source::Stored, index::Error> {
         packages.push((name.clone(), fetch_from(index.clone(), name)));
     }
     let mut findings = index.catalog_findings()?;
-    // These two are about the catalog as a whole, which may hold other packages now.
-    findings.retain(|finding| !matches!(finding.code, Code::UnmetDependency | Code::EmptyCatalog));
+    // These are about the catalog as a whole, which may hold other packages now.
+    findings.retain(|finding| {
+        !finding.by_rule && !matches!(finding.code, Code::UnmetDependency | Code::EmptyCatalog)
+    });
     Ok((packages, findings))
 }
 

@@ -32,10 +32,7 @@ pub fn discover(
     options: &Options,
     open_index: &OpenIndex,
 ) -> Result<Sources, Error> {
-    let walker = Walker::new(
-        roots.iter().filter_map(Root::content_path),
-        options.memo.clone(),
-    );
+    let walker = Walker::new(roots.iter().filter_map(Root::content_path), options);
     let mut inputs: BTreeMap<String, Vec<Input>> = BTreeMap::new();
     let mut bundles = Vec::new();
     let mut findings = Vec::new();
@@ -90,7 +87,10 @@ fn holds_no_package(root: &Root) -> Finding {
 
 /// Every file on this machine that reading `roots` opens, so that a command can avoid overwriting one.
 pub fn files(roots: &[Root]) -> Vec<PathBuf> {
-    let walker = Walker::new(roots.iter().filter_map(Root::content_path), None);
+    let walker = Walker::new(
+        roots.iter().filter_map(Root::content_path),
+        &Options::default(),
+    );
     let mut paths = Vec::new();
     for path in roots.iter().filter_map(Root::path_to_protect) {
         if path.is_dir() {

@@ -33,6 +33,7 @@ mod package_source;
 mod plain;
 #[cfg(test)]
 mod real_catalogs;
+pub mod releases;
 mod root;
 mod server;
 mod settings;
@@ -66,6 +67,8 @@ pub struct Options {
     pub registry: oci::Options,
     /// What earlier searches found. A caller that sets this must tell it of every change.
     pub memo: Option<Arc<Memo>>,
+    /// The labels of folders that are passed over, because they are catalogs of their own.
+    pub excluded: Vec<String>,
 }
 
 /// The packages of an olmcat index, and its findings that belong to none of them.

@@ -77,7 +77,7 @@ impl Plain {
     }
 
     fn add_folder(&mut self, path: &Path, label: &str) {
-        let found = Walker::new(std::iter::once(path), None).walk(path, label);
+        let found = Walker::new(std::iter::once(path), &Options::default()).walk(path, label);
         let loose = found.loose.into_iter().map(|(file, _)| file);
         let in_bundles = found
             .bundles

@@ -5,7 +5,7 @@ use std::{path::Path, sync::Arc};
 use rayon::prelude::*;
 
 use super::{
-    Memo,
+    Memo, Options,
     bundles::BundleDir,
     file::File,
     listing::{Folder, Lister, Listing, TEMPLATES_FOLDER},
@@ -47,14 +47,16 @@ impl Found {
 pub struct Walker {
     lister: Lister,
     memo: Option<Arc<Memo>>,
+    excluded: Vec<String>,
 }
 
 impl Walker {
     /// `roots` are the paths of all the sources. A link that leads out of them gets a warning.
-    pub fn new<'a>(roots: impl Iterator<Item = &'a Path>, memo: Option<Arc<Memo>>) -> Self {
+    pub fn new<'a>(roots: impl Iterator<Item = &'a Path>, options: &Options) -> Self {
         Self {
-            lister: Lister::new(roots, memo.clone()),
-            memo,
+            lister: Lister::new(roots, options.memo.clone()),
+            memo: options.memo.clone(),
+            excluded: options.excluded.clone(),
         }
     }
 
@@ -74,6 +76,7 @@ impl Walker {
         let mut children = listing.folders;
         // Templates only name images, and their expanded form usually lies beside them.
         children.retain(|child| !child.path.ends_with(TEMPLATES_FOLDER));
+        children.retain(|child| !self.excluded.contains(&child.label));
         let named = |name| listing.files.iter().find(|file| file.has_name(name));
         if let Some(settings) = named("ci.yaml").or_else(|| named("ci.yml")) {
             for child in &mut children {

@@ -24,14 +24,18 @@ const LAYERS: &[(&str, &str)] = &[
     ("oci", "wording runtime json disk"),
     ("api", "wording runtime finding json kube catalog"),
     ("install", "wording finding json kube catalog"),
-    ("diff", "wording finding json kube catalog"),
     (
         "check",
         "wording finding json kube admission catalog install",
     ),
     (
+        "plan",
+        "wording finding json kube admission catalog install check",
+    ),
+    ("diff", "wording finding json kube catalog plan"),
+    (
         "convert",
-        "wording finding json document kube catalog install check",
+        "wording finding json document kube catalog install check plan",
     ),
     (
         "source",
@@ -40,7 +44,7 @@ const LAYERS: &[(&str, &str)] = &[
     ("index", "wording finding json kube catalog disk api"),
     (
         "load",
-        "wording system finding json document kube catalog diff check convert source index",
+        "wording system finding json document kube catalog check plan diff convert source index",
     ),
     (
         "publish",
@@ -52,7 +56,7 @@ const LAYERS: &[(&str, &str)] = &[
     ),
     (
         "cluster",
-        "wording runtime finding json document kube catalog api install convert source",
+        "wording runtime finding json document kube catalog api install plan convert source",
     ),
 ];
 

@@ -47,7 +47,7 @@ fn the_manuals_commands_run_as_written() {
         &format!("{PROJECT}/tests/fixtures/plain"),
         "tests/fixtures/plain",
     );
-    let manual = read("docs/commands.md") + &read("docs/validate.md");
+    let manual = read("docs/commands.md") + &read("docs/validate.md") + &read("docs/plan.md");
     // These need a running server or a static binary, and have tests of their own.
     let stands_alone = |line: &&str| {
         !["serve", "probe", "doctor", "image"]

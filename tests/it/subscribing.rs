@@ -211,7 +211,7 @@ fn a_refused_request_is_explained() {
         (
             "create",
             "Subscription",
-            "error: cannot create the Subscription lighthouse: the request was refused: Forbidden\n",
+            "error: cannot create the Subscription lighthouse: User \"test\" cannot create it: Forbidden\n",
         ),
     ] {
         let desk = Desk::new();

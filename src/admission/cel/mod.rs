@@ -4,6 +4,7 @@
 //! it cannot work out fits everything, and the cost that it estimates is never above Kubernetes' own.
 
 mod checker;
+mod constraint;
 mod cost;
 mod functions;
 mod libraries;
@@ -13,6 +14,7 @@ use cel::{IdedExpr, parser::PrattParser};
 
 use self::{checker::Checker, libraries::Compiler, types::Type};
 pub use self::{
+    constraint::{ConstraintRule, RuleError},
     cost::{Cost, most_in_request},
     types::Kind,
 };

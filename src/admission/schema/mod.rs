@@ -8,6 +8,7 @@ mod values;
 
 use std::{collections::HashMap, fmt::Display};
 
+pub use self::values::misfit;
 use super::{Refusal, cel};
 use crate::{
     json::pointer_segment,

@@ -1,4 +1,4 @@
-//! Whether a value fits a schema, which a default must.
+//! Whether a value fits a schema, which a default must, and each resource when OLM upgrades a CRD.
 
 use serde_json::{Map, Value};
 
@@ -28,7 +28,7 @@ pub fn check_default(walk: &mut Walk, schema: &Schema, standing: Standing) {
 }
 
 /// The first way in which `value` breaks the schema, in words that follow its name.
-fn misfit(value: &Value, schema: &Schema) -> Option<String> {
+pub fn misfit(value: &Value, schema: &Schema) -> Option<String> {
     if !has_type(value, schema) {
         let wanted = Some(&*schema.kind).filter(|_| !schema.is_int_or_string);
         return Some(format!(

@@ -7,7 +7,6 @@ use std::{
     str::FromStr,
 };
 
-use super::skip_range;
 use crate::{
     catalog::{Channel, Edge, Entry, Range, Rank},
     finding::{Code, Finding, Origin},
@@ -235,7 +234,7 @@ impl<'a> Linker<'a> {
             .iter()
             .find(|entry| self.replaces_unknown_name(entry));
         let above_gap = broken.and_then(|entry| self.by_name.get(entry.name.as_str()));
-        let ranges: Vec<Range> = entries.iter().filter_map(skip_range).collect();
+        let ranges: Vec<Range> = entries.iter().filter_map(Entry::covered).collect();
         let is_stranded = |member: &&Member| {
             let is_below_gap = above_gap.is_some_and(|above| member.rank < above.rank);
             let version = &member.rank.version;

@@ -21,11 +21,11 @@ use std::{
 
 pub use link::{Linker, Member, Mode};
 pub use overlay::overlay;
-pub use path::{End, Installed, Resolver, Step, why_stuck};
+pub use path::{End, Installed, Step, Upgrades, why_stuck};
 pub use settle::{Draft, entry_names, settle};
 pub use view::{Node, Role, View};
 
-use super::{Channel, Entry, Range};
+use super::{Channel, Entry};
 
 /// One channel's entries, indexed by name.
 pub struct Graph<'a> {
@@ -75,13 +75,23 @@ impl<'a> Graph<'a> {
         }
     }
 
-    /// The entries that OLM upgrades to: the head, then what each replaces, until an entry is
-    /// skipped. It is empty unless there is exactly one head.
+    /// The head, then what each replaces, until an entry is skipped. It is empty unless there is
+    /// exactly one head.
     pub fn chain(&self) -> Vec<&'a Entry> {
         match self.head() {
             Some(head) => self.walk(head, |entry| !self.is_skipped(&entry.name)),
             None => Vec::new(),
         }
+    }
+
+    /// The entries that OLM chooses among, with the head first. They are those of the chain, but
+    /// where opm stops at a skipped entry, OLM passes over it and goes on.
+    pub fn targets(&self) -> Vec<&'a Entry> {
+        let mut entries = self
+            .head()
+            .map_or_else(Vec::new, |head| self.walk(head, |_| true));
+        entries.retain(|entry| !self.is_skipped(&entry.name));
+        entries
     }
 
     /// Follows `replaces` from `start` to each entry that `may_enter` allows, but to none twice.
@@ -131,9 +141,4 @@ impl<'a> Graph<'a> {
         }
         Vec::new()
     }
-}
-
-/// The entry's skipRange, if it has a valid one. OLM ignores one that does not parse.
-fn skip_range(entry: &Entry) -> Option<Range> {
-    entry.skip_range.parse().ok()
 }

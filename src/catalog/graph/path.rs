@@ -1,14 +1,14 @@
-//! Finds the steps that OLM takes from an installed version to the head of a channel.
+//! Finds the steps that the edges of a channel allow from an installed version to its head.
 //!
 //! OLM's resolver looks at the entries on the head's replaces chain that replace or skip the
 //! installed CSV, or cover its version with a skipRange. Of those it picks the one nearest to the
-//! head. It does not check that this is a higher version.
+//! head. It does not check that this is a higher version. Dependencies can make it pick another, which
+//! is a matter for `plan/`.
 
 use std::collections::{HashMap, HashSet};
 
-use super::skip_range;
 use crate::{
-    catalog::{Channel, Edge, Entry, Package, Range, Version, property, typed_version},
+    catalog::{Bundle, Channel, Edge, Entry, Package, Range, Version, property, typed_version},
     wording::{self, version_in},
 };
 
@@ -42,33 +42,38 @@ pub enum End {
 }
 
 /// Picks upgrades in one channel as OLM's resolver does, but without regard to dependencies.
-pub struct Resolver<'a> {
+pub struct Upgrades<'a> {
     /// The entries that OLM may upgrade to, from the head down.
     targets: Vec<(&'a Entry, &'a Version)>,
     /// For each name, the place of the first target that replaces or skips it.
     first_successors: HashMap<&'a str, usize>,
     /// The skipRange of each target that has one, with the target's place.
     ranges: Vec<(usize, Range)>,
+    /// Whether some targets lie below a skipped entry, so that they may not lead on to the head.
+    has_gap: bool,
 }
 
-impl<'a> Resolver<'a> {
+impl<'a> Upgrades<'a> {
     /// `channel` is one of the package's. If it has no single head, nothing in it is an upgrade.
     pub fn new(package: &'a Package, channel: &'a Channel) -> Self {
         let bundles = package.bundles_by_name();
-        let mut resolver = Self {
+        let graph = channel.graph();
+        let targets = graph.targets();
+        let mut upgrades = Self {
+            has_gap: targets.len() > graph.chain().len(),
             targets: Vec::new(),
             first_successors: HashMap::new(),
             ranges: Vec::new(),
         };
-        for entry in channel.graph().chain() {
+        for entry in targets {
             // OLM never installs a bundle that has this property.
             if let Some(bundle) = bundles.get(entry.name.as_str())
                 && !bundle.has_property(property::DEPRECATED)
             {
-                resolver.add_target(entry, &bundle.version);
+                upgrades.add_target(entry, &bundle.version);
             }
         }
-        resolver
+        upgrades
     }
 
     fn add_target(&mut self, entry: &'a Entry, version: &'a Version) {
@@ -77,7 +82,7 @@ impl<'a> Resolver<'a> {
         for name in entry.predecessors() {
             self.first_successors.entry(name).or_insert(place);
         }
-        if let Some(range) = skip_range(entry) {
+        if let Some(range) = entry.covered() {
             self.ranges.push((place, range));
         }
     }
@@ -142,18 +147,42 @@ impl<'a> Resolver<'a> {
 
     /// Whether an installed version gets to the head at some point.
     pub fn reaches_head(&self, name: &str, version: Option<&Version>) -> bool {
+        if self.has_gap {
+            let (name, version) = (name.to_owned(), version.cloned());
+            return self.path(&Installed { name, version }).1 == End::Head;
+        }
         // One step is enough to tell, because from any entry of the chain OLM moves on to the head.
         self.is_head(name) || self.next(name, version).is_some()
     }
 }
 
 impl Step<'_> {
-    /// Says why the new bundle upgrades the old one, in words such as "replaces it".
     pub fn reason(&self) -> String {
-        match self.via {
+        self.entry.reason(self.via)
+    }
+}
+
+impl Entry {
+    /// The versions that its skipRange covers. OLM ignores one that does not parse.
+    pub fn covered(&self) -> Option<Range> {
+        self.skip_range.parse().ok()
+    }
+
+    /// Says why it upgrades an older bundle, in words such as "replaces it".
+    pub fn reason(&self, via: Edge) -> String {
+        match via {
             Edge::Replaces => "replaces it".to_owned(),
             Edge::Skips => "skips it".to_owned(),
-            Edge::SkipRange => format!("its skipRange, {}, covers it", self.entry.skip_range),
+            Edge::SkipRange => format!("its skipRange, {}, covers it", self.skip_range),
+        }
+    }
+}
+
+impl From<&Bundle> for Installed {
+    fn from(bundle: &Bundle) -> Self {
+        Self {
+            name: bundle.name.clone(),
+            version: Some(bundle.version.clone()),
         }
     }
 }
@@ -170,10 +199,7 @@ impl Installed {
             .filter(|bundle| bundle.name == text || Some(&bundle.version) == version.as_ref())
             .max_by_key(|bundle| (bundle.name == text, graph.entry(&bundle.name).is_some()));
         if let Some(bundle) = known {
-            return Self {
-                name: bundle.name.clone(),
-                version: Some(bundle.version.clone()),
-            };
+            return Self::from(bundle);
         }
         if version.is_none() {
             return Self {
@@ -209,7 +235,7 @@ pub fn why_stuck(package: &Package, channel: &Channel, from: &Installed, last: &
     let mut message = format!("{last} has no way up in channel {}: {cause}", channel.name);
 
     let leads_on = |other: &&Channel| {
-        Resolver::new(package, other).reaches_head(&from.name, from.version.as_ref())
+        Upgrades::new(package, other).reaches_head(&from.name, from.version.as_ref())
     };
     let others = package
         .channels

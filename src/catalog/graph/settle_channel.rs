@@ -8,7 +8,7 @@ use std::{
     ptr,
 };
 
-use super::{Graph, skip_range};
+use super::Graph;
 use crate::{
     catalog::{Bundle, Channel, Edge, Entry, Range, Rank},
     finding::{Code, Finding},
@@ -147,7 +147,7 @@ impl<'a> ChannelSettler<'a> {
         }
         stranded.sort_by_key(|entry| self.rank(entry));
 
-        let ranges: Vec<Range> = chain.iter().copied().filter_map(skip_range).collect();
+        let ranges: Vec<Range> = chain.iter().copied().filter_map(Entry::covered).collect();
         let is_in_a_range = |rank: &Rank| ranges.iter().any(|range| range.contains(&rank.version));
         let is_covered = |entry: &&Entry| self.rank(entry).is_some_and(is_in_a_range);
         let effect = if stranded.iter().all(is_covered) {

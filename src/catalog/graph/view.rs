@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde::Serialize;
 
-use super::{Resolver, skip_range};
+use super::Upgrades;
 use crate::{
     catalog::{Channel, Edge, Entry, Package, Version},
     wording::version_in,
@@ -75,7 +75,7 @@ impl<'a> View<'a> {
         let chain = graph.chain();
         let heads = graph.heads();
         let bundles = package.bundles_by_name();
-        let resolver = Resolver::new(package, channel);
+        let upgrades = Upgrades::new(package, channel);
         let node = |name: &'a str, is_on_chain: bool| {
             let entry = graph.entry(name);
             let bundle = bundles.get(name);
@@ -88,7 +88,7 @@ impl<'a> View<'a> {
                 _ if heads.iter().any(|head| head.name == name) => Role::Head,
                 // A channel with no single head has no chain to judge by.
                 _ if is_on_chain || chain.is_empty() => Role::Chain,
-                _ if resolver.reaches_head(name, version.as_ref()) => Role::Skipped,
+                _ if upgrades.reaches_head(name, version.as_ref()) => Role::Skipped,
                 _ => Role::Stranded,
             };
             Node {
@@ -121,7 +121,7 @@ impl<'a> View<'a> {
         let Some(entry) = newer.entry else {
             return Vec::new();
         };
-        let range = skip_range(entry);
+        let range = entry.covered();
         let edge_to = |older: &Node| {
             if older.name == entry.replaces {
                 return Some(Edge::Replaces);

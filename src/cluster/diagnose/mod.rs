@@ -10,15 +10,17 @@ mod plans;
 mod resolution;
 mod subscriptions;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::{client::Cluster, error::Error, object::Object, state::State};
 use crate::{
+    catalog::Catalogs,
     finding::Finding,
     kube::{
         Manifest, api_group,
         olm::{self, Subscription},
     },
+    plan::Resolver,
     source::Plain,
     wording,
 };
@@ -33,17 +35,18 @@ pub struct Diagnosis {
 pub async fn diagnose_cluster(
     cluster: &Cluster,
     namespace: Option<&str>,
+    catalogs: &Catalogs<'_>,
 ) -> Result<Diagnosis, Error> {
     let state = State::read(cluster, namespace).await?;
     let place = namespace.unwrap_or("all namespaces");
     Ok(Diagnosis {
-        findings: diagnose(&state),
+        findings: diagnose(&state, &explanations(&state, catalogs)?),
         subject: format!("{} in {place}", contents(&state)),
     })
 }
 
 /// Diagnoses objects that were saved from a cluster. The findings of reading them come first.
-pub fn diagnose_files(files: &Plain) -> Result<Diagnosis, Error> {
+pub fn diagnose_files(files: &Plain, catalogs: &Catalogs) -> Result<Diagnosis, Error> {
     let is_of_olm = |manifest: &Manifest| api_group(manifest.api_version()) == Some(olm::GROUP);
     // A file that does not parse may well hold OLM's objects, and its error says more.
     if !files.manifests.iter().any(is_of_olm) && !files.findings.iter().any(Finding::is_error) {
@@ -51,7 +54,7 @@ pub fn diagnose_files(files: &Plain) -> Result<Diagnosis, Error> {
     }
     let state = State::from_saved(&files.manifests);
     let mut findings = files.findings.clone();
-    findings.extend(diagnose(&state));
+    findings.extend(diagnose(&state, &explanations(&state, catalogs)?));
     files.locate(&mut findings);
     Ok(Diagnosis {
         findings,
@@ -67,7 +70,21 @@ fn contents(state: &State) -> String {
     ])
 }
 
-pub(super) fn diagnose(state: &State) -> Vec<Finding> {
+/// What the resolver says of each namespace that OLM cannot resolve.
+fn explanations<'a>(
+    state: &'a State,
+    catalogs: &Catalogs,
+) -> Result<HashMap<&'a str, Finding>, Error> {
+    let mut resolver = Resolver::new(catalogs);
+    let mut found = HashMap::new();
+    for namespace in BTreeSet::from_iter(state.subscriptions.namespaces()) {
+        let explanation = resolution::explanation(state, namespace, &mut resolver)?;
+        found.extend(explanation.map(|finding| (namespace, finding)));
+    }
+    Ok(found)
+}
+
+pub(super) fn diagnose(state: &State, explanations: &HashMap<&str, Finding>) -> Vec<Finding> {
     let mut findings = Vec::from_iter(state.forbidden());
     wrong_types(state, &mut findings);
     let failing_catalogs = catalogs::check(state, &mut findings);
@@ -76,7 +93,13 @@ pub(super) fn diagnose(state: &State) -> Vec<Finding> {
     namespaces.extend(state.plans.namespaces());
     namespaces.extend(state.csvs.namespaces());
     for namespace in namespaces {
-        subscriptions::check(state, namespace, &failing_catalogs, &mut findings);
+        subscriptions::check(
+            state,
+            namespace,
+            &failing_catalogs,
+            explanations.get(namespace),
+            &mut findings,
+        );
         if let Some(finding) = groups::fault(state, namespace) {
             findings.push(finding);
             continue;

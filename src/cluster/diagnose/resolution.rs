@@ -1,16 +1,20 @@
 //! Why OLM's resolver finds nothing to install in a namespace.
 //!
 //! OLM says that only in the text of the `ResolutionFailed` condition, so this file reads its
-//! sentences. It puts the same text on every Subscription of the namespace.
+//! sentences. It puts the same text on every Subscription of the namespace. Its clauses do not say
+//! which of them is the cause, so the resolver is asked wherever the catalogs are at hand.
 
 use super::{between, in_package_of, kubectl, subscriptions::missing_catalog};
 use crate::{
+    catalog::QueryError,
     cluster::{
+        describe,
         object::{Object, reference},
         state::State,
     },
     finding::{Code, Finding},
     kube::olm::{Kind, Subscription},
+    plan::{Question, Refusal, Resolver},
     wording,
 };
 
@@ -19,6 +23,7 @@ pub fn failure(
     state: &State,
     subscription: &Object<Subscription>,
     failing_catalogs: &[String],
+    explanation: Option<&Finding>,
 ) -> Option<Finding> {
     let cause = &subscription.condition("ResolutionFailed")?.message;
     let namespace = subscription.namespace();
@@ -27,7 +32,7 @@ pub fn failure(
     } else if cause.contains("no operators found") {
         return unknown_name(state, namespace, cause, failing_catalogs);
     } else {
-        constraint_failure(state, namespace, cause)?
+        constraint_failure(state, namespace, cause, explanation)?
     };
     Some(subscription.blame("/status/conditions", finding))
 }
@@ -151,7 +156,50 @@ fn unknown_name(
     })
 }
 
-fn constraint_failure(state: &State, namespace: &str, cause: &str) -> Option<Finding> {
+/// The resolver's own account of a namespace in which OLM's has failed. There is none unless the
+/// catalogs hold what every Subscription follows, and lead to a conflict too.
+pub fn explanation(
+    state: &State,
+    namespace: &str,
+    resolver: &mut Resolver,
+) -> Result<Option<Finding>, QueryError> {
+    let objects = Vec::from_iter(state.subscriptions.within(namespace));
+    if !objects
+        .iter()
+        .any(|one| one.condition("ResolutionFailed").is_some())
+    {
+        return Ok(None);
+    }
+    let installed = describe::operators(&Vec::from_iter(state.csvs.within(namespace)), &objects);
+    let mut subscriptions = Vec::new();
+    for object in objects {
+        match describe::subscription(object, None, &installed, resolver) {
+            (subscription, None) => subscriptions.push(subscription),
+            (_, Some(Refusal::Unknown(_))) => return Ok(None),
+            (_, Some(Refusal::Query(error))) => return Err(error),
+        }
+    }
+    let question = Question {
+        installed: &installed,
+        subscriptions: &subscriptions,
+        ..Question::default()
+    };
+    match resolver.resolve(&question) {
+        Ok(answer) => Ok(answer
+            .err()
+            .map(|conflict| conflict.led_by(&format!("OLM can install nothing in {namespace}")))),
+        Err(error) => error
+            .into_finding(&format!("the namespace {namespace}"))
+            .map(Some),
+    }
+}
+
+fn constraint_failure(
+    state: &State,
+    namespace: &str,
+    cause: &str,
+    explanation: Option<&Finding>,
+) -> Option<Finding> {
     let clauses = cause.trim_start_matches("constraints not satisfiable: ");
     let clauses: Vec<&str> = clauses.split(", ").collect();
 
@@ -165,7 +213,13 @@ fn constraint_failure(state: &State, namespace: &str, cause: &str) -> Option<Fin
         let orphan = csvs.find(|csv| is_orphan(state, namespace, csv))?;
         return Some(orphan_csv(namespace, orphan));
     }
-    if let Some((bundle, requirement)) = clauses.into_iter().find_map(unmet_requirement) {
+    if explanation.is_some() {
+        return explanation.cloned();
+    }
+    // A requirement is certainly unmet only if it is the only one, and no bundle excludes another.
+    let excludes = cause.contains(" originate from package ") || cause.contains(" provide ");
+    let requirements: Vec<_> = clauses.into_iter().filter_map(requirement).collect();
+    if let ([(bundle, requirement)], false) = (&requirements[..], excludes) {
         let message = format!(
             "{bundle} requires {requirement}, which no catalog that {namespace} can see supplies"
         );
@@ -189,7 +243,7 @@ fn constraint_failure(state: &State, namespace: &str, cause: &str) -> Option<Fin
     let message = format!(
         "OLM finds no set of versions that satisfies every Subscription in {namespace}: {cause}"
     );
-    let help = "remove or change one of the Subscriptions that it names";
+    let help = "change one of the Subscriptions that it names; with --catalog SOURCE, doctor names the cause";
     Some(Finding::error(Code::ResolutionFailed, message).help(help))
 }
 
@@ -201,7 +255,7 @@ fn unreferenced_csv(clause: &str) -> Option<&str> {
 }
 
 /// The bundle that a clause of OLM's says needs something, and what it needs, in plainer words.
-fn unmet_requirement(clause: &str) -> Option<(&str, String)> {
+fn requirement(clause: &str) -> Option<(&str, String)> {
     let (bundle, requirement) = clause
         .strip_prefix("bundle ")?
         .split_once(" requires an operator ")?;

@@ -5,18 +5,16 @@ use super::{in_package_of, kubectl, resolution};
 use crate::{
     cluster::{object::Object, state::State},
     finding::{Code, Finding},
-    kube::olm::{Condition, Subscription},
+    kube::olm::{Condition, GLOBAL_NAMESPACES, Subscription},
     wording,
 };
-
-/// OLM and OpenShift show the catalogs of these namespaces to every other namespace.
-const GLOBAL_NAMESPACES: [&str; 2] = ["olm", "openshift-marketplace"];
 
 /// `failing_catalogs` holds the `namespace/name` of the catalogs that have a finding already.
 pub fn check(
     state: &State,
     namespace: &str,
     failing_catalogs: &[String],
+    explanation: Option<&Finding>,
     findings: &mut Vec<Finding>,
 ) {
     for subscription in state.subscriptions.within(namespace) {
@@ -25,7 +23,12 @@ pub fn check(
                 let finding = in_package_of(Some(subscription), finding);
                 findings.push(subscription.blame("/spec/source", finding));
             }
-            None => findings.extend(resolution::failure(state, subscription, failing_catalogs)),
+            None => findings.extend(resolution::failure(
+                state,
+                subscription,
+                failing_catalogs,
+                explanation,
+            )),
         }
     }
 }

@@ -5,7 +5,10 @@ mod approve;
 mod error;
 mod takeover;
 
-use std::time::{Duration, Instant};
+use std::{
+    collections::HashMap,
+    time::{Duration, Instant},
+};
 
 use self::{apply::Applied, error::InstallError};
 use super::{client::Cluster, diagnose::diagnose, object::reference, state::State};
@@ -101,7 +104,7 @@ impl Installer<'_> {
                 return Ok(Vec::new());
             }
 
-            let mut findings = diagnose(&state);
+            let mut findings = diagnose(&state, &HashMap::new());
             findings.retain(|finding| !self.is_about_another_operator(finding));
             let errors = findings.iter().filter(|finding| finding.is_error());
             match errors.map(settling_time).min() {

@@ -219,6 +219,8 @@ pub enum RequirementRecord {
         name: String,
         range: String,
     },
+    Label(String),
+    Constraint(String),
 }
 
 impl From<&Requirement> for RequirementRecord {
@@ -234,6 +236,8 @@ impl From<&Requirement> for RequirementRecord {
                 kind,
             },
             Requirement::Package { name, range } => Self::Package { name, range },
+            Requirement::Label(label) => Self::Label(label),
+            Requirement::Constraint(text) => Self::Constraint(text),
         }
     }
 }
@@ -251,6 +255,8 @@ impl From<RequirementRecord> for Requirement {
                 kind,
             }),
             RequirementRecord::Package { name, range } => Self::Package { name, range },
+            RequirementRecord::Label(label) => Self::Label(label),
+            RequirementRecord::Constraint(text) => Self::Constraint(text),
         }
     }
 }

@@ -23,6 +23,9 @@ pub struct CatalogSourceSpec {
     pub image: String,
     pub config_map: String,
     pub grpc_pod_config: Option<GrpcPodConfig>,
+    /// OLM looks for a dependency in a catalog of a higher priority first.
+    #[serde(skip_serializing)]
+    pub priority: i32,
 }
 
 #[derive(Debug, Default, PartialEq, Eq, Deserialize, Serialize)]

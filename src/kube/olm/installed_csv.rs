@@ -23,6 +23,16 @@ pub struct CsvStatus {
     pub message: String,
     #[serde(rename = "requirementStatus")]
     pub requirements: Vec<RequirementStatus>,
+    /// Its latest changes of phase, with the oldest first.
+    #[serde(rename = "conditions")]
+    pub history: Vec<Transition>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Transition {
+    pub phase: String,
+    pub message: String,
 }
 
 /// Something that must be in the cluster before OLM starts the operator.
@@ -40,6 +50,23 @@ impl InstalledCsv {
     /// Whether it is one of the copies that OLM puts in each namespace that the operator watches.
     pub fn is_copy(&self) -> bool {
         self.status.reason == "Copied"
+    }
+
+    /// OLM's words for its last failure, unless it has succeeded since. OLM tries again and again,
+    /// so a CSV that keeps failing is often in another phase.
+    pub fn failure(&self) -> Option<&str> {
+        let status = &self.status;
+        let earlier = status
+            .history
+            .iter()
+            .rev()
+            .map(|one| (&one.phase, &one.message));
+        let mut phases = [(&status.phase, &status.message)]
+            .into_iter()
+            .chain(earlier);
+        let (phase, message) =
+            phases.find(|(phase, _)| matches!(&***phase, "Failed" | "Succeeded"))?;
+        (phase == "Failed").then_some(message)
     }
 }
 

@@ -6,6 +6,7 @@ mod catalog_source;
 mod condition;
 mod install_plan;
 mod installed_csv;
+mod operator_condition;
 mod operator_group;
 mod subscription;
 
@@ -17,6 +18,7 @@ pub use self::{
     condition::Condition,
     install_plan::InstallPlan,
     installed_csv::{InstalledCsv, RequirementStatus},
+    operator_condition::OperatorCondition,
     operator_group::{OperatorGroup, OperatorGroupSpec},
     subscription::{Subscription, SubscriptionSpec},
 };
@@ -25,6 +27,8 @@ pub use self::{
 pub const GROUP: &str = "operators.coreos.com";
 /// The label on a catalog's pod that holds the name of its CatalogSource.
 pub const CATALOG_LABEL: &str = "olm.catalogSource";
+/// OLM and OpenShift show the catalogs of these namespaces to every other namespace.
+pub const GLOBAL_NAMESPACES: [&str; 2] = ["olm", "openshift-marketplace"];
 
 /// A view of one kind of object, with what it takes to ask a cluster for that kind.
 pub trait Kind: DeserializeOwned + Default {

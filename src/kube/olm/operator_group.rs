@@ -4,6 +4,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta};
 use serde::{Deserialize, Serialize};
 
 use super::Kind;
+use crate::kube::Gvk;
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
@@ -18,6 +19,13 @@ pub struct OperatorGroup {
 pub struct OperatorGroupSpec {
     pub target_namespaces: Vec<String>,
     pub selector: Option<LabelSelector>,
+    /// If it is set, OLM installs with the rights of this account.
+    #[serde(skip_serializing)]
+    pub service_account_name: String,
+    #[serde(skip_serializing)]
+    pub upgrade_strategy: String,
+    #[serde(skip_serializing, rename = "staticProvidedAPIs")]
+    pub has_static_apis: bool,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -36,6 +44,29 @@ impl OperatorGroup {
         };
         let named = names.iter().filter(|name| !name.is_empty());
         named.cloned().collect()
+    }
+
+    /// The APIs that its operators own. OLM lists each as `Kind.version.group` in an annotation.
+    pub fn provided_apis(&self) -> impl Iterator<Item = Gvk> {
+        let annotations = self.metadata.annotations.iter();
+        let listed = annotations.filter_map(|all| all.get("olm.providedAPIs"));
+        listed.flat_map(|text| text.split(',')).filter_map(|api| {
+            let (kind, rest) = api.split_once('.')?;
+            let (version, group) = rest.split_once('.')?;
+            Some(Gvk::new(group, version, kind))
+        })
+    }
+
+    /// Whether OLM takes dependencies only from the catalogs of the group's own namespace.
+    pub fn excludes_global_catalogs(&self) -> bool {
+        const KEY: &str = "olm.operatorframework.io/exclude-global-namespace-resolution";
+        let mut annotations = self.metadata.annotations.iter();
+        annotations.any(|all| all.get(KEY).is_some_and(|value| value == "true"))
+    }
+
+    /// Whether OLM may replace a CSV that has failed.
+    pub fn fails_forward(&self) -> bool {
+        self.spec.upgrade_strategy == "TechPreviewUnsafeFailForward"
     }
 }
 

@@ -80,21 +80,13 @@ pub async fn page(
             Some(channel) => subscription(&package, channel, &bundle, decoded_csv, &address),
             None => Err("it is in no channel that is served".to_owned()),
         };
-        let constraints = bundle
-            .constraints()
-            .map(|found| found.value.text().to_owned());
         let page = Page {
             frame,
             package: &package,
             bundle: &bundle,
             channels,
             provides: bundle.provided_apis().map(|api| api.to_string()).collect(),
-            requires: bundle
-                .properties
-                .iter()
-                .filter_map(|found| Some(found.requirement()?.to_string()))
-                .chain(constraints)
-                .collect(),
+            requires: bundle.requirements().map(|one| one.to_string()).collect(),
             modes: csv.map_or_else(Vec::new, Csv::install_modes),
             min_kube_version: csv
                 .and_then(|csv| csv.spec.min_kube_version.as_deref())

@@ -17,7 +17,7 @@ use super::{
 use crate::{
     catalog::{
         Catalog, Channel, Miss, Overview, Package,
-        graph::{End, Installed, Resolver, Role, Step, View},
+        graph::{End, Installed, Role, Step, Upgrades, View},
     },
     finding::Severity,
     kube::{Csv, data::decode_base64},
@@ -112,7 +112,7 @@ fn graph<'a>(package: &'a Package, channel: &'a Channel, from: Option<&str>) -> 
         .filter(|text| !text.is_empty())
         .map(|text| Installed::parse(text, package, channel));
     let (steps, end) = match &from {
-        Some(from) => Resolver::new(package, channel).path(from),
+        Some(from) => Upgrades::new(package, channel).path(from),
         None => (Vec::new(), End::Head),
     };
     let path: Vec<&str> = from

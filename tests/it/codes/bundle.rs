@@ -25,7 +25,8 @@ fn csv_cases() -> Vec<Case> {
         Case::error("unsupported-install-mode")
             .setup(edit(CSV, "supported: true", "supported: false"))
             .given(run("validate c"))
-            .but_not(edit(CSV, "Namespaces\n    supported: false", "Namespaces\n    supported: true")),
+            .but_not(edit(CSV, "Namespaces\n    supported: false", "Namespaces\n    supported: true"))
+            .beside("install-mode-dropped"),
         Case::error("unsupported-install-mode")
             .given(edit(CSV, "installModes:\n", "installModes:\n  - {type: AllNamespaces, supported: true}\n"))
             .but_not(edit(CSV, "installModes:\n", "installModes:\n  - {type: Others, supported: false}\n")),
@@ -70,7 +71,8 @@ fn object_cases() -> Vec<Case> {
         Case::error("owned-crd-missing")
             .setup(edit(CSV, "version: v1\n", "version: v2\n"))
             .given(run("validate c"))
-            .but_not(edit(CRD, "name: v1", "name: v2")),
+            .but_not(edit(CRD, "name: v1", "name: v2"))
+            .beside("stored-version-dropped"),
         Case::warning("unowned-crd")
             .setup(change(|desk| desk.write(EXTRA, desk.read("c/buoy/0.2.0/crd.yaml"))))
             .given(run("validate c"))
@@ -117,7 +119,8 @@ fn object_cases() -> Vec<Case> {
         Case::error("owned-crd-missing")
             .setup(edit(CSV, "kind: Lighthouse", "kind: Beacon"))
             .given(run("validate c"))
-            .but_not(edit(CRD, "kind: Lighthouse", "kind: Beacon")),
+            .but_not(edit(CRD, "kind: Lighthouse", "kind: Beacon"))
+            .beside("immutable-field-changed"),
         Case::error("invalid-crd")
             .setup(change(|desk| desk.write(EXTRA, desk.read("c/buoy/0.2.0/crd.yaml"))))
             .setup(edit(CSV, "    owned:\n", OWNED_BUOYS))
@@ -167,7 +170,7 @@ fn dependency_cases() -> Vec<Case> {
             .but_not(constrained_by("properties.exists(p, semver_compare(p.value.version, '1.0.0') > 0)")),
         Case::error("invalid-dependency")
             .given(constrained_by("properties.exists(p, p.type.lowerAscii() == 'a')"))
-            .but_not(constrained_by("properties.exists(p, p.type in ['a', 1])")),
+            .but_not(constrained_by("properties.exists(p, p.type in ['olm.gvk', 1])")),
         Case::warning("unmet-dependency")
             .given(edit(FBC_BUNDLES, ">=1.1.0", ">=9.0.0"))
             .but_not(edit(FBC_BUNDLES, ">=1.1.0", ">=2.0.0")),
@@ -245,10 +248,8 @@ fn disruption_budget(spec: &str) -> Step {
 
 fn requires_buoy(range: &str) -> Step {
     let value = format!("{{packageName: buoy, version: '{range}'}}");
-    write(
-        "c/lighthouse/2.0.0/metadata/dependencies.yaml",
-        format!("dependencies:\n- type: olm.package\n  value: {value}\n"),
-    )
+    let text = format!("dependencies:\n- type: olm.package\n  value: {value}\n");
+    change(move |desk| desk.depend_on_buoy(&text))
 }
 
 fn constrained_by(rule: &str) -> Step {

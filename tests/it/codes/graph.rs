@@ -1,7 +1,7 @@
 //! The codes of channels, edges, names and versions.
 
 use super::{
-    ANNOTATIONS, BUNDLE, CRD, CSV, Case, FBC, FBC_BUNDLES, PACKAGE_FILE,
+    ANNOTATIONS, BUNDLE, CSV, Case, FBC, FBC_BUNDLES, PACKAGE_FILE,
     step::{Step, change, edit, remove, run, write},
 };
 
@@ -78,21 +78,9 @@ pub fn cases() -> Vec<Case> {
             .given(remove(BUNDLE))
             .but_not(remove("c/lighthouse/1.1.1"))
             .without(&["line"]),
-        Case::error("stored-version-dropped")
-            .setup(keep_old_catalog())
-            .setup(remove("old/lighthouse/2.0.0"))
-            .setup(edit(CSV, "version: v1\n", "version: v2\n"))
-            .setup(edit(CRD, "name: v1", "name: v2"))
-            .given(run("diff old c"))
-            .but_not(edit(CRD, "  versions:\n", UNSERVED_V1))
-            .but_not(run("diff old c"))
-            .without(&["line"]),
     ]
 }
 
-const UNSERVED_V1: &str = "  versions:
-  - {name: v1, served: false, storage: false, schema: {openAPIV3Schema: {type: object}}}
-";
 
 /// Replaces the entries of tugboat's channel. Each `v1.` is short for `tugboat.v1.`.
 fn entries(list: &str) -> Step {

@@ -7,7 +7,6 @@ use super::{
     step::{Step, change, edit, remove, run, write},
 };
 
-const DEPENDENCIES: &str = "c/lighthouse/2.0.0/metadata/dependencies.yaml";
 const PROPERTIES: &str = "c/lighthouse/2.0.0/metadata/properties.yaml";
 /// A file-based catalog that is not there until a case writes it.
 const RAFT: &str = "c/raft/catalog.json";
@@ -135,7 +134,8 @@ fn properties() -> Vec<Case> {
 
 fn dependencies() -> Vec<Case> {
     let dependency = |kind: &str, fields: &str| {
-        write(DEPENDENCIES, format!("dependencies:\n- type: {kind}\n  value: {{{fields}}}\n"))
+        let text = format!("dependencies:\n- type: {kind}\n  value: {{{fields}}}\n");
+        change(move |desk| desk.depend_on_buoy(&text))
     };
     let constraint = |fields: &str| dependency("olm.constraint", fields);
     let compound = |key: &str, parts: &str| constraint(&format!("{key}: {{constraints: [{parts}]}}"));
@@ -146,7 +146,8 @@ fn dependencies() -> Vec<Case> {
             .but_not(dependency("olm.package.required", "packageName: buoy, versionRange: 0.1.0")),
         Case::error("invalid-dependency")
             .given(dependency("olm.label.required", "label: 7"))
-            .but_not(dependency("olm.label.required", "label: seven")),
+            .but_not(dependency("olm.label.required", "label: seven"))
+            .beside("unmet-dependency"),
         Case::error("invalid-dependency")
             .given(constraint(&format!("message: no buoy, {BUOY}")))
             .but_not(constraint(&format!("FailureMessage: no buoy, {BUOY}"))),

@@ -23,7 +23,8 @@ fn rights() -> Vec<Case> {
         Case::warning("ineffective-rbac")
             .setup(in_namespace())
             .given(run("validate c"))
-            .but_not(edit(CSV, "Namespace\n    supported: true", "Namespace\n    supported: false")),
+            .but_not(edit(CSV, "Namespace\n    supported: true", "Namespace\n    supported: false"))
+            .beside("install-mode-dropped"),
         Case::warning("ineffective-rbac")
             .given(rbac("Role", nodes))
             .but_not(rbac("ClusterRole", nodes)),
@@ -85,7 +86,8 @@ fn dropped_keys() -> Vec<Case> {
             .but_not(add_to_container("imagePullPolicy: Always")),
         Case::warning("misspelt-key")
             .given(edit(CRD, "openAPIV3Schema:\n", "openAPIV3Schema:\n        require: [spec]\n"))
-            .but_not(edit(CRD, "openAPIV3Schema:\n", "openAPIV3Schema:\n        required: [spec]\n")),
+            .but_not(edit(CRD, "openAPIV3Schema:\n", "openAPIV3Schema:\n        required: [spec]\n"))
+            .beside("schema-tightened"),
         Case::warning("misspelt-key")
             .given(edit(CRD, "\nspec:\n", "\nspec:\n  subresources: {status: {}}\n"))
             .but_not(edit(CRD, "\nspec:\n", "\nspec:\n  conversion: {strategy: None}\n")),

@@ -1,6 +1,6 @@
 //! A small stand-in for a Kubernetes API server that has OLM's kinds.
 //!
-//! It lists, gets, creates and patches objects, and refuses what a test has forbidden. It runs no
+//! It lists, gets, creates and patches objects, takes any dry run, and refuses what a test has forbidden. It runs no
 //! controller: a test plays OLM by putting objects in, at once or between the client's polls.
 
 use std::{
@@ -55,12 +55,8 @@ struct Request<'a> {
 
 /// Makes an object in [`NAMESPACE`]. `rest` is merged over it, and holds its spec and its status.
 pub fn object(kind: &str, name: &str, rest: Value) -> Value {
-    let api_version = match kind {
-        "Namespace" | "Pod" => "v1",
-        "OperatorGroup" => "operators.coreos.com/v1",
-        _ => "operators.coreos.com/v1alpha1",
-    };
-    let namespace = (kind != "Namespace").then_some(NAMESPACE);
+    let (_, api_version, is_namespaced) = KINDS.iter().find(|known| known.0 == kind).unwrap();
+    let namespace = is_namespaced.then_some(NAMESPACE);
     let mut object = json!({"apiVersion": api_version, "kind": kind});
     merge(
         &mut object,
@@ -132,7 +128,7 @@ impl ApiServer {
         self.store().script.push_back(objects.into());
     }
 
-    /// Answers `verb` on a kind with this status. The verbs are `get`, `create`, `patch`, `list` for
+    /// Answers `verb` on a kind with this status. The verbs are `get`, `create`, `patch`, `update`, `list` for
     /// any listing, and `list-everywhere` for that of all namespaces.
     pub fn refuse(&self, verb: &'static str, kind: &str, status: StatusCode) {
         self.store().refusals.push(Refusal {
@@ -164,20 +160,32 @@ impl ApiServer {
 
 impl Store {
     fn answer(&mut self, method: &Method, uri: &Uri, body: &[u8]) -> (StatusCode, Value) {
+        if let Some(answer) = discovery(uri.path()) {
+            return (StatusCode::OK, answer);
+        }
         let Some(request) = Request::parse(method, uri.path()) else {
             return failure(StatusCode::NOT_FOUND);
         };
         let Query(query) = Query::<HashMap<String, String>>::try_from_uri(uri).unwrap();
+        let is_dry_run = query.get("dryRun").is_some_and(|value| value == "All");
         if method != Method::GET {
-            let write = format!("{} {}", request.verb, request.plural);
-            self.writes.push(write);
+            let prefix = if is_dry_run { "try to " } else { "" };
+            self.writes
+                .push(format!("{prefix}{} {}", request.verb, request.plural));
         }
         if let Some(refusal) = self
             .refusals
             .iter()
             .find(|refusal| refusal.covers(&request))
         {
-            return failure(refusal.status);
+            let (status, mut answer) = failure(refusal.status);
+            if status == StatusCode::FORBIDDEN {
+                answer["message"] = format!("User \"test\" cannot {} it", request.verb).into();
+            }
+            return (status, answer);
+        }
+        if is_dry_run {
+            return (StatusCode::OK, serde_json::from_slice(body).unwrap());
         }
         match (request.verb, self.position(&request, request.name)) {
             ("list", _) => self.list(&request, query.get("labelSelector")),
@@ -272,15 +280,15 @@ impl<'a> Request<'a> {
             ["namespaces", namespace, plural, name] => (Some(namespace), plural, Some(name)),
             _ => return None,
         };
-        let kind = KINDS.iter().find(|kind| plural_of(kind) == plural)?;
-        if object(kind, "", json!({}))["apiVersion"] != api_version {
-            return None;
-        }
+        KINDS
+            .iter()
+            .find(|(kind, served, _)| plural_of(kind) == plural && *served == api_version)?;
         let verb = match (method.as_str(), name) {
             ("GET", None) => "list",
             ("GET", Some(_)) => "get",
             ("POST", None) => "create",
             ("PATCH", Some(_)) => "patch",
+            ("PUT", Some(_)) => "update",
             _ => return None,
         };
         Some(Self {
@@ -309,15 +317,50 @@ impl Refusal {
     }
 }
 
-const KINDS: [&str; 7] = [
-    "CatalogSource",
-    "ClusterServiceVersion",
-    "InstallPlan",
-    "Namespace",
-    "OperatorGroup",
-    "Pod",
-    "Subscription",
+/// Each kind with its API version, and whether its objects lie in namespaces.
+const KINDS: &[(&str, &str, bool)] = &[
+    ("CatalogSource", "operators.coreos.com/v1alpha1", true),
+    (
+        "ClusterServiceVersion",
+        "operators.coreos.com/v1alpha1",
+        true,
+    ),
+    ("InstallPlan", "operators.coreos.com/v1alpha1", true),
+    ("Subscription", "operators.coreos.com/v1alpha1", true),
+    ("OperatorGroup", "operators.coreos.com/v1", true),
+    ("OperatorCondition", "operators.coreos.com/v2", true),
+    ("Namespace", "v1", false),
+    ("Pod", "v1", true),
+    ("ServiceAccount", "v1", true),
+    ("Deployment", "apps/v1", true),
+    ("Role", "rbac.authorization.k8s.io/v1", true),
+    ("RoleBinding", "rbac.authorization.k8s.io/v1", true),
+    ("CustomResourceDefinition", "apiextensions.k8s.io/v1", false),
+    ("Knot", "rope.example.com/v1", true),
+    ("Knot", "cleat.example.com/v1", true),
 ];
+
+/// What the server says of itself at this path, if it is one of those that clients discover APIs by.
+fn discovery(path: &str) -> Option<Value> {
+    if path == "/version" {
+        return Some(json!({"gitVersion": "v1.34.2"}));
+    }
+    if path == "/apis" {
+        let groups = KINDS.iter().filter_map(|(_, api_version, _)| {
+            let (name, version) = api_version.split_once('/')?;
+            Some(json!({"name": name, "versions": [{"groupVersion": api_version, "version": version}]}))
+        });
+        return Some(json!({"groups": Vec::from_iter(groups)}));
+    }
+    let wanted = path.strip_prefix("/api/").or(path.strip_prefix("/apis/"))?;
+    let kinds = KINDS
+        .iter()
+        .filter(|(_, api_version, _)| *api_version == wanted);
+    let resources = Vec::from_iter(kinds.map(|(kind, _, is_namespaced)| {
+        json!({"kind": kind, "name": plural_of(kind), "namespaced": is_namespaced})
+    }));
+    (!resources.is_empty()).then(|| json!({"groupVersion": wanted, "resources": resources}))
+}
 
 fn plural_of(kind: &str) -> String {
     format!("{}s", kind.to_lowercase())

@@ -154,7 +154,7 @@ fn after_any_damage_what_is_missing_has_a_finding() {
         desk.write("c/lighthouse/1.2.0/manifests/settings.yaml", CONFIG_MAP);
         desk.write("c/buoy/0.2.0/settings.yaml", CONFIG_MAP);
         let dependency = "dependencies:\n- type: olm.package\n  value: {packageName: buoy, version: '>=0.1.0'}\n";
-        desk.write("c/lighthouse/2.0.0/metadata/dependencies.yaml", dependency);
+        desk.depend_on_buoy(dependency);
         desk
     };
     let whole = facts(&desk());

@@ -1,0 +1,166 @@
+//! Lays plans out for people and for programs.
+
+use serde::Serialize;
+
+use crate::{
+    catalog::{Edge, Version},
+    cli::outline::{Outline, Sign},
+    plan::{
+        Group, Plan, Planned,
+        hop::{Action, ObjectChange, Right},
+    },
+    wording,
+};
+
+/// Other programs rely on these fields, and on those below. One that does not apply is null.
+#[derive(Serialize)]
+pub struct JsonPlan<'a> {
+    steps: Vec<JsonStep<'a>>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct JsonStep<'a> {
+    namespace: Option<&'a str>,
+    install_mode: Option<&'a str>,
+    fails: bool,
+    bundles: Vec<JsonBundle<'a>>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct JsonBundle<'a> {
+    name: &'a str,
+    package: &'a str,
+    channel: &'a str,
+    version: &'a Version,
+    from: Option<&'a str>,
+    via: Option<Edge>,
+    required_by: Option<&'a str>,
+    changes: &'a [ObjectChange],
+    rights: Option<&'a [Right]>,
+}
+
+pub fn json(plans: &[Plan]) -> JsonPlan<'_> {
+    let mut steps = Vec::new();
+    for plan in plans {
+        let group = plan.group.as_ref();
+        steps.extend(plan.steps.iter().map(|step| {
+            JsonStep {
+                namespace: group
+                    .map(|group| &*group.namespace)
+                    .filter(|name| !name.is_empty()),
+                install_mode: group.map(|group| group.needed_modes()[0]),
+                fails: !step.errors.is_empty(),
+                bundles: step.bundles.iter().map(json_bundle).collect(),
+            }
+        }));
+    }
+    JsonPlan { steps }
+}
+
+fn json_bundle(planned: &Planned) -> JsonBundle<'_> {
+    let action = &planned.action;
+    JsonBundle {
+        name: &action.offer.bundle().name,
+        package: &action.offer.package.name,
+        channel: &action.offer.channel().name,
+        version: &action.offer.bundle().version,
+        from: action.from.as_ref().map(|(old, _)| &*old.name),
+        via: action.from.as_ref().map(|(_, via)| *via),
+        required_by: action.required_by.as_ref().map(|(holder, _)| &**holder),
+        changes: &planned.changes,
+        rights: planned.rights.as_deref(),
+    }
+}
+
+pub fn outline(plans: &[Plan]) -> Outline {
+    let mut outline = Outline::default();
+    for plan in plans {
+        let Some(group) = &plan.group else {
+            continue;
+        };
+        for (step, number) in plan.steps.iter().zip(1..) {
+            let place = match group.namespace.as_str() {
+                "" => String::new(),
+                name => format!(" in {name}"),
+            };
+            let verdict = if step.errors.is_empty() {
+                ""
+            } else {
+                ": FAILS"
+            };
+            let (count, mode) = (plan.steps.len(), group.needed_modes()[0]);
+            outline.add(
+                0,
+                Sign::Heading,
+                format!("Step {number} of {count}{place} ({mode}){verdict}"),
+            );
+            for planned in &step.bundles {
+                add_bundle(&mut outline, planned, group);
+            }
+        }
+    }
+    outline
+}
+
+fn add_bundle(outline: &mut Outline, planned: &Planned, group: &Group) {
+    let offer = &planned.action.offer;
+    let (name, channel) = (&offer.bundle().name, &offer.channel().name);
+    match (&planned.action.from, &planned.action.required_by) {
+        (Some((old, via)), _) => {
+            let reason = offer.entry().reason(*via);
+            outline.add(
+                1,
+                Sign::Changed,
+                format!("{} -> {name} ({reason})", old.name),
+            );
+        }
+        (None, Some((holder, requirement))) => {
+            let text = format!("{name} (channel {channel}; {holder} requires {requirement})");
+            outline.add(1, Sign::Added, text);
+        }
+        (None, None) => outline.add(1, Sign::Added, format!("{name} (channel {channel})")),
+    }
+    for change in &planned.changes {
+        let (sign, detail) = match change.action {
+            Action::Add => (Sign::Added, &*change.detail),
+            Action::Change => (Sign::Changed, &*change.detail),
+            Action::Remove => (Sign::Removed, ""),
+            Action::LeaveBehind => (Sign::Removed, "OLM leaves it in the cluster"),
+        };
+        let colon = if detail.is_empty() { "" } else { ": " };
+        outline.add(
+            2,
+            sign,
+            format!("{} {}{colon}{detail}", change.kind, change.name),
+        );
+    }
+    let watched = match &group.targets[..] {
+        [] => "in all namespaces".to_owned(),
+        [own] if *own == group.namespace => "in the namespace that it watches".to_owned(),
+        targets => format!("in {}", wording::list(targets)),
+    };
+    match &planned.rights {
+        Some(rights) if rights.is_empty() => outline.add(2, Sign::Plain, "no rights gained"),
+        Some(rights) => outline.add_rights(2, rights, &watched),
+        None => outline.add(2, Sign::Plain, "its rights cannot be compared"),
+    }
+}
+
+/// Words such as `Planned 3 steps, with 1 install and 3 upgrades`.
+pub fn summary(plans: &[Plan], has_failed: bool) -> String {
+    let steps = plans.iter().flat_map(|plan| &plan.steps);
+    let bundles = steps.clone().flat_map(|step| &step.bundles);
+    let (upgrades, installs): (Vec<_>, Vec<_>) = bundles.partition(|one| one.action.from.is_some());
+    match steps.count() {
+        0 if has_failed => "OLM installs nothing".to_owned(),
+        0 => "There is no upgrade to make".to_owned(),
+        count => format!(
+            "Planned {}, with {} and {}",
+            wording::count(count, "step"),
+            wording::count(installs.len(), "install"),
+            wording::count(upgrades.len(), "upgrade")
+        ),
+    }
+}

@@ -1,0 +1,164 @@
+//! Reads what a plan must know of a cluster before it starts: its release, its APIs and OLM's objects.
+
+use std::{cell::OnceCell, path::Path};
+
+use serde_json::Value;
+
+use super::site::manifest;
+use crate::{
+    cluster::{
+        client::Cluster,
+        error::{Error, RequestError},
+        object::Object,
+        requests::{Collection, Discovery},
+    },
+    finding::Origin,
+    json::edit,
+    kube::{
+        Gvk, Knowledge, Manifest, OpenShiftVersion, Target,
+        olm::{CatalogSource, InstalledCsv, Kind, OperatorCondition, OperatorGroup, Subscription},
+    },
+    runtime::Runtime,
+};
+
+pub struct Survey {
+    pub(super) runtime: Runtime,
+    pub(super) cluster: Cluster,
+    pub(super) discovery: Discovery,
+    pub(super) crd_names: OnceCell<Vec<String>>,
+    pub target: Target,
+    pub(super) subscriptions: Vec<Object<Subscription>>,
+    /// Each comes with its text.
+    pub(super) csvs: Vec<(Object<InstalledCsv>, Manifest)>,
+    pub(super) groups: Vec<Object<OperatorGroup>>,
+    pub(super) conditions: Vec<Object<OperatorCondition>>,
+    pub(super) catalogs: Vec<Object<CatalogSource>>,
+    /// What the user may not list, and a plan can do without.
+    pub(super) unseen: Vec<String>,
+}
+
+impl Survey {
+    /// Reads the operators of one namespace, or of all. See [`Cluster::connect`] for the rest.
+    pub fn read(
+        kubeconfig: Option<&Path>,
+        context: Option<&str>,
+        namespace: Option<&str>,
+    ) -> Result<Self, Error> {
+        let runtime = Runtime::new()?;
+        let cluster = runtime.block_on(Cluster::connect(kubeconfig, context))?;
+        let discovery = runtime
+            .block_on(cluster.discover())
+            .map_err(|error| cluster.unreadable(error))?;
+        let target = runtime
+            .block_on(target(&cluster, &discovery))
+            .map_err(|error| cluster.unreadable(error))?;
+        let mut lister = Lister {
+            runtime: &runtime,
+            cluster: &cluster,
+            unseen: Vec::new(),
+        };
+        let csvs = lister.list::<InstalledCsv>(namespace)?;
+        Ok(Self {
+            subscriptions: decoded(&lister.list::<Subscription>(namespace)?),
+            csvs: decoded(&csvs).into_iter().zip(csvs).collect(),
+            groups: match lister.list_if_allowed(None)? {
+                Some(groups) => groups,
+                None => decoded(&lister.list::<OperatorGroup>(namespace)?),
+            },
+            conditions: lister.list_if_allowed(namespace)?.unwrap_or_default(),
+            catalogs: lister.list_if_allowed(None)?.unwrap_or_default(),
+            unseen: lister.unseen,
+            crd_names: OnceCell::new(),
+            runtime,
+            cluster,
+            discovery,
+            target,
+        })
+    }
+}
+
+async fn target(cluster: &Cluster, discovery: &Discovery) -> Result<Target, RequestError> {
+    let version = cluster.read("/version").await?;
+    let version = version["gitVersion"].as_str().unwrap_or_default();
+    let digits = |text: &str| {
+        text.split(|c: char| !c.is_ascii_digit())
+            .next()?
+            .parse()
+            .ok()
+    };
+    let mut target = Target {
+        kube_version: version.parse().ok(),
+        kube_patch: version.split('.').nth(2).and_then(digits),
+        knowledge: Knowledge::Discovered,
+        ..Target::default()
+    };
+    target.add(discovery.kinds.keys().chain(&discovery.silent));
+    let api = Gvk::new("config.openshift.io", "v1", "ClusterVersion");
+    if let Some((plural, _)) = discovery.kinds.get(&api) {
+        let all = Collection::new(&api.group, &api.version, None, plural);
+        // Few users may read this, and the release follows from Kubernetes' own as well.
+        let found = cluster
+            .get(&all, "version")
+            .await
+            .ok()
+            .flatten()
+            .unwrap_or(Value::Null);
+        let stated = found["status"]["desired"]["version"]
+            .as_str()
+            .and_then(|text| text.parse().ok());
+        target.openshift = stated.or(target.kube_version.map(OpenShiftVersion::built_on));
+    }
+    Ok(target)
+}
+
+fn decoded<K: Kind>(manifests: &[Manifest]) -> Vec<Object<K>> {
+    let decode = |found: &Manifest| Object::decode(found.json.text(), Origin::default());
+    manifests.iter().map(decode).collect()
+}
+
+struct Lister<'a> {
+    runtime: &'a Runtime,
+    cluster: &'a Cluster,
+    unseen: Vec<String>,
+}
+
+impl Lister<'_> {
+    fn request<K: Kind>(&self, namespace: Option<&str>) -> Result<Vec<Manifest>, RequestError> {
+        let plural = format!("{}s", K::KIND.to_lowercase());
+        let all = Collection::new(K::GROUP, K::VERSION, namespace, &plural);
+        let mut found = Vec::new();
+        let mut add = |mut object| {
+            // A list need not repeat the kind on its items.
+            edit::set(&mut object, "kind", K::KIND);
+            found.push(manifest(&object));
+        };
+        self.runtime
+            .block_on(self.cluster.each(&all, K::LABEL_SELECTOR, &mut add))?;
+        Ok(found)
+    }
+
+    fn list<K: Kind>(&self, namespace: Option<&str>) -> Result<Vec<Manifest>, Error> {
+        self.request::<K>(namespace)
+            .map_err(|error| match namespace {
+                _ if error.is_not_found() => self.cluster.without_olm(K::KIND),
+                None if error.is_forbidden() => Error::NeedsNamespace { kind: K::KIND },
+                _ => self.cluster.unreadable(error),
+            })
+    }
+
+    fn list_if_allowed<K: Kind>(
+        &mut self,
+        namespace: Option<&str>,
+    ) -> Result<Option<Vec<Object<K>>>, Error> {
+        match self.request::<K>(namespace) {
+            Ok(found) => Ok(Some(decoded(&found))),
+            // An older OLM lacks the kind.
+            Err(error) if error.is_not_found() => Ok(Some(Vec::new())),
+            Err(error) if error.is_forbidden() => {
+                self.unseen.push(format!("{}s", K::KIND));
+                Ok(None)
+            }
+            Err(error) => Err(self.cluster.unreadable(error)),
+        }
+    }
+}

@@ -1,0 +1,167 @@
+//! Lets a plan ask any sources as a catalog, with no index built first, and gives its findings their lines.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::{Arc, Mutex, PoisonError},
+};
+
+use super::{Request, Result, open, outlines::Outlines, pull_bundle};
+use crate::{
+    catalog::{Bundle, Catalog, Package, Payload, QueryError},
+    finding::Finding,
+    index::Index,
+    kube::Gvk,
+    source::{self, PackageSource},
+};
+
+/// It must be opened and used within [`super::with_workers`], because it reads sources.
+pub struct OpenCatalog {
+    store: Store,
+    /// How to pull the image of a bundle whose objects the catalog lacks, if that is wanted.
+    pulls: Option<source::Options>,
+}
+
+enum Store {
+    Index(Box<Index>),
+    Sources {
+        outlines: Outlines<'static>,
+        sources: Arc<[PackageSource]>,
+        /// What came up in reading, by package. The empty name has what belongs to none.
+        findings: Arc<Mutex<HashMap<String, Vec<Finding>>>>,
+    },
+}
+
+impl OpenCatalog {
+    pub fn open(request: &Request, pulls: bool) -> Result<Self> {
+        let store = match request.ready_index() {
+            Some(path) => Store::Index(Index::open(path)?.into()),
+            None => Store::of_sources(request)?,
+        };
+        let pulls = pulls.then(|| request.source.clone());
+        Ok(Self { store, pulls })
+    }
+
+    /// A package with its manifests. One that is absent comes back empty.
+    pub fn package_or_empty(&self, name: &str) -> Result<Package> {
+        match &self.store {
+            Store::Index(index) => Ok(index.package_or_empty(name)?),
+            Store::Sources { sources, .. } => {
+                let source = sources.iter().find(|source| source.name == name);
+                Ok(source.map(|source| source.read().0).unwrap_or_default())
+            }
+        }
+    }
+
+    /// Adds the objects from their images to those of the `bundles` that lack them, if that is wanted.
+    pub fn complete<'a>(&self, bundles: impl IntoIterator<Item = &'a mut Bundle>) -> Result<()> {
+        let Some(options) = &self.pulls else {
+            return Ok(());
+        };
+        let mut lacking = Vec::from_iter(bundles);
+        lacking.retain(|bundle| bundle.payload() != Payload::Objects);
+        let pulled = open::in_parallel(&lacking, |bundle| pull_bundle(&bundle.image, options))?;
+        for (bundle, pulled) in lacking.into_iter().zip(pulled) {
+            bundle.manifests = pulled.bundle.manifests;
+        }
+        Ok(())
+    }
+
+    /// What the readers have found in a package that has been asked for, or else outside of all packages.
+    pub fn findings_of_readers(&self, package: Option<&str>) -> Result<Vec<Finding>> {
+        let mut found = match (&self.store, package) {
+            (Store::Index(index), Some(package)) => index.findings_of(package)?,
+            (Store::Index(index), None) => index.catalog_findings()?,
+            (Store::Sources { findings, .. }, _) => {
+                let findings = findings.lock().unwrap_or_else(PoisonError::into_inner);
+                findings
+                    .get(package.unwrap_or_default())
+                    .cloned()
+                    .unwrap_or_default()
+            }
+        };
+        found.retain(|finding| !finding.by_rule);
+        for finding in &mut found {
+            finding.package = package.map(str::to_owned).or(finding.package.take());
+        }
+        Ok(found)
+    }
+
+    /// Gives its line to each finding about one of its files. An index has only the lines that it has stored.
+    pub fn locate(&self, findings: &mut [Finding]) -> Result<()> {
+        let packages: BTreeSet<String> = findings
+            .iter()
+            .filter_map(|one| one.package.clone())
+            .collect();
+        match &self.store {
+            Store::Sources { sources, .. } => {
+                let involved = sources
+                    .iter()
+                    .filter(|source| packages.contains(&source.name));
+                involved.for_each(|source| source.locate(findings));
+            }
+            Store::Index(index) => {
+                for package in &packages {
+                    let stored = index.findings_of(package)?;
+                    let stored: HashMap<_, _> = stored
+                        .iter()
+                        .map(|old| ((&old.message, old.file()), old))
+                        .collect();
+                    for finding in findings.iter_mut().filter(|one| one.excerpt.is_none()) {
+                        let same = stored.get(&(&finding.message, finding.file()));
+                        finding.excerpt = same.and_then(|old| old.excerpt.clone());
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn catalog(&self) -> &dyn Catalog {
+        match &self.store {
+            Store::Index(index) => &**index,
+            Store::Sources { outlines, .. } => outlines,
+        }
+    }
+}
+
+impl Store {
+    fn of_sources(request: &Request) -> Result<Self> {
+        let found = request.find_packages()?.sources;
+        let sources: Arc<[PackageSource]> = found.package_sources.into();
+        let findings = Arc::new(Mutex::new(HashMap::from([(String::new(), found.findings)])));
+        let (own_sources, own_findings) = (sources.clone(), findings.clone());
+        let read = move |place: usize| {
+            let source = &own_sources[place];
+            let (package, found) = source.read();
+            let mut all = own_findings.lock().unwrap_or_else(PoisonError::into_inner);
+            all.insert(source.name.clone(), found);
+            package
+        };
+        Ok(Self::Sources {
+            outlines: Outlines::new(&sources, read),
+            sources,
+            findings,
+        })
+    }
+}
+
+impl Catalog for OpenCatalog {
+    fn package_names(&self) -> Result<Vec<String>, QueryError> {
+        self.catalog().package_names()
+    }
+
+    fn outline(&self, name: &str) -> Result<Option<Arc<Package>>, QueryError> {
+        self.catalog().outline(name)
+    }
+
+    fn whole_bundles(&self, package: &str, names: &[&str]) -> Result<Vec<Bundle>, QueryError> {
+        let mut bundles = self.catalog().whole_bundles(package, names)?;
+        self.complete(&mut bundles)
+            .map_err(|error| QueryError::Unreadable(error.into()))?;
+        Ok(bundles)
+    }
+
+    fn packages_providing(&self, api: &Gvk) -> Result<Vec<String>, QueryError> {
+        self.catalog().packages_providing(api)
+    }
+}
