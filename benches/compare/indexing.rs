@@ -16,6 +16,7 @@ use rayon::prelude::*;
 use crate::{
     api, calls,
     each::{Each, Role, median},
+    planning,
     process::{self, Cost},
     program::{Program, Programs},
     report::{
@@ -72,6 +73,8 @@ pub async fn bundles(
     Command::new("sync").status()?;
     read_whole(programs, &folder, &packages, report).await?;
     read_after_edit(programs, &folder, &packages, report).await?;
+    let olmcat = programs.all.olmcat();
+    planning::measure(olmcat, &olmcat.scratch(INDEX), report)?;
     Ok(fs_err::remove_dir_all(folder)?)
 }
 

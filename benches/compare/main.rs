@@ -5,6 +5,7 @@ mod calls;
 mod each;
 mod generate;
 mod indexing;
+mod planning;
 mod process;
 mod program;
 mod report;
