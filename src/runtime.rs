@@ -15,6 +15,15 @@ impl Runtime {
         builder.enable_all().build().map(Self).map_err(NoRuntime)
     }
 
+    /// Lends a new runtime to `work`.
+    pub fn with<T, E: From<NoRuntime>>(work: impl FnOnce(&Self) -> Result<T, E>) -> Result<T, E> {
+        let runtime = Self::new()?;
+        let outcome = work(&runtime);
+        // A name lookup or a load that is still under way must not hold up the exit.
+        runtime.0.shutdown_background();
+        outcome
+    }
+
     /// Runs `work` to its end on this thread, which must not be running async work already.
     pub fn block_on<T>(&self, work: impl Future<Output = T>) -> T {
         self.0.block_on(work)
@@ -23,11 +32,7 @@ impl Runtime {
 
 /// Does what [`Runtime::block_on`] does, on a runtime of its own.
 pub fn block_on<T, E: From<NoRuntime>>(work: impl Future<Output = Result<T, E>>) -> Result<T, E> {
-    let runtime = Runtime::new()?;
-    let outcome = runtime.block_on(work);
-    // A name lookup or a load that is still under way must not hold up the exit.
-    runtime.0.shutdown_background();
-    outcome
+    Runtime::with(|runtime| runtime.block_on(work))
 }
 
 /// Must come before any TLS client is made.

@@ -23,6 +23,11 @@ cp "$KUBECONFIG" "$RIG_DIR/weak"
 kubectl -n buoy create serviceaccount weak
 kubectl --kubeconfig "$RIG_DIR/weak" config set-credentials admin --token "$(kubectl -n buoy create token weak)"
 expect_error "you may not list Subscriptions" "$OLMCAT" doctor -n buoy --kubeconfig "$RIG_DIR/weak"
+# OpenSSL 3.2 and later write version 3 unless they are told otherwise, and older ones lack the flag.
+request=(openssl req -new -newkey rsa:2048 -nodes -subj /CN=old -keyout "$RIG_DIR/old.key" -out "$RIG_DIR/old.crt")
+"${request[@]}" -x509v1 -config /dev/null 2>/dev/null || "${request[@]}" -x509 -config /dev/null 2>/dev/null
+kubectl --kubeconfig "$RIG_DIR/weak" config set-credentials admin --client-certificate "$RIG_DIR/old.crt" --client-key "$RIG_DIR/old.key"
+expect_error "X.509 version 1" "$OLMCAT" doctor -n buoy --kubeconfig "$RIG_DIR/weak"
 
 echo "bundle and manifests"
 plain=$SHARED/cases/plain

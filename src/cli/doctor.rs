@@ -1,22 +1,26 @@
 //! `olmcat doctor`, which says why a server, a catalog or a Subscription is stuck.
 
-use std::process::ExitCode;
+use std::{process::ExitCode, time::Duration};
+
+use serde_json::json;
 
 use super::{
     catalogs::{NamedSource, OpenCatalogs},
     choice,
+    duration::duration,
     findings::{self, Report},
-    kube::KubeFlags,
+    kube::{GlobalNamespace, KubeFlags},
+    outline::Outline,
     output,
     sources::{self, Reading},
 };
 use crate::{
     catalog::Catalogs,
-    cluster::{self, Diagnosis},
+    cluster::{self, CatalogReading, Diagnosis, DiagnosisOptions, Health, USUAL_PATIENCE},
     finding::Finding,
     load,
-    runtime::block_on,
-    source::{Plain, Spec},
+    runtime::{Runtime, block_on},
+    source::{Saved, Spec},
 };
 
 #[derive(clap::Args)]
@@ -31,12 +35,20 @@ pub struct Args {
     /// Read every namespace
     #[arg(short = 'A', long)]
     all_namespaces: bool,
-    /// Read objects saved with `kubectl get catsrc,og,sub,ip,csv -o yaml`, or `-` for stdin
+    /// Read objects saved with `kubectl get -o yaml`: a file, a folder such as a must-gather, or `-`
     #[arg(short, long, value_name = "FILE")]
     file: Vec<Spec>,
-    /// Explain a failed resolution from this catalog's content; may be repeated
+    /// Call a step stuck once it has made no progress for this long [default: 25s]
+    #[arg(long, value_name = "DURATION", value_parser = duration, conflicts_with = "server")]
+    patience: Option<Duration>,
+    /// Take a catalog's content from here, and do not ask the cluster's own; may be repeated
     #[arg(long, value_name = "[NAME=]SOURCE", conflicts_with = "server")]
     catalog: Vec<NamedSource>,
+    /// Connect to no catalog, and so miss an upgrade that OLM cannot resolve
+    #[arg(long, conflicts_with_all = ["server", "catalog"])]
+    objects_only: bool,
+    #[command(flatten)]
+    global: GlobalNamespace,
     #[command(flatten)]
     report: Report,
     #[command(flatten)]
@@ -44,14 +56,25 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
-    let diagnosis = match &args.server {
+    let mut diagnosis = match &args.server {
         Some(server) => diagnose_server(server)?,
         None => load::with_workers(|| diagnose_objects(args))??,
     };
-    let printed = args.report.print(diagnosis.findings)?;
+    diagnosis
+        .findings
+        .retain(|finding| !args.report.allows(finding));
+    let health = diagnosis.health();
+    let outline = Outline::default();
+    let printed =
+        args.report
+            .print_with(diagnosis.findings, json!({"health": health}), &outline)?;
     if args.report.is_text() {
         let tally = findings::tally(&printed);
-        let summary = format!("Checked {}: {tally}", diagnosis.subject);
+        let verdict = match health {
+            Health::UnderWay => "; OLM is not done",
+            Health::Healthy | Health::Stuck | Health::Unknown => "",
+        };
+        let summary = format!("Checked {}: {tally}{verdict}", diagnosis.subject);
         output::say(output::printable(&summary));
     }
     Ok(output::status(printed.iter().any(Finding::is_error)))
@@ -59,24 +82,30 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
 
 fn diagnose_objects(args: &Args) -> anyhow::Result<Diagnosis> {
     let open = OpenCatalogs::open(&[], &args.catalog, &Reading::default(), None, false)?;
-    let catalogs = Catalogs::new(open.members());
-    if args.file.is_empty() {
-        return block_on(diagnose_cluster(args, &catalogs));
-    }
-    Ok(cluster::diagnose_files(
-        &Plain::read(&args.file)?,
-        &catalogs,
-    )?)
-}
-
-async fn diagnose_cluster(args: &Args, catalogs: &Catalogs<'_>) -> anyhow::Result<Diagnosis> {
-    let cluster = args.kube.connect().await?;
-    let namespace = match &args.namespace {
-        Some(namespace) => Some(namespace.as_str()),
-        None if args.all_namespaces => None,
-        None => Some(cluster.default_namespace()),
+    let given = Catalogs::new(open.members());
+    let options = DiagnosisOptions {
+        patience: args.patience.unwrap_or(USUAL_PATIENCE),
+        global_namespace: args.global.name.as_deref(),
+        catalogs: match args.catalog[..] {
+            [] if args.objects_only => CatalogReading::Nowhere,
+            [] => CatalogReading::Cluster,
+            _ => CatalogReading::Given(&given),
+        },
     };
-    Ok(cluster::diagnose_cluster(&cluster, namespace, catalogs).await?)
+    if !args.file.is_empty() {
+        return Ok(cluster::diagnose_files(&Saved::open(&args.file)?, options)?);
+    }
+    Runtime::with(|runtime| {
+        let cluster = runtime.block_on(args.kube.connect())?;
+        let namespace = match &args.namespace {
+            Some(namespace) => Some(namespace.as_str()),
+            None if args.all_namespaces => None,
+            None => Some(cluster.default_namespace()),
+        };
+        Ok(cluster::diagnose_cluster(
+            runtime, &cluster, namespace, options,
+        )?)
+    })
 }
 
 fn diagnose_server(server: &str) -> anyhow::Result<Diagnosis> {
@@ -87,8 +116,5 @@ fn diagnose_server(server: &str) -> anyhow::Result<Diagnosis> {
         let request = Reading::default().request(&[Spec::Server(address.to_owned())])?;
         diagnosis.add_validation(sources::load(&request)?.findings()?);
     }
-    Ok(Diagnosis {
-        findings: diagnosis.findings,
-        subject: server.to_owned(),
-    })
+    Ok(Diagnosis::of(server.to_owned(), diagnosis.findings))
 }

@@ -11,7 +11,7 @@ use super::{
     sarif,
 };
 use crate::{
-    finding::{Code, Excerpt, Finding, Folded, ObjectRef, Severity, fold},
+    finding::{Code, Excerpt, Finding, Fix, Folded, ObjectRef, Severity, fold},
     wording,
 };
 
@@ -142,6 +142,9 @@ struct JsonFinding<'a> {
     line: Option<usize>,
     message: &'a str,
     help: Option<&'a str>,
+    /// Only `doctor` has fixes, so other commands do without the field.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fix: Option<&'a Fix>,
 }
 
 impl<'a> From<&'a Finding> for JsonFinding<'a> {
@@ -157,6 +160,7 @@ impl<'a> From<&'a Finding> for JsonFinding<'a> {
             line: finding.line(),
             message: &finding.message,
             help: finding.help.as_deref(),
+            fix: finding.fix.as_deref(),
         }
     }
 }
@@ -224,10 +228,17 @@ fn render(folded: &Folded) -> String {
     if let Some(repeats) = folded.repeats() {
         group = group.element(Level::NOTE.message(printable(&repeats).into_owned()));
     }
+    let command = finding.fix.as_ref().map_or("", |fix| &fix.command);
     if let Some(help) = &finding.help {
-        group = group.element(Level::HELP.message(printable(help)));
+        let advice = help.strip_suffix(command).unwrap_or(help).trim_end();
+        group = group.element(Level::HELP.message(printable(advice)));
     }
-    Renderer::styled().render(&[group])
+    let text = Renderer::styled().render(&[group]);
+    // A command stands on a line of its own, so that all of that line can be pasted.
+    match command {
+        "" => text,
+        command => format!("{text}\n    {}", printable(command)),
+    }
 }
 
 /// An excerpt may come from an index file, so its mark cannot be trusted to lie within its text.

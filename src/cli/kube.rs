@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::choice;
 use crate::cluster::{Cluster, Survey};
 
 #[derive(clap::Args)]
@@ -14,18 +15,30 @@ pub struct KubeFlags {
     context: Option<String>,
 }
 
+#[derive(clap::Args)]
+pub struct GlobalNamespace {
+    /// The namespace whose catalogs OLM shows to all others [default: what OLM's objects say]
+    #[arg(id = "global_namespace", long = "global-namespace", value_name = "NAMESPACE", value_parser = choice::namespace)]
+    pub name: Option<String>,
+}
+
 impl KubeFlags {
     pub fn is_given(&self) -> bool {
         self.kubeconfig.is_some() || self.context.is_some()
     }
 
     /// Reads what a plan needs of one namespace, or of all.
-    pub fn survey(&self, namespace: Option<&str>) -> anyhow::Result<Survey> {
+    pub fn survey(
+        &self,
+        namespace: Option<&str>,
+        global: &GlobalNamespace,
+    ) -> anyhow::Result<Survey> {
         let kubeconfig = self.kubeconfig.as_deref();
         Ok(Survey::read(
             kubeconfig,
             self.context.as_deref(),
             namespace,
+            global.name.as_deref(),
         )?)
     }
 

@@ -4,19 +4,19 @@ use std::{path::Path, time::Duration};
 
 use k8s_openapi::api::core::v1::Namespace;
 use kube::{
-    Api, Client, Config,
-    api::{
-        ApiResource, DynamicObject, GroupVersionKind, ListParams, Patch, PatchParams, PostParams,
-    },
-    config::{KubeConfigOptions, Kubeconfig},
+    Api, Client,
+    api::{ApiResource, DynamicObject, GroupVersionKind, Patch, PatchParams, PostParams},
 };
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{
     error::{Error, RequestError},
+    kubeconfig,
+    kubectl::Kubectl,
     object::Object,
+    requests::Selector,
 };
-use crate::{finding::Origin, kube::olm::Kind, runtime};
+use crate::{kube::olm::Kind, runtime};
 
 /// The name under which the cluster records the fields that olmcat has set.
 pub const FIELD_MANAGER: &str = "olmcat";
@@ -27,6 +27,8 @@ const READ_TIMEOUT: Duration = Duration::from_secs(60);
 /// A client for one cluster, with the rights of the kubeconfig's user.
 pub struct Cluster {
     pub(super) client: Client,
+    /// Writes commands that reach this same cluster.
+    pub(super) kubectl: Kubectl,
     url: String,
 }
 
@@ -35,15 +37,15 @@ impl Cluster {
     /// kubectl does, and then for the service account of the pod that it runs in.
     pub async fn connect(kubeconfig: Option<&Path>, context: Option<&str>) -> Result<Self, Error> {
         runtime::choose_tls();
-        let mut config = read_config(kubeconfig, context)
-            .await
-            .map_err(|cause| Error::NoKubeconfig { cause })?;
+        let mut config = kubeconfig::read(kubeconfig, context).await?;
         config.connect_timeout = Some(CONNECT_TIMEOUT);
         config.read_timeout = Some(READ_TIMEOUT);
         let url = config.cluster_url.to_string();
-        let client =
-            Client::try_from(config).map_err(|cause| Error::UnusableKubeconfig(cause.into()))?;
-        Ok(Self { client, url })
+        Ok(Self {
+            client: Client::try_from(config).map_err(kubeconfig::unusable)?,
+            kubectl: Kubectl::new(kubeconfig, context),
+            url,
+        })
     }
 
     /// The namespace of the kubeconfig's context.
@@ -56,14 +58,10 @@ impl Cluster {
         &self,
         namespace: Option<&str>,
     ) -> Result<Option<Vec<Object<K>>>, Error> {
-        let params = ListParams::default().labels(K::LABEL_SELECTOR);
-        // The client would refuse a whole list for one value of the wrong type, so it is asked for
-        // untyped objects, and each is decoded here.
-        let decode =
-            |item: DynamicObject| Object::decode(&json!(item).to_string(), Origin::default());
-        let failure = match self.api::<K>(namespace).list(&params).await {
-            Ok(list) => return Ok(Some(list.items.into_iter().map(decode).collect())),
-            Err(error) => RequestError::from(error),
+        let (selector, mut objects) = (Selector::labels(K::LABEL_SELECTOR), Vec::new());
+        let mut add = |object| objects.push(object);
+        let Err(failure) = self.each_object(namespace, &selector, &mut add).await else {
+            return Ok(Some(objects));
         };
         if failure.is_forbidden() {
             Ok(None)
@@ -138,7 +136,7 @@ impl Cluster {
         }
     }
 
-    fn api<K: Kind>(&self, namespace: Option<&str>) -> Api<DynamicObject> {
+    pub(super) fn api<K: Kind>(&self, namespace: Option<&str>) -> Api<DynamicObject> {
         let client = self.client.clone();
         let resource = ApiResource::from_gvk(&GroupVersionKind::gvk(K::GROUP, K::VERSION, K::KIND));
         match namespace {
@@ -146,23 +144,6 @@ impl Cluster {
             None => Api::all_with(client, &resource),
         }
     }
-}
-
-async fn read_config(
-    kubeconfig: Option<&Path>,
-    context: Option<&str>,
-) -> Result<Config, Box<dyn std::error::Error + Send + Sync>> {
-    let options = KubeConfigOptions {
-        context: context.map(str::to_owned),
-        ..KubeConfigOptions::default()
-    };
-    Ok(match (kubeconfig, context) {
-        (Some(path), _) => {
-            Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await?
-        }
-        (None, Some(_)) => Config::from_kubeconfig(&options).await?,
-        (None, None) => Config::infer().await?,
-    })
 }
 
 async fn post(api: Api<DynamicObject>, object: Value) -> Result<(), RequestError> {

@@ -1,5 +1,7 @@
 //! Puts OLM's objects into the terms of the resolver.
 
+use std::collections::{HashMap, HashSet};
+
 use serde::Deserialize;
 
 use super::object::Object;
@@ -11,12 +13,9 @@ use crate::{
     },
     finding::Origin,
     json,
-    kube::olm::{InstalledCsv, Subscription},
+    kube::olm::{InstalledCsv, Kind, Subscription, marks},
     plan::{self, Operator, Refusal, Request, Resolver},
 };
-
-/// The annotation in which OLM keeps the properties of the bundle that a CSV came from.
-const PROPERTIES: &str = "operatorframework.io/properties";
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -29,28 +28,31 @@ pub fn operators(
     csvs: &[&Object<InstalledCsv>],
     subscriptions: &[&Object<Subscription>],
 ) -> Vec<Operator> {
-    let is_replaced = |csv: &Object<InstalledCsv>| {
-        let replaces_it = |other: &&Object<InstalledCsv>| {
-            other.spec.replaces == csv.name() && other.name() != csv.name()
-        };
-        csvs.iter().any(replaces_it)
-    };
+    let successors = csvs.iter().filter(|csv| csv.spec.replaces != csv.name());
+    let replaced = HashSet::<&str>::from_iter(successors.map(|csv| &*csv.spec.replaces));
+    let mut owners = HashMap::new();
+    for subscription in subscriptions.iter().rev() {
+        owners.extend(
+            subscription
+                .csv_names()
+                .map(|name| (name, &***subscription)),
+        );
+    }
     let current = csvs
         .iter()
-        .filter(|csv| !csv.is_copy() && !is_replaced(csv));
-    current.map(|csv| operator(csv, subscriptions)).collect()
+        .filter(|csv| !csv.is_copy() && !replaced.contains(csv.name()));
+    current
+        .map(|csv| operator(csv, owners.get(csv.name()).copied()))
+        .collect()
 }
 
-fn operator(csv: &Object<InstalledCsv>, subscriptions: &[&Object<Subscription>]) -> Operator {
+pub fn operator(csv: &Object<InstalledCsv>, owner: Option<&Subscription>) -> Operator {
     let properties = properties(csv);
-    let mut owners = subscriptions
-        .iter()
-        .filter(|one| one.csv_names().any(|name| name == csv.name()));
     let stated = properties.iter().find_map(|found| match found.meaning() {
         property::Meaning::Package(package) => Some(&package.value.package_name),
         _ => None,
     });
-    let package = owners.next().map(|owner| &owner.spec.package).or(stated);
+    let package = owner.map(|owner| &owner.spec.package).or(stated);
     Operator {
         package: package.cloned().unwrap_or_default(),
         csv: Installed {
@@ -63,36 +65,32 @@ fn operator(csv: &Object<InstalledCsv>, subscriptions: &[&Object<Subscription>])
 
 /// A CSV that came from no catalog has only the APIs that it owns and requires.
 fn properties(csv: &InstalledCsv) -> Vec<Property> {
-    let annotation = csv
-        .metadata
-        .annotations
-        .as_ref()
-        .and_then(|all| all.get(PROPERTIES));
-    if let Some(Ok(annotated)) = annotation.map(|text| json::parse::<Annotated>(text)) {
+    let annotation = csv.annotation(marks::PROPERTIES);
+    if let Some(Ok(annotated)) = annotation.map(json::parse::<Annotated>) {
         let written = annotated.value.properties.into_iter();
         return written
             .map(|one| Property::new(&one.kind, one.value, Origin::default()))
             .collect();
     }
-    let (crds, services) = (&csv.spec.crds, &csv.spec.api_services);
     let mut properties = Vec::new();
-    for (kind, crds, services) in [
-        (property::GVK, &crds.owned, &services.owned),
-        (property::GVK_REQUIRED, &crds.required, &services.required),
+    for (kind, apis) in [
+        (property::GVK, &csv.spec.provided_apis),
+        (property::GVK_REQUIRED, &csv.spec.required_apis),
     ] {
-        let apis = crds
-            .iter()
-            .map(|crd| crd.api())
-            .chain(services.iter().map(|service| service.api()));
-        properties.extend(apis.map(|api| Property::api(kind, &api, Origin::default())));
+        properties.extend(
+            apis.iter()
+                .map(|api| Property::api(kind, api, Origin::default())),
+        );
     }
     properties
 }
 
 /// A Subscription as the resolver sees it. If the catalogs lack what it follows, it has no catalog,
-/// and the refusal says what is missing. `channel` takes the place of its own.
+/// and the refusal says what is missing. `catalog` is the name that its CatalogSource has among them,
+/// and `channel` takes the place of its own.
 pub fn subscription(
     object: &Subscription,
+    catalog: &str,
     channel: Option<&str>,
     operators: &[Operator],
     resolver: &Resolver,
@@ -100,14 +98,13 @@ pub fn subscription(
     let spec = &object.spec;
     let is_present = |name: &&str| operators.iter().any(|one| one.csv.name == *name);
     let installed = object.csv_names().find(is_present).map(str::to_owned);
-    let stated = |text| Some(text).filter(|text: &&str| !text.is_empty());
     let request = Request {
         package: &spec.package,
-        channel: channel.or(stated(&spec.channel)),
-        version: stated(&spec.starting_csv).filter(|_| installed.is_none()),
+        channel: channel.or(object.channel()),
+        version: Some(&*spec.starting_csv).filter(|name| !name.is_empty() && installed.is_none()),
         from: None,
     };
-    let found = request.find_package(resolver, Some(&spec.source));
+    let found = request.find_package(resolver, Some(catalog));
     match found.and_then(|(catalog, package)| request.subscription(catalog, &package)) {
         Ok(found) => {
             let channel = request.channel.map(str::to_owned);

@@ -15,6 +15,15 @@ pub enum Error {
     /// The kubeconfig was read, but its certificates or its proxy cannot be used.
     #[error("cannot use the kubeconfig")]
     UnusableKubeconfig(#[source] Box<kube::Error>),
+    /// `openssl x509 -req` makes such a certificate unless it is given an extension.
+    #[error(
+        "the kubeconfig's client certificate is X.509 version 1, and olmcat can use only version 3; \
+         have it signed again with an extension such as extendedKeyUsage=clientAuth, \
+         or use `kubectl proxy` or a token"
+    )]
+    OldCertificate,
+    #[error("the cluster has no namespace {0}")]
+    NoNamespace(String),
     /// The cluster does not serve one of OLM's kinds.
     #[error("the cluster at {url} has no {kind} API, so OLM is not installed there")]
     NoOlm { url: String, kind: &'static str },
@@ -43,7 +52,8 @@ pub enum Error {
     },
     /// The files that were given in place of a cluster hold nothing to diagnose.
     #[error(
-        "there is no object of OLM here; save them with `kubectl get catsrc,og,sub,ip,csv -o yaml`"
+        "there is no object of OLM here; save them with `{}`",
+        super::kubectl::save_command()
     )]
     NothingSaved,
 }

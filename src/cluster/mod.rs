@@ -3,11 +3,15 @@
 //! Nothing here knows SQL or the terminal.
 
 mod client;
+mod contents;
 mod describe;
 mod diagnose;
 mod error;
 mod foresee;
+mod global;
 mod install;
+mod kubeconfig;
+mod kubectl;
 mod object;
 mod registry;
 mod requests;
@@ -15,7 +19,11 @@ mod state;
 
 pub use self::{
     client::Cluster,
-    diagnose::{Diagnosis, diagnose_cluster, diagnose_files},
+    contents::Reading as CatalogReading,
+    diagnose::{
+        Diagnosis, Health, Options as DiagnosisOptions, USUAL_PATIENCE, diagnose_cluster,
+        diagnose_files,
+    },
     foresee::{Inquiry, Survey},
     install::{InstallOptions, install},
     registry::{Probe, ProbeError, play_olm},

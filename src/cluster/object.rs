@@ -18,10 +18,20 @@ pub struct Object<K> {
 impl<K: Kind> Object<K> {
     /// Decodes valid JSON text. It cannot fail: see [`Object::wrong_types`].
     pub fn decode(text: &str, origin: Origin) -> Self {
-        Self {
-            decoded: json::decode(text),
-            origin,
-        }
+        let Decoded { value, faults, .. } = json::decode(text);
+        // A view lacks most fields on purpose, so the list of unknown keys would only take memory.
+        let decoded = Decoded {
+            value,
+            faults,
+            ..Decoded::default()
+        };
+        Self { decoded, origin }
+    }
+
+    /// See [`Kind::trim`].
+    pub fn trimmed(mut self) -> Self {
+        self.decoded.value.trim();
+        self
     }
 
     pub fn name(&self) -> &str {
@@ -35,6 +45,11 @@ impl<K: Kind> Object<K> {
     /// Names it as `namespace/name`, as OLM's messages do.
     pub fn id(&self) -> String {
         format!("{}/{}", self.namespace(), self.name())
+    }
+
+    /// What it is sorted and found by.
+    pub fn key(&self) -> (&str, &str) {
+        (self.namespace(), self.name())
     }
 
     /// Whether a value of the wrong type lies at, above or below this JSON pointer.

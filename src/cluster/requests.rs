@@ -1,19 +1,23 @@
-//! The requests that a plan makes of an API server. Each of them reads, or is a dry run.
+//! The requests that a plan and a diagnosis make of an API server. Each of them reads, or is a dry run.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, time::SystemTime};
 
 use futures_util::future::join_all;
 use http::{Method, Request, header};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroupList, APIResourceList};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroupList, APIResourceList, ListMeta};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use serde::Deserialize;
-use serde_json::Value;
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::{Value, value::RawValue};
 
 use super::{
     client::{Cluster, FIELD_MANAGER},
     error::RequestError,
+    object::Object,
 };
-use crate::kube::Gvk;
+use crate::{
+    finding::Origin,
+    kube::{Gvk, olm::Kind},
+};
 
 /// Names come from catalogs, and none may add to a path or take the place of the query.
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.');
@@ -35,6 +39,33 @@ impl Collection {
         segments.push(plural);
         Self(segments.into_iter().map(segment).collect())
     }
+
+    pub fn of<K: Kind>(namespace: Option<&str>) -> Self {
+        Self::new(K::GROUP, K::VERSION, namespace, &K::plural())
+    }
+}
+
+/// Chooses among the objects of a collection. An empty selector takes them all.
+#[derive(Clone, Default)]
+pub struct Selector {
+    pub labels: String,
+    pub fields: String,
+}
+
+impl Selector {
+    pub fn labels(labels: impl Into<String>) -> Self {
+        Self {
+            labels: labels.into(),
+            ..Self::default()
+        }
+    }
+}
+
+#[derive(Deserialize)]
+struct Page<T> {
+    #[serde(default)]
+    metadata: ListMeta,
+    items: Option<Vec<T>>,
 }
 
 fn segment(text: &str) -> String {
@@ -51,17 +82,27 @@ pub struct Discovery {
 }
 
 impl Cluster {
-    async fn send(
+    async fn send<T: DeserializeOwned>(
         &self,
         request: http::request::Builder,
         body: Vec<u8>,
-    ) -> Result<Value, RequestError> {
+    ) -> Result<T, RequestError> {
         let request = request.body(body).map_err(kube::Error::HttpError)?;
         Ok(self.client.request(request).await?)
     }
 
     pub(super) async fn read(&self, path: &str) -> Result<Value, RequestError> {
         self.send(Request::get(path), Vec::new()).await
+    }
+
+    /// The time by the API server's clock. Ages are measured by it, as this machine's may be wrong.
+    pub(super) async fn time(&self) -> Result<SystemTime, RequestError> {
+        let request = Request::get("/version").body(Vec::new().into());
+        let answer = self.client.send(request.map_err(kube::Error::HttpError)?);
+        let answer = answer.await?;
+        let date = answer.headers().get(header::DATE);
+        let stated = date.and_then(|date| httpdate::parse_http_date(date.to_str().ok()?).ok());
+        Ok(stated.unwrap_or_else(SystemTime::now))
     }
 
     pub(super) async fn get(
@@ -82,37 +123,52 @@ impl Cluster {
         labels: &str,
         visit: &mut dyn FnMut(Value),
     ) -> Result<(), RequestError> {
-        self.each_as(JSON, from, labels, visit).await
+        self.each_as(JSON, from, &Selector::labels(labels), visit)
+            .await
+    }
+
+    /// Does what [`Cluster::each`] does, and decodes each object.
+    pub(super) async fn each_object<K: Kind>(
+        &self,
+        namespace: Option<&str>,
+        selector: &Selector,
+        visit: &mut dyn FnMut(Object<K>),
+    ) -> Result<(), RequestError> {
+        let mut decode = |item: Box<RawValue>| visit(Object::decode(item.get(), Origin::default()));
+        self.each_as(JSON, &Collection::of::<K>(namespace), selector, &mut decode)
+            .await
     }
 
     pub(super) async fn names(&self, from: &Collection) -> Result<Vec<String>, RequestError> {
         let mut names = Vec::new();
         let mut add =
             |item: Value| names.extend(item["metadata"]["name"].as_str().map(str::to_owned));
-        self.each_as(ONLY_METADATA, from, "", &mut add).await?;
+        self.each_as(ONLY_METADATA, from, &Selector::default(), &mut add)
+            .await?;
         Ok(names)
     }
 
-    async fn each_as(
+    async fn each_as<T: DeserializeOwned>(
         &self,
         form: &str,
         Collection(path): &Collection,
-        labels: &str,
-        visit: &mut dyn FnMut(Value),
+        selector: &Selector,
+        visit: &mut dyn FnMut(T),
     ) -> Result<(), RequestError> {
-        let labels = utf8_percent_encode(labels, ESCAPED);
+        let labels = utf8_percent_encode(&selector.labels, ESCAPED);
+        let fields = utf8_percent_encode(&selector.fields, ESCAPED);
+        let query = format!("limit={PAGE_SIZE}&labelSelector={labels}&fieldSelector={fields}");
         let mut token = String::new();
         loop {
-            let from = utf8_percent_encode(&token, ESCAPED);
-            let uri = format!("{path}?limit={PAGE_SIZE}&labelSelector={labels}&continue={from}");
-            let mut page = self
-                .send(Request::get(uri).header(header::ACCEPT, form), Vec::new())
-                .await?;
-            if let Some(Value::Array(items)) = page.get_mut("items").map(Value::take) {
-                items.into_iter().for_each(&mut *visit);
-            }
-            match page["metadata"]["continue"].as_str() {
-                Some(next) if !next.is_empty() => token = next.to_owned(),
+            let uri = format!(
+                "{path}?{query}&continue={}",
+                utf8_percent_encode(&token, ESCAPED)
+            );
+            let request = Request::get(uri).header(header::ACCEPT, form);
+            let page: Page<T> = self.send(request, Vec::new()).await?;
+            page.items.into_iter().flatten().for_each(&mut *visit);
+            match page.metadata.continue_ {
+                Some(next) if !next.is_empty() => token = next,
                 _ => return Ok(()),
             }
         }
@@ -140,7 +196,7 @@ impl Cluster {
         if let Some(user) = as_user {
             request = request.header("Impersonate-User", user);
         }
-        self.send(request, object.to_string().into_bytes())
+        self.send::<Value>(request, object.to_string().into_bytes())
             .await
             .map(drop)
     }

@@ -10,6 +10,7 @@ mod dialect;
 mod error;
 mod json;
 mod json_writer;
+mod list;
 mod locate;
 mod oddity;
 mod part;
@@ -27,6 +28,7 @@ use self::part::LastLine;
 pub use self::{
     dialect::Cuts,
     error::Error,
+    list::{Piece, check_list_is_whole, stream_items},
     locate::locate,
     oddity::Oddity,
     part::{Part, Scalars},

@@ -21,40 +21,80 @@ pub fn stream(
     bytes: impl Read,
     mut each: impl FnMut(Part) -> ControlFlow<()>,
 ) -> Result<(), Error> {
-    const READ_AT_LEAST: usize = 256 << 10;
-    let mut reader = text::decoder(bytes);
-    let mut buffer = Vec::new();
-    let mut cursor = Cursor::default();
+    let mut feed = Feed::new(bytes);
     loop {
-        if buffer.len() > MAX_DOCUMENT_BYTES {
-            return Err(Error::too_large(cursor.line()));
-        }
-        // An unfinished document is scanned again after each read. Doubling keeps that work linear.
-        let wanted = buffer.len().max(READ_AT_LEAST);
-        buffer.reserve(wanted);
-        let at_end = match reader.by_ref().take(wanted as u64).read_to_end(&mut buffer) {
-            Ok(read) => read < wanted,
-            Err(error) => {
-                let message = format!("reading failed: {error}");
-                return Err(Error::without_text(
-                    Code::Unreadable,
-                    message,
-                    cursor.line(),
-                ));
-            }
-        };
-        let mut done = 0;
-        while let Some(len) = first_len(&buffer[done..], at_end).filter(|len| *len > 0) {
-            let text = text::check_utf8(&buffer[done..done + len], cursor.line())?;
-            if each(cursor.pass(text)).is_break() {
-                return Ok(());
-            }
-            done += len;
-        }
-        if at_end {
+        let len = feed.measure(first_len)?;
+        if len == 0 || each(feed.take(len)?).is_break() {
             return Ok(());
         }
-        buffer.drain(..done);
+    }
+}
+
+/// A file's text, which is decoded only as far as it has to be.
+pub(super) struct Feed<R> {
+    reader: text::Decoder<R>,
+    buffer: Vec<u8>,
+    /// This many bytes of the buffer have been taken.
+    done: usize,
+    at_end: bool,
+    cursor: Cursor,
+}
+
+impl<R: Read> Feed<R> {
+    pub fn new(bytes: R) -> Self {
+        Self {
+            reader: text::decoder(bytes),
+            buffer: Vec::new(),
+            done: 0,
+            at_end: false,
+            cursor: Cursor::default(),
+        }
+    }
+
+    /// Reads on until `measure` can tell. It is given the bytes that have not been taken, and
+    /// whether they are the last. It must tell if they are.
+    pub fn measure<T>(&mut self, measure: impl Fn(&[u8], bool) -> Option<T>) -> Result<T, Error> {
+        loop {
+            match measure(&self.buffer[self.done..], self.at_end) {
+                Some(outcome) => return Ok(outcome),
+                None => self.read_more()?,
+            }
+        }
+    }
+
+    fn read_more(&mut self) -> Result<(), Error> {
+        const READ_AT_LEAST: usize = 256 << 10;
+        self.buffer.drain(..std::mem::take(&mut self.done));
+        let line = self.cursor.line();
+        if self.buffer.len() > MAX_DOCUMENT_BYTES {
+            return Err(Error::too_large(line));
+        }
+        // An unfinished document is scanned again after each read. Doubling keeps that work linear.
+        let wanted = self.buffer.len().max(READ_AT_LEAST);
+        self.buffer.reserve(wanted);
+        let mut reader = self.reader.by_ref().take(wanted as u64);
+        let read = reader.read_to_end(&mut self.buffer).map_err(|error| {
+            Error::without_text(Code::Unreadable, format!("reading failed: {error}"), line)
+        })?;
+        self.at_end = read < wanted;
+        Ok(())
+    }
+
+    /// Moves past `len` bytes that have been measured.
+    pub fn take(&mut self, len: usize) -> Result<Part<'_>, Error> {
+        let bytes = &self.buffer[self.done..self.done + len];
+        self.done += len;
+        Ok(self
+            .cursor
+            .pass(text::check_utf8(bytes, self.cursor.line())?))
+    }
+
+    /// Makes `text`, which was taken earlier, come next. What follows it keeps its place.
+    pub fn put_back(&mut self, text: &str) {
+        self.buffer
+            .splice(..std::mem::take(&mut self.done), text.bytes());
+        self.cursor.offset -= text.len() as u64;
+        self.cursor.newlines -= text.matches('\n').count();
     }
 }
 
@@ -86,7 +126,7 @@ impl Cursor {
 /// The length of the first document, or `None` if more input is needed to tell.
 ///
 /// `at_end` says that no input follows `bytes`.
-fn first_len(bytes: &[u8], at_end: bool) -> Option<usize> {
+pub(super) fn first_len(bytes: &[u8], at_end: bool) -> Option<usize> {
     let content = skip_blanks(bytes);
     let start = bytes.len() - content.len();
     // JSON objects may follow each other with no `---` between them.
@@ -137,7 +177,7 @@ fn next_separator(bytes: &[u8], from: usize, at_end: bool) -> Option<usize> {
 }
 
 /// The offset just past the brace that closes the one at `start`.
-fn object_end(bytes: &[u8], start: usize) -> Option<usize> {
+pub(super) fn object_end(bytes: &[u8], start: usize) -> Option<usize> {
     let mut i = start;
     let mut depth = 0_usize;
     loop {

@@ -2,16 +2,18 @@
 
 use std::io::Read;
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
+use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
 
 use super::{Error, Part};
 use crate::finding::{Code, Span};
+
+pub(super) type Decoder<R> = DecodeReaderBytes<R, Vec<u8>>;
 
 /// Reads `bytes` as UTF-8, from whichever encoding their byte-order mark names.
 ///
 /// Bytes that ought to be UTF-8 already are passed on unchecked. The decoder would replace a bad
 /// one in silence, whereas [`check_utf8`] names its line.
-pub(super) fn decoder(bytes: impl Read) -> impl Read {
+pub(super) fn decoder<R: Read>(bytes: R) -> Decoder<R> {
     DecodeReaderBytesBuilder::new()
         .utf8_passthru(true)
         .strip_bom(true)

@@ -97,7 +97,7 @@ codes! {
     DependencyConflict "dependency-conflict" "Operators that must be installed together cannot be: they need two versions of a package, own the same API, or share no install mode",
     UpgradeBlocked "upgrade-blocked" "The installed operator has failed, or says that it must not be upgraded",
     BlocksClusterUpgrade "blocks-cluster-upgrade" "An installed operator holds the cluster back from the named release, or breaks on it",
-    NotChecked "not-checked" "Part of a plan cannot be checked, for example because the catalog has only a bundle's image",
+    NotChecked "not-checked" "Part of a plan or a diagnosis cannot be checked, for example because the catalog has only a bundle's image",
 
     // Bundle
     OwnedCrdMissing "owned-crd-missing" "The CSV owns a CRD, or a version or a kind of one, that the bundle lacks",
@@ -150,8 +150,12 @@ codes! {
     BundleUnpacking "bundle-unpacking" "A bundle image is being pulled, or could not be",
     OrphanCsv "orphan-csv" "An installed CSV belongs to no Subscription, and blocks one",
     ResolutionFailed "resolution-failed" "The namespace's Subscriptions conflict, for another reason",
-    InstallFailed "install-failed" "An InstallPlan or a CSV failed, for another reason",
-    Installing "installing" "A CSV waits for its pods",
+    InstallFailed "install-failed" "An InstallPlan, a CSV or an operator's pod failed, for another reason",
+    CsvMissing "csv-missing" "The CSV that a Subscription waits for has been deleted",
+    OlmDown "olm-down" "One of OLM's own Deployments has no pod that is ready",
+    Installing "installing" "An install or an upgrade is under way",
+    Stuck "stuck" "An install or an upgrade has stopped, for no cause that `doctor` knows. It carries OLM's own words",
+    Deprecated "deprecated" "The catalog calls an installed package, channel or version deprecated",
     Forbidden "forbidden" "You may not read or try something that `doctor` or `plan` needs",
     InstallerRights "installer-rights" "The ServiceAccount that an OperatorGroup names may not create what the operator needs",
 }

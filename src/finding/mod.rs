@@ -69,6 +69,15 @@ impl ObjectRef {
     }
 }
 
+/// A command that mends a fault.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Fix {
+    /// One line for a POSIX shell.
+    pub command: String,
+    /// What it deletes or overwrites, if anything.
+    pub destroys: Option<String>,
+}
+
 /// One problem. Its package, channel, bundle and object are set wherever they apply, so that a
 /// program does not have to read them out of the message.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -83,6 +92,8 @@ pub struct Finding {
     pub message: String,
     /// Says what to do.
     pub help: Option<String>,
+    /// If there is one, `help` ends with its command.
+    pub fix: Option<Box<Fix>>,
     pub origin: Option<Origin>,
     /// The reader of the file fills this in from `origin`, so that rules need no positions.
     pub excerpt: Option<Excerpt>,
@@ -108,6 +119,7 @@ impl Finding {
             object: None,
             message: message.into(),
             help: None,
+            fix: None,
             origin: None,
             excerpt: None,
             left_out: false,
@@ -147,6 +159,17 @@ impl Finding {
 
     pub fn help(mut self, help: impl Into<String>) -> Self {
         self.help = Some(help.into());
+        self
+    }
+
+    /// `advice` says what the command does, and what has to be done before it.
+    pub fn fix(mut self, advice: impl AsRef<str>, fix: Fix) -> Self {
+        let (advice, loss) = (
+            advice.as_ref(),
+            fix.destroys.as_deref().unwrap_or("nothing"),
+        );
+        self.help = Some(format!("{advice}. This destroys {loss}: {}", fix.command));
+        self.fix = Some(fix.into());
         self
     }
 

@@ -50,7 +50,7 @@ pub fn is_from_add_on(kind: &str) -> bool {
 
 /// Of the kinds that a bundle may hold. One that is not known counts as namespaced.
 pub fn is_namespaced(kind: &str) -> bool {
-    !(kind.starts_with("Cluster")
+    !(kind.starts_with("Cluster") && kind != CSV
         || kind.starts_with("Console")
         || kind.ends_with("WebhookConfiguration")
         || [CRD, "PriorityClass", "Namespace", "StorageClass"].contains(&kind))

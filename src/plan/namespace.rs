@@ -62,7 +62,7 @@ impl Namespace {
         }))
     }
 
-    pub(super) fn question(&self) -> Question<'_> {
+    pub fn question(&self) -> Question<'_> {
         Question {
             installed: &self.installed,
             subscriptions: &self.subscriptions,

@@ -35,6 +35,8 @@ mod plain;
 mod real_catalogs;
 pub mod releases;
 mod root;
+mod saved;
+mod served;
 mod server;
 mod settings;
 mod sniff;
@@ -54,6 +56,8 @@ pub use self::{
     package_source::PackageSource,
     plain::Plain,
     root::Root,
+    saved::Saved,
+    served::Served,
     spec::{InvalidSpec, Spec},
 };
 use crate::{catalog::graph::Mode, finding::Finding, oci};

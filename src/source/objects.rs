@@ -119,7 +119,7 @@ fn objects_in(mut document: Document) -> Vec<Object> {
 }
 
 /// The objects in a List, such as `kubectl get -o yaml` prints. Any other object gives `None`.
-fn list_items(json: &Json) -> Option<Vec<Json>> {
+pub fn list_items(json: &Json) -> Option<Vec<Json>> {
     let object = Manifest {
         json: json.clone(),
         origin: Origin::default(),
@@ -173,6 +173,13 @@ impl Objects {
             .help("give each object a file of its own");
         Some(finding.at(extra.origin.at("/kind")))
     }
+}
+
+/// The warning for a document without a `kind`, among plain manifests.
+pub fn not_an_object(origin: Origin) -> Finding {
+    let message = "this document has no `kind`, so it is not a Kubernetes object";
+    let finding = Finding::warning(Code::IgnoredFile, message);
+    finding.help("remove it from the input").at(origin)
 }
 
 /// The warning for something among a bundle's manifests that has the `problem` of not being one.

@@ -1,22 +1,16 @@
 //! Reads plain Kubernetes manifests, which are not yet part of any package.
 
-use std::{
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::{path::PathBuf, sync::Arc};
 
 use super::{
     Error, Options, Spec,
     file::File,
     locate::locate,
-    objects::Cache,
+    objects::{Cache, not_an_object},
     root::{Place, Root},
     walk::Walker,
 };
-use crate::{
-    finding::{Code, Finding},
-    kube::Manifest,
-};
+use crate::{finding::Finding, kube::Manifest};
 
 /// The objects in a set of files, in the order of those files.
 #[derive(Default)]
@@ -32,11 +26,13 @@ pub struct Plain {
 impl Plain {
     /// Reads each of `specs`. In a folder, it reads the YAML and JSON files at any depth.
     pub fn read(specs: &[Spec]) -> Result<Self, Error> {
-        let open = |spec| Root::open(spec, &Options::default());
-        let roots: Vec<Root> = specs.iter().map(open).collect::<Result<_, _>>()?;
         let mut plain = Self::default();
-        for root in &roots {
-            plain.add_files_of(root)?;
+        for spec in specs {
+            let root = Root::open(spec, &Options::default())?;
+            plain
+                .named
+                .extend(root.path_to_protect().map(PathBuf::from));
+            plain.files.extend(files_of(&root, &mut plain.findings)?);
         }
         let cache = Cache::default();
         for file in &plain.files {
@@ -44,49 +40,10 @@ impl Plain {
             plain.manifests.extend(objects.manifests);
             plain.findings.extend(objects.errors);
             plain.findings.extend(objects.oddities);
-            for origin in objects.kindless {
-                let message = "this document has no `kind`, so it is not a Kubernetes object";
-                let finding =
-                    Finding::warning(Code::IgnoredFile, message).help("remove it from the input");
-                plain.findings.push(finding.at(origin));
-            }
+            let kindless = objects.kindless.into_iter();
+            plain.findings.extend(kindless.map(not_an_object));
         }
         Ok(plain)
-    }
-
-    fn add_files_of(&mut self, root: &Root) -> Result<(), Error> {
-        let label = &root.label;
-        self.named.extend(root.path_to_protect().map(PathBuf::from));
-        match &root.place {
-            Place::Memory(file) => self.files.push(file.clone()),
-            Place::Path(path) => {
-                let metadata = path.metadata().map_err(Error::unreadable(label))?;
-                if metadata.is_file() {
-                    let file = File::on_disk(path.clone(), label, &metadata);
-                    self.files.push(file.into());
-                } else {
-                    self.add_folder(path, label);
-                }
-            }
-            Place::Server(_) => {
-                let label = label.clone();
-                return Err(Error::NotManifests { label });
-            }
-        }
-        Ok(())
-    }
-
-    fn add_folder(&mut self, path: &Path, label: &str) {
-        let found = Walker::new(std::iter::once(path), &Options::default()).walk(path, label);
-        let loose = found.loose.into_iter().map(|(file, _)| file);
-        let in_bundles = found
-            .bundles
-            .into_iter()
-            .flat_map(|dir| dir.manifests.to_vec());
-        let files = loose.chain(in_bundles);
-        self.files
-            .extend(files.filter(|file| file.is_yaml_or_json()));
-        self.findings.extend(found.findings);
     }
 
     /// The paths that were read, so that a command can avoid overwriting one.
@@ -99,4 +56,27 @@ impl Plain {
     pub fn locate(&self, findings: &mut [Finding]) {
         locate(self.files.iter(), findings);
     }
+}
+
+/// The file that a source is, or the YAML and JSON files at any depth of its folder.
+pub(super) fn files_of(root: &Root, findings: &mut Vec<Finding>) -> Result<Vec<Arc<File>>, Error> {
+    let label = &root.label;
+    let path = match &root.place {
+        Place::Memory(file) => return Ok(vec![file.clone()]),
+        Place::Path(path) => path,
+        Place::Server(_) => {
+            let label = label.clone();
+            return Err(Error::NotManifests { label });
+        }
+    };
+    let metadata = path.metadata().map_err(Error::unreadable(label))?;
+    if metadata.is_file() {
+        return Ok(vec![File::on_disk(path.clone(), label, &metadata).into()]);
+    }
+    let found = Walker::new(std::iter::once(&**path), &Options::default()).walk(path, label);
+    findings.extend(found.findings);
+    let loose = found.loose.into_iter().map(|(file, _)| file);
+    let bundles = found.bundles.into_iter();
+    let files = loose.chain(bundles.flat_map(|dir| dir.manifests.to_vec()));
+    Ok(files.filter(|file| file.is_yaml_or_json()).collect())
 }

@@ -53,14 +53,20 @@ pub enum CallError {
 }
 
 /// A package's channels, as ListBundles gave them.
+#[derive(Default)]
 pub struct Listed {
     address: String,
     channels: BTreeMap<String, Vec<Entry>>,
 }
 
 async fn client(address: &str) -> Result<RegistryClient<Connection>, Error> {
-    let connection = api::connect(address, Duration::from_secs(10)).await?;
-    Ok(RegistryClient::new(connection).max_decoding_message_size(4 * document::MAX_DOCUMENT_BYTES))
+    Ok(client_of(
+        api::connect(address, Duration::from_secs(10)).await?,
+    ))
+}
+
+pub(super) fn client_of(connection: Connection) -> RegistryClient<Connection> {
+    RegistryClient::new(connection).max_decoding_message_size(4 * document::MAX_DOCUMENT_BYTES)
 }
 
 /// Waits for one answer, or one message of a stream.
@@ -98,7 +104,7 @@ impl Listed {
         }
     }
 
-    fn add(&mut self, mut bundle: api::Bundle) {
+    pub(super) fn add(&mut self, mut bundle: api::Bundle) {
         bundle.skips.retain(|skip| !skip.is_empty());
         let entry = Entry {
             name: bundle.csv_name,
@@ -159,7 +165,7 @@ impl Listed {
     }
 
     /// Joins what ListBundles said of the channels with what GetPackage has `served`.
-    fn add_channels(&self, served: api::Package, package: &mut Package) {
+    pub(super) fn add_channels(&self, served: api::Package, package: &mut Package) {
         package.default_channel = served.default_channel_name;
         package.deprecation = message(served.deprecation);
         for (name, entries) in &self.channels {
@@ -200,7 +206,10 @@ fn message(deprecation: Option<api::Deprecation>) -> Option<String> {
 }
 
 /// Makes a bundle of a GetBundle answer. It also sets the icon of `package`, if the answer has it.
-fn bundle(mut served: api::Bundle, package: &mut Package) -> Result<Bundle, Box<Finding>> {
+pub(super) fn bundle(
+    mut served: api::Bundle,
+    package: &mut Package,
+) -> Result<Bundle, Box<Finding>> {
     let origin = &package.origin;
     let version = from_csv::parse_version(&served.csv_name, &served.version, origin.clone())?;
     let mut bundle = Bundle::new(&served.csv_name, version, origin.clone());

@@ -128,6 +128,10 @@ fn diagnose(desk: &Desk, reason: &str, installed: Option<&str>, csvs: &[(&str, &
     let items: &mut Vec<Value> = list["items"].as_array_mut().unwrap();
     let subscription = items.iter_mut().find(|item| item["kind"] == "Subscription");
     subscription.unwrap()["status"] = status;
+    let catalog = items
+        .iter_mut()
+        .find(|item| item["kind"] == "CatalogSource");
+    catalog.unwrap()["status"] = json!({"connectionState": {"lastObservedState": "READY"}});
     for (name, phase) in csvs {
         items.push(json!({
             "kind": "ClusterServiceVersion",

@@ -1,6 +1,7 @@
 //! What `doctor` reads of a cluster, and what it makes of values of the wrong type.
 //!
-//! The faults that it names are in `codes/cluster.rs` and `codes/registry_server.rs`.
+//! The faults that it names are in `codes/cluster.rs` and `codes/registry_server.rs`, and what it
+//! makes of their age is in `stuck.rs`.
 
 use http::StatusCode;
 use serde_json::{Value, json};
@@ -13,7 +14,7 @@ use crate::support::{
     olm_objects::{catalog, condition, connection, csv, group, healthy, plan, subscription},
 };
 
-const DOCTOR: &str = "doctor --kubeconfig kubeconfig";
+const DOCTOR: &str = "doctor --kubeconfig kubeconfig --objects-only";
 const NOTHING: [&str; 0] = [];
 
 fn healthy_cluster(desk: &Desk) -> ApiServer {
@@ -72,15 +73,19 @@ fn the_pod_of_a_catalog_says_why_it_cannot_be_reached() {
     let cluster = healthy_cluster(&desk);
     cluster.put(catalog(connection("CONNECTING")));
     let container = json!({
+        "name": "server",
         "state": {"waiting": {"reason": "CrashLoopBackOff", "message": "back-off"}},
-        "lastState": {"terminated": {"message": "no such file\n"}},
+        "lastState": {"terminated": {"exitCode": 1, "message": "no such file\n"}},
     });
     let pod = json!({
         "metadata": {"labels": {"olm.catalogSource": "catalog-lighthouse"}},
         "status": {"containerStatuses": [container]},
     });
     cluster.put(object("Pod", "catalog", pod));
-    desk.fails(DOCTOR, "its pod is in CrashLoopBackOff (no such file)");
+    desk.fails(
+        DOCTOR,
+        "server, in CrashLoopBackOff (exit code 1: no such file)",
+    );
 }
 
 #[test]
@@ -92,6 +97,124 @@ fn the_copies_of_a_csv_are_not_fetched() {
         "status": {"phase": "Failed", "reason": "Copied"},
     })));
     assert_eq!(desk.codes(DOCTOR), NOTHING);
+}
+
+#[test]
+fn a_long_list_is_read_in_pages_to_its_end() {
+    let desk = Desk::new();
+    let cluster = healthy_cluster(&desk);
+    for number in 0..600 {
+        cluster.put(csv(json!({"metadata": {"name": format!("a.v{number}")}})));
+    }
+    cluster.put(csv(
+        json!({"metadata": {"name": "last"}, "status": {"phase": "Failed"}}),
+    ));
+    desk.fails(DOCTOR, "ops/last has failed");
+    assert!(cluster.longest_list() < 600);
+}
+
+#[test]
+fn the_global_namespace_is_found_or_named() {
+    let desk = Desk::new();
+    let cluster = healthy_cluster(&desk);
+    for namespace in ["olm", "openshift-marketplace", "shelf"] {
+        cluster.put(in_namespace(
+            namespace,
+            catalog(connection("TRANSIENT_FAILURE")),
+        ));
+    }
+    let blamed = |flags: &str| {
+        let report = desk.json(&format!("{DOCTOR} {flags}"));
+        let findings = report["findings"].as_array().unwrap().iter();
+        Vec::from_iter(findings.map(|finding| finding["object"]["namespace"].clone()))
+    };
+    assert_eq!(blamed(""), NOTHING);
+
+    let container = json!({"command": ["/bin/catalog"], "args": ["--namespace", "shelf"]});
+    let operator = json!({
+        "metadata": {"namespace": "system", "labels": {"app": "catalog-operator"}},
+        "spec": {"template": {"spec": {"containers": [container]}}},
+        "status": {"availableReplicas": 1},
+    });
+    cluster.put(object("Deployment", "catalog-operator", operator));
+    assert_eq!(blamed(""), ["shelf"]);
+
+    let seen = json!([{"catalogSourceRef": {"namespace": "openshift-marketplace"}}]);
+    cluster.put(subscription(json!({"status": {"catalogHealth": seen}})));
+    assert_eq!(blamed(""), ["openshift-marketplace"]);
+    assert_eq!(blamed("--global-namespace olm"), ["olm"]);
+}
+
+#[test]
+fn a_missing_file_in_the_list_of_kubeconfigs_is_passed_over() {
+    let desk = Desk::new();
+    let _cluster = healthy_cluster(&desk);
+    let run = |list: &str| desk.shell(&format!("KUBECONFIG={list} $0 doctor --objects-only"));
+    assert_eq!(run("absent:kubeconfig::gone").code, Some(0));
+    assert!(run("absent:gone").stderr.contains("no usable kubeconfig"));
+    desk.fails("doctor --kubeconfig absent", "absent");
+}
+
+#[test]
+fn a_mistyped_namespace_is_not_called_healthy() {
+    let desk = Desk::new();
+    let _cluster = healthy_cluster(&desk);
+    desk.fails(&format!("{DOCTOR} -n opps"), "has no namespace opps");
+}
+
+#[test]
+fn a_folder_is_searched_and_only_its_files_of_olm_must_parse() {
+    let desk = Desk::new();
+    let failed = csv(json!({"status": {"phase": "Failed"}}));
+    let folder = "gather/namespaces/ops/operators.coreos.com";
+    for object in healthy().into_iter().chain([failed]) {
+        let kind = object["kind"].as_str().unwrap();
+        let list = json!({"kind": format!("{kind}List"), "items": [object]});
+        desk.write(
+            &format!("{folder}/{kind}.yaml"),
+            serde_yaml::to_string(&list).unwrap(),
+        );
+    }
+    desk.write("gather/namespaces/ops/pods/a/logs/current.log", "{ panic");
+    desk.write("gather/version.json", "{\"major\": 1}");
+    desk.write("gather/etcd/members.json", "{\"cut\": ");
+    assert_eq!(
+        desk.codes("doctor -f gather"),
+        ["note syntax", "error install-failed"]
+    );
+
+    desk.write(&format!("{folder}/ClusterServiceVersion.yaml"), "items: [");
+    let report = desk.json("doctor -f gather");
+    assert!(
+        codes(&report).contains(&"error syntax".to_owned()),
+        "{report:#}"
+    );
+    assert_eq!(report["health"], "unknown");
+}
+
+#[test]
+fn an_item_of_a_large_list_has_its_line() {
+    let desk = Desk::new();
+    let padded = |number| {
+        let name = format!("a.v{number}");
+        csv(json!({"metadata": {"name": name}, "spec": {"description": "word ".repeat(2000)}}))
+    };
+    let mut items = Vec::from_iter((0..200).map(padded).chain(healthy()));
+    items[150]["status"]["phase"] = "Failed".into();
+    let list = json!({"apiVersion": "v1", "items": items, "kind": "List"});
+    for text in [format!("{list:#}"), serde_yaml::to_string(&list).unwrap()] {
+        desk.write("saved", &text);
+        let line = text
+            .lines()
+            .position(|line| line.contains("Failed"))
+            .unwrap()
+            + 1;
+        let piped = desk.shell("cat saved | $0 doctor -f - -o json").json();
+        for report in [desk.json("doctor -f saved"), piped] {
+            assert_eq!(codes(&report), ["error install-failed"]);
+            assert_eq!(report["findings"][0]["line"], line);
+        }
+    }
 }
 
 #[test]
@@ -107,6 +230,13 @@ fn what_may_not_be_listed_is_not_taken_for_absent() {
         report["findings"][0]["message"],
         "you may not list OperatorGroups and CatalogSources in other namespaces, \
          so a cause may be missed"
+    );
+    // Only the catalogs of its own namespace and of the global one can hold a Subscription up.
+    cluster.put(in_namespace("olm", catalog(json!({}))));
+    let said = desk.ok(&format!("{DOCTOR} --global-namespace olm"));
+    assert!(
+        said.contains("you may not list OperatorGroups, so"),
+        "{said}"
     );
 }
 
@@ -178,7 +308,12 @@ fn a_value_of_the_wrong_type_has_its_line_and_hides_no_other_fault() {
         "spec": {"approved": "yes", "clusterServiceVersionNames": "lighthouse.v1.2.0"},
         "status": {"phase": "Failed"},
     });
-    let items = [group(json!({})), subscription(json!({})), plan(failed)];
+    let items = [
+        group(json!({})),
+        subscription(json!({})),
+        plan(failed),
+        csv(json!({})),
+    ];
     let saved = format!("{:#}", json!({"kind": "List", "items": items}));
     desk.write("saved.json", &saved);
     let report = desk.json("doctor -f saved.json");

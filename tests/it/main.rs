@@ -20,6 +20,7 @@ mod reading;
 mod releases;
 mod reporting;
 mod serving;
+mod stuck;
 mod subscribing;
 mod support;
 mod vanishing;

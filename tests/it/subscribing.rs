@@ -236,7 +236,10 @@ fn an_error_that_lasts_ends_the_wait_with_its_diagnosis() {
     let failed = json!({"status": {"phase": "Failed", "reason": "InstallCheckFailed"}});
     let _cluster = cluster_with(&desk, [csv(failed)]);
     let start = std::time::Instant::now();
-    desk.fails(&apply_as_before(""), "has failed (InstallCheckFailed)");
+    desk.fails(
+        &apply_as_before(""),
+        "in the phase Failed (InstallCheckFailed)",
+    );
     assert!(start.elapsed().as_secs() < 60, "it waited for the timeout");
 }
 

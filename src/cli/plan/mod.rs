@@ -10,7 +10,7 @@ use super::{
     catalogs::{NamedSource, OpenCatalogs},
     choice,
     findings::{self, Report},
-    kube::KubeFlags,
+    kube::{GlobalNamespace, KubeFlags},
     output,
     sources::Sources,
     target::TargetFlags,
@@ -55,6 +55,8 @@ pub struct Args {
     #[command(flatten, next_help_heading = "A running cluster")]
     kube: KubeFlags,
     #[command(flatten)]
+    global: GlobalNamespace,
+    #[command(flatten)]
     target: TargetFlags,
     #[command(flatten)]
     sources: Sources,
@@ -62,8 +64,8 @@ pub struct Args {
 
 pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let target = match args.target.target() {
-        Ok(_) if args.kube.is_given() && !args.cluster => {
-            let message = "--kubeconfig and --context need --cluster\n";
+        Ok(_) if (args.kube.is_given() || args.global.name.is_some()) && !args.cluster => {
+            let message = "--kubeconfig, --context and --global-namespace need --cluster\n";
             return Ok(output::usage(
                 &clap::Error::raw(ErrorKind::MissingRequiredArgument, message),
                 2,
@@ -112,7 +114,7 @@ impl Args {
     fn plans(&self, target: &Target) -> anyhow::Result<(Vec<Plan>, Vec<Finding>)> {
         let survey = self
             .cluster
-            .then(|| self.kube.survey(self.namespace.as_deref()))
+            .then(|| self.kube.survey(self.namespace.as_deref(), &self.global))
             .transpose()?;
         let release = survey
             .as_ref()

@@ -1,200 +1,363 @@
-//! Why an installed CSV does not run.
+//! Why a CSV has not succeeded. Each reason that OLM can give has a diagnosis here, or the general one.
 
-use super::{in_package_of, kubectl};
+use serde_json::json;
+
+use super::{
+    between, groups, operators,
+    repairs::{self, destroying, harmless},
+    requirements, rights,
+    scene::Scene,
+    trouble::Trouble,
+};
 use crate::{
-    cluster::{object::Object, state::State},
+    cluster::{
+        kubectl::{in_turn, target},
+        object::Object,
+    },
     finding::{Code, Finding},
-    json::located,
     kube::{
-        csv::CrdDescription,
-        kinds,
-        olm::{InstallPlan, InstalledCsv, RequirementStatus, Subscription},
+        csv::OPERATOR_NAMESPACE,
+        olm::{Deployment, InstalledCsv, Kind, OLM_OPERATOR, OperatorCondition},
     },
     wording,
 };
 
-const SERVICE_ACCOUNT: &str = "ServiceAccount";
+type Csv = Object<InstalledCsv>;
 
-pub fn check(
-    state: &State,
-    namespace: &str,
-    unfinished_plans: &[&InstallPlan],
-    findings: &mut Vec<Finding>,
-) {
-    for csv in state.csvs.within(namespace) {
-        let owner = owner(state, csv);
-        let waits_for_plan = unfinished_plans
-            .iter()
-            .any(|plan| plan.installs(csv.name()));
-        let has_failed_plan = owner.is_some_and(|owner| {
-            owner.status.current_csv == csv.name() && owner.condition("InstallPlanFailed").is_some()
-        });
-        if waits_for_plan || has_failed_plan || repeats_its_original(state, csv) {
-            continue;
-        }
-        let finding = match csv.status.phase.as_str() {
-            "Pending" => pending(state, csv),
-            "Failed" => Some(failed(csv)),
-            "Installing" => Some(installing(csv)),
-            _ => None,
-        };
-        if let Some(finding) = finding {
-            let finding = in_package_of(owner, finding.in_bundle(csv.name()));
-            findings.push(csv.blame("/status/phase", finding));
-        }
+pub fn check(scene: &Scene) -> Vec<Trouble> {
+    let trouble = |csv| Some(trouble(scene, csv)?.map(|finding| scene.blame_csv(csv, finding)));
+    scene.csvs.iter().filter_map(trouble).collect()
+}
+
+fn trouble(scene: &Scene, csv: &Csv) -> Option<Trouble> {
+    if csv.has_wrong_type("/status") {
+        return None;
     }
-}
-
-/// The Subscription that has installed a CSV, or is heading for it.
-pub fn owner<'a>(
-    state: &'a State,
-    csv: &'a Object<InstalledCsv>,
-) -> Option<&'a Object<Subscription>> {
-    let mut subscriptions = state.subscriptions.within(csv.namespace());
-    subscriptions.find(|subscription| subscription.csv_names().any(|name| name == csv.name()))
-}
-
-fn repeats_its_original(state: &State, csv: &Object<InstalledCsv>) -> bool {
-    let mut others = state.csvs.all();
-    csv.is_copy() && others.any(|other| other.name() == csv.name() && !other.is_copy())
-}
-
-fn installing(csv: &Object<InstalledCsv>) -> Finding {
-    let message = format!("{} is starting: {}", csv.id(), csv.status.message);
-    let get_pods = kubectl(csv.namespace(), &["get", "pods"]);
-    let help = format!("if this lasts, look at its pods: {get_pods}");
-    Finding::note(Code::Installing, message).help(help)
-}
-
-fn failed(csv: &Object<InstalledCsv>) -> Finding {
-    let id = csv.id();
-    let reason = &csv.status.reason;
-    let cause = &csv.status.message;
-    if reason == "UnsupportedOperatorGroup" {
-        let supported = csv.spec.install_modes.iter().filter(|mode| mode.supported);
-        let modes = wording::list(supported.map(|mode| &mode.name));
-        let message = format!("the OperatorGroup does not fit {id}: {cause}");
-        let help = format!(
-            "it supports {modes}: change the group's targetNamespaces (none means all), \
-             or use another namespace"
+    if csv.is_copy() {
+        return copy(scene, csv);
+    }
+    if let Some(since) = csv.deleted_at() {
+        let finalizers = wording::list(csv.metadata.finalizers.iter().flatten());
+        let message = format!(
+            "{} is being deleted, and waits for the finalizer {finalizers}",
+            csv.id()
         );
-        return Finding::error(Code::UnsupportedInstallMode, message).help(help);
+        return Some(Trouble::patient(
+            Finding::note(Code::Installing, message).help(scene.see_log(OLM_OPERATOR)),
+            Some(since),
+        ));
     }
-    let message = format!("{id} has failed ({reason}): {cause}");
-    let describe = kubectl(csv.namespace(), &["describe", "csv", csv.name()]);
-    let help = format!("look at its pods and events: {describe}");
-    Finding::error(Code::InstallFailed, message).help(help)
+    if csv.has_succeeded() {
+        return operators::after_success(scene, csv);
+    }
+    if csv.is_giving_way() {
+        return giving_way(scene, csv);
+    }
+    let owner = scene
+        .owner(csv.name())
+        .filter(|owner| owner.status.current_csv == csv.name());
+    let has_failed_plan = owner.is_some_and(|owner| {
+        owner.condition("InstallPlanFailed").is_some()
+            && scene.plan(owner.plan_name()).is_none()
+            && !scene.state.plans.is_complete()
+    });
+    if scene.awaits_plan(csv.name()) || has_failed_plan || waits_for_ailing_predecessor(scene, csv)
+    {
+        return None;
+    }
+    let trouble = taken_for_copy(scene, csv)
+        .or_else(|| not_upgradeable(scene, csv))
+        .or_else(|| requirements::check(scene, csv))
+        .or_else(|| failure(scene, csv))
+        .unwrap_or_else(|| operators::before_success(scene, csv));
+    Some(trouble.map(|finding| make_way(scene, csv, finding)))
 }
 
-/// OLM makes the service accounts and their rights last, so they are the cause only if nothing
-/// else is missing.
-fn pending(state: &State, csv: &Object<InstalledCsv>) -> Option<Finding> {
-    let unmet = unmet_requirements(state, csv);
-    cluster_too_old(csv, &unmet)
-        .or_else(|| missing_own_crds(csv, &unmet))
-        .or_else(|| missing_dependencies(csv, &unmet))
-        .or_else(|| missing_account(csv, &unmet))
-}
-
-fn unmet_requirements<'a>(
-    state: &State,
-    csv: &'a Object<InstalledCsv>,
-) -> Vec<&'a RequirementStatus> {
-    // The CSV's status lags behind, so it may still miss what its plan has just created.
-    let is_planned = |requirement: &RequirementStatus| {
-        state
-            .plans
-            .within(csv.namespace())
-            .filter(|plan| plan.installs(csv.name()))
-            .flat_map(|plan| &plan.status.steps)
-            .map(|step| &step.resource)
-            .any(|planned| planned.kind == requirement.kind && planned.name == requirement.name)
+/// A copy repeats the state of an operator that runs in another namespace.
+fn copy(scene: &Scene, csv: &Csv) -> Option<Trouble> {
+    let home = csv.home().filter(|home| *home != scene.name);
+    let has_original = match home {
+        Some(home) => scene.state.csvs.find(home, csv.name()).is_some(),
+        None => scene
+            .state
+            .csvs
+            .all()
+            .iter()
+            .any(|other| other.name() == csv.name() && !other.is_copy()),
     };
-    let mut unmet = Vec::new();
-    for (pointer, requirement) in located("/status/requirementStatus", &csv.status.requirements) {
-        let is_lost = |field| csv.has_wrong_type(&format!("{pointer}/{field}"));
-        let is_readable = !["kind", "name", "status"].into_iter().any(is_lost);
-        if is_readable && requirement.status != "Present" && !is_planned(requirement) {
-            unmet.push(requirement);
-        }
-    }
-    unmet
-}
-
-fn cluster_too_old(csv: &Object<InstalledCsv>, unmet: &[&RequirementStatus]) -> Option<Finding> {
-    let mut causes = unmet.iter().map(|requirement| &requirement.message);
-    let cause = causes.find(|cause| {
-        cause.contains("minKubeVersion") || cause.contains("version parsing error")
-    })?;
-    let message = format!("{} stays Pending: {cause}", csv.id());
-    let help = "install an older version of the operator, or upgrade the cluster";
-    Some(Finding::error(Code::MinKubeVersion, message).help(help))
-}
-
-fn missing_own_crds(csv: &Object<InstalledCsv>, unmet: &[&RequirementStatus]) -> Option<Finding> {
-    if csv.has_wrong_type("/spec/customresourcedefinitions/required") {
+    if has_original || csv.has_succeeded() || csv.status.phase.is_empty() {
         return None;
     }
-    let missing: Vec<&str> = missing_crds(unmet)
-        .filter(|name| !comes_from_another(csv, name))
-        .collect();
-    if missing.is_empty() {
-        return None;
+    if let Some(trouble) = requirements::check(scene, csv) {
+        return Some(trouble);
     }
     let message = format!(
-        "{} stays Pending, because the CRD {} that it owns was never installed",
+        "{} is a copy of a CSV that is in the phase {}",
         csv.id(),
-        wording::list(missing)
+        csv.status.phase
     );
-    Some(Finding::error(Code::OwnedCrdMissing, message).help(
-        "the bundle lacks it, or its InstallPlan failed: \
-         `olmcat validate SOURCE --kube-version X.Y` tells which",
+    let help = format!(
+        "look at the original: olmcat doctor -n {}",
+        wording::word(home.unwrap_or("NAMESPACE"))
+    );
+    Some(match &*csv.status.phase {
+        "Failed" => Trouble::lasting(Finding::error(Code::InstallFailed, message).help(help)),
+        _ => Trouble::patient(
+            Finding::note(Code::Installing, message).help(help),
+            csv.advanced_at(),
+        ),
+    })
+}
+
+/// While the later version is on its way, that one has the finding.
+fn giving_way(scene: &Scene, csv: &Csv) -> Option<Trouble> {
+    let (id, successor) = (csv.id(), scene.successor(csv.name()));
+    let owner = scene.owner(csv.name());
+    let is_plan_open = owner.is_some_and(|owner| scene.awaits_plan(&owner.status.current_csv));
+    if successor.is_some_and(|successor| !successor.has_succeeded()) || is_plan_open {
+        return None;
+    }
+    // A Subscription whose CSV has been deleted has a finding, with a fix that upgrades again.
+    if successor.is_none() && owner.is_some_and(|owner| owner.status.current_csv != csv.name()) {
+        return None;
+    }
+    let since = csv
+        .advanced_at()
+        .max(successor.and_then(|one| one.advanced_at()));
+    let message = format!("{id} is {}", csv.standing());
+    let finding = match successor {
+        None if csv.status.phase == "Replacing" && scene.owner(csv.name()).is_some() => {
+            let finding = Finding::note(Code::Installing, format!("{message}; no CSV replaces it"));
+            repairs::reinstall(
+                scene,
+                csv,
+                "OLM never takes a CSV out of that phase, so if this lasts, delete it",
+                finding,
+            )
+        }
+        _ => Finding::note(Code::Installing, message).help(scene.see_log(OLM_OPERATOR)),
+    };
+    Some(Trouble::patient(
+        finding,
+        since.max(scene.stirred_at.filter(|_| successor.is_none())),
     ))
 }
 
-/// This runs only if none of the missing CRDs is known to be the CSV's own.
-fn missing_dependencies(
-    csv: &Object<InstalledCsv>,
-    unmet: &[&RequirementStatus],
-) -> Option<Finding> {
-    let mut missing: Vec<String> = missing_crds(unmet)
-        .map(|name| format!("the CRD {name}"))
-        .collect();
-    for requirement in unmet {
-        if ![SERVICE_ACCOUNT, kinds::CSV, kinds::CRD].contains(&&*requirement.kind) {
-            missing.push(format!("{} {}", requirement.kind, requirement.name));
-        }
-    }
-    if missing.is_empty() {
+/// OLM starts a new version only once the old one has succeeded.
+fn waits_for_ailing_predecessor(scene: &Scene, csv: &Csv) -> bool {
+    let is_ailing = |old: &Csv| {
+        // Two CSVs that replace each other must not each leave the finding to the other.
+        !old.has_succeeded()
+            && !old.is_giving_way()
+            && !old.is_copy()
+            && scene.predecessor(old).is_none()
+    };
+    csv.status.phase == "Pending" && scene.predecessor(csv).is_some_and(is_ailing)
+}
+
+/// A version that does not work keeps out the one that may mend it.
+fn make_way(scene: &Scene, csv: &Csv, mut finding: Finding) -> Finding {
+    let Some(successor) = scene
+        .successor(csv.name())
+        .filter(|_| finding.fix.is_none())
+    else {
+        return finding;
+    };
+    finding.message += &format!(". That holds back the upgrade to {}", successor.name());
+    let advice = format!(
+        "{}. Or delete it, and OLM goes on with {}",
+        finding.help.take().unwrap_or_default(),
+        successor.name()
+    );
+    finding.fix(advice, repairs::delete_csv(scene, csv))
+}
+
+fn taken_for_copy(scene: &Scene, csv: &Csv) -> Option<Trouble> {
+    let home = csv
+        .home()
+        .filter(|home| *home != scene.name && csv.status.phase.is_empty())?;
+    let message = format!(
+        "{} has the annotation {OPERATOR_NAMESPACE}: {home}, so OLM takes it for a copy and never starts it",
+        csv.id()
+    );
+    let patch = scene.kubectl.patch(
+        csv,
+        &json!({"metadata": {"annotations": {OPERATOR_NAMESPACE: null}}}),
+    );
+    let finding = Finding::error(Code::TakenForCopy, message)
+        .fix("remove it here, and from the bundle", harmless(patch));
+    Some(Trouble::settling(finding, csv.created_at()))
+}
+
+fn not_upgradeable(scene: &Scene, csv: &Csv) -> Option<Trouble> {
+    (csv.status.reason == "OperatorConditionNotUpgradeable").then_some(())?;
+    let (old, kubectl) = (&csv.spec.replaces, scene.kubectl);
+    let message = format!(
+        "{} stays Pending, because {old} objects: {}",
+        csv.id(),
+        csv.status.message
+    );
+    let overriding = json!({
+        "type": "Upgradeable",
+        "status": "True",
+        "reason": "Overridden",
+        "message": "an administrator allows the upgrade",
+    });
+    let patch = json!({"spec": {"overrides": [overriding]}}).to_string();
+    let command = kubectl.run(
+        scene.name,
+        &[
+            "patch",
+            &target::<OperatorCondition>(old),
+            "--type",
+            "merge",
+            "-p",
+            &patch,
+        ],
+    );
+    let fix = destroying(
+        format!("{old}, and with it whatever work it is in the middle of"),
+        command,
+    );
+    let finding = Finding::error(Code::UpgradeBlocked, message)
+        .fix("do what it asks or wait for it; or else overrule it", fix);
+    Some(Trouble::patient(finding, csv.advanced_at()))
+}
+
+/// OLM tries a failed CSV again at once, so its last failure counts until it has got past that.
+fn failure(scene: &Scene, csv: &Csv) -> Option<Trouble> {
+    let (reason, cause) = csv.failure()?;
+    let history = &csv.status.history;
+    let is_failed = csv.status.phase == "Failed";
+    if !is_failed && history.has_applied_since || operators::is_about_pods(reason) {
         return None;
     }
-    let message = format!(
-        "{} stays Pending until the cluster has {}",
-        csv.id(),
-        wording::list(missing)
+    let how = if history.failures > 1 {
+        "fails again and again"
+    } else {
+        "has failed"
+    };
+    let message = format!("{} {how} ({reason}): {cause}", csv.id());
+    let failed = Finding::error(Code::InstallFailed, message);
+    let finding = match reason {
+        "UnsupportedOperatorGroup" => groups::unfit(scene, csv, cause),
+        "InvalidInstallModes" | "InvalidInstallStrategy" | "InvalidWebhookDescription" => {
+            let advice =
+                "mend the bundle, in which `olmcat validate` may find it, and delete this CSV";
+            repairs::reinstall(scene, csv, advice, failed)
+        }
+        "OwnerConflict" | "InterOperatorGroupOwnerConflict" => owner_conflict(scene, csv, failed),
+        "CannotModifyStaticOperatorGroupProvidedAPIs" => static_group(scene, failed),
+        "InstallComponentFailed" | "InstallComponentFailedNoRetry" => {
+            refused_component(scene, csv, reason, cause, failed)
+        }
+        _ => failed.help(format!(
+            "look at its events: {}",
+            scene.kubectl.on("describe", csv, &[])
+        )),
+    };
+    // One conflict with another writer is enough to fail, and the next try gets past it.
+    let may_pass = history.failures < 3
+        && !["UnsupportedOperatorGroup", "InstallComponentFailedNoRetry"].contains(&reason);
+    Some(match may_pass {
+        true => Trouble::patient(finding, csv.advanced_at())
+            .refused_if(reason.ends_with("OwnerConflict")),
+        false => Trouble::settling(finding, csv.advanced_at()),
+    })
+}
+
+fn refused_component(
+    scene: &Scene,
+    csv: &Csv,
+    reason: &str,
+    cause: &str,
+    finding: Finding,
+) -> Finding {
+    let immutable =
+        between(cause, "Deployment.apps \"", "\"").filter(|_| cause.contains("field is immutable"));
+    if let Some(name) = immutable {
+        let delete = scene
+            .kubectl
+            .run(scene.name, &["delete", &target::<Deployment>(name)]);
+        let loss = format!("the Deployment {name} and its pods, until OLM has made them anew");
+        return finding.fix(
+            "a Deployment's selector cannot change, so delete the old one",
+            destroying(loss, delete),
+        );
+    }
+    let owner = scene.owner(csv.name());
+    if let Some(account) = rights::refused_account(scene, cause)
+        && let Some(plan) = owner.and_then(|owner| scene.plan(owner.plan_name()))
+    {
+        // OLM does not try again after a refusal, unless the CSV starts from the first phase.
+        let retry = scene.kubectl.patch(
+            csv,
+            &json!({"status": {"phase": "Pending", "reason": "RequirementsUnknown"}}),
+        );
+        let advice = format!(
+            "provide the OperatorGroup's ServiceAccount {account} {}",
+            rights::WHAT_IS_GRANTED
+        );
+        let command = in_turn([rights::grant(scene, account, plan), retry]);
+        return Finding::error(Code::InstallerRights, finding.message)
+            .fix(advice, harmless(command));
+    }
+    let advice = match reason {
+        "InstallComponentFailed" => {
+            "if that lies in the cluster, mend it, and OLM tries again. If it lies in the bundle, mend that and delete this CSV"
+        }
+        _ => "OLM does not try again, so mend what that names and delete this CSV",
+    };
+    repairs::reinstall(scene, csv, advice, finding)
+}
+
+fn owner_conflict(scene: &Scene, csv: &Csv, mut finding: Finding) -> Finding {
+    let shares_api = |other: &&Csv| {
+        let is_same_operator = other.namespace() == scene.name
+            && (other.name() == csv.name()
+                || other.name() == csv.spec.replaces
+                || other.spec.replaces == csv.name());
+        !is_same_operator
+            && other
+                .spec
+                .provided_apis
+                .iter()
+                .any(|api| csv.spec.provided_apis.contains(api))
+    };
+    let rivals = scene.state.csvs.all().iter().filter(shares_api);
+    let rivals = Vec::from_iter(
+        rivals
+            .take(3)
+            .map(|one| format!("{}/{}", one.home().unwrap_or(one.namespace()), one.name())),
     );
-    Some(Finding::error(Code::UnmetDependency, message).help("install what provides that"))
-}
-
-fn missing_account(csv: &Object<InstalledCsv>, unmet: &[&RequirementStatus]) -> Option<Finding> {
-    let account = unmet.iter().find(|item| item.kind == SERVICE_ACCOUNT)?;
-    let message = format!(
-        "{} waits for the ServiceAccount {} and its rights",
-        csv.id(),
-        account.name
+    let find = match &rivals[..] {
+        [] => "`olmcat doctor -A` names the other; ",
+        _ => {
+            finding.message += &format!("; the other owner is {}", wording::list(rivals));
+            ""
+        }
+    };
+    let advice = format!(
+        "{find}two operators cannot own one API for the same namespace, so part their OperatorGroups, or remove this one"
     );
-    let help =
-        "an InstallPlan creates them: install through a Subscription, not by applying the CSV";
-    Some(Finding::warning(Code::MissingServiceAccount, message).help(help))
+    finding.fix(advice, repairs::uninstall(scene, csv))
 }
 
-fn missing_crds<'a>(unmet: &[&'a RequirementStatus]) -> impl Iterator<Item = &'a str> {
-    let crds = unmet.iter().filter(|item| item.kind == kinds::CRD);
-    crds.map(|crd| crd.name.as_str())
-}
-
-/// Whether the CSV requires this CRD and does not own it as well.
-fn comes_from_another(csv: &InstalledCsv, crd: &str) -> bool {
-    let is_among = |listed: &[CrdDescription]| listed.iter().any(|item| item.name == crd);
-    is_among(&csv.spec.crds.required) && !is_among(&csv.spec.crds.owned)
+fn static_group(scene: &Scene, finding: Finding) -> Finding {
+    let advice = "add its APIs to the OperatorGroup's annotation olm.providedAPIs, or let OLM keep that list";
+    match scene.groups {
+        [group] => {
+            let patch = scene
+                .kubectl
+                .patch(group, &json!({"spec": {"staticProvidedAPIs": false}}));
+            finding.fix(
+                advice,
+                destroying(
+                    "the group's claim to the APIs that no CSV in it owns",
+                    patch,
+                ),
+            )
+        }
+        _ => finding.help(advice),
+    }
 }

@@ -1,90 +1,307 @@
-//! Whether a namespace has exactly one OperatorGroup, without which OLM installs nothing there.
+//! Whether a namespace has exactly one OperatorGroup that works, without which OLM installs nothing there.
 
-use super::kubectl;
+use serde_json::{Value, json};
+
+use super::{
+    repairs::{destroying, harmless},
+    rights,
+    scene::Scene,
+    trouble::Trouble,
+};
 use crate::{
     cluster::{
+        kubectl::in_turn,
         object::{Object, reference},
-        state::State,
     },
     finding::{Code, Finding},
-    kube::olm::Subscription,
+    kube::{
+        Csv,
+        olm::{Condition, GROUP, InstalledCsv, Kind, OperatorGroup, Subscription},
+    },
     wording,
 };
 
-pub fn fault(state: &State, namespace: &str) -> Option<Finding> {
-    too_many(state, namespace).or_else(|| missing(state, namespace))
+pub fn check(scene: &Scene) -> Option<Trouble> {
+    match scene.groups {
+        [] => too_many_by_report(scene).or_else(|| missing(scene)),
+        [group] => too_many_by_report(scene)
+            .or_else(|| missing_account(scene, group))
+            .or_else(|| selects_nothing(scene, group)),
+        _ => too_many(scene),
+    }
 }
 
-fn too_many(state: &State, namespace: &str) -> Option<Finding> {
-    let finding = |names: &str| {
-        let message = format!(
-            "namespace {namespace} has more than one OperatorGroup{names}, so OLM installs nothing there"
-        );
-        let delete = kubectl(namespace, &["delete", "operatorgroup", "NAME"]);
-        Finding::error(Code::MultipleOperatorGroups, message).help(format!("keep one: {delete}"))
-    };
-    let groups: Vec<_> = state.groups.within(namespace).collect();
-    if let [_, .., last] = groups[..] {
-        let names = wording::list(groups.iter().map(|group| group.name()));
-        return Some(last.blame("/metadata/name", finding(&format!(" ({names})"))));
-    }
+fn several(scene: &Scene, names: &str) -> Finding {
+    let namespace = scene.name;
+    let message = format!(
+        "namespace {namespace} has more than one OperatorGroup{names}, so OLM installs nothing there"
+    );
+    Finding::error(Code::MultipleOperatorGroups, message)
+}
 
-    // If the groups cannot all be seen, OLM's word is taken for it.
-    let is_reported = csv_gives_reason(state, namespace, "TooManyOperatorGroups")
-        || groups.is_empty() && plan_fails_with(state, namespace, "more than one operator group");
-    if state.groups.is_complete() || !is_reported {
+/// The oldest is the one to keep. OLM marks the CSVs with any of them, so that says nothing.
+fn too_many(scene: &Scene) -> Option<Trouble> {
+    let mut groups = Vec::from_iter(scene.groups);
+    groups.sort_by_key(|group| group.created_at());
+    let (kept, others) = groups.split_first()?;
+    let names = wording::list(groups.iter().map(|group| group.name()));
+    let spare = Vec::from_iter(others.iter().map(|group| group.name().to_owned()));
+    let delete = in_turn(
+        others
+            .iter()
+            .map(|group| scene.kubectl.on("delete", group, &[])),
+    );
+    let fix = destroying(
+        format!("the OperatorGroup {}", wording::list_all(&spare)),
+        delete,
+    );
+    let finding = several(scene, &format!(" ({names})")).fix(
+        format!("keep only one, such as the oldest, {}", kept.name()),
+        fix,
+    );
+    Some(Trouble::lasting(
+        others.last()?.blame("/metadata/name", finding),
+    ))
+}
+
+/// If the groups cannot all be seen, OLM's word is taken for it.
+fn too_many_by_report(scene: &Scene) -> Option<Trouble> {
+    let is_reported = csv_gives_reason(scene, "TooManyOperatorGroups")
+        || scene.groups.is_empty() && plan_fails_with(scene, "more than one operator group");
+    if scene.state.groups.is_complete() || !is_reported {
         return None;
     }
-    Some(match groups.first() {
-        Some(group) => group.blame("/metadata/name", finding("")),
-        None => about_namespace(namespace, finding("")),
-    })
+    let list = scene
+        .kubectl
+        .run(scene.name, &["get", &OperatorGroup::resource()]);
+    let finding = several(scene, "").help(format!("delete all but one: {list}"));
+    Some(Trouble::lasting(match scene.groups.first() {
+        Some(group) => group.blame("/metadata/name", finding),
+        None => about_namespace(scene, finding),
+    }))
 }
 
-fn missing(state: &State, namespace: &str) -> Option<Finding> {
-    let mut groups = state.groups.all();
-    if groups
-        .any(|group| group.namespace() == namespace || group.has_wrong_type("/metadata/namespace"))
+fn missing(scene: &Scene) -> Option<Trouble> {
+    let (state, namespace) = (scene.state, scene.name);
+    // A group whose namespace has the wrong type sorts first, and may be meant for this one.
+    if state
+        .groups
+        .within("")
+        .iter()
+        .any(|group| group.has_wrong_type("/metadata/namespace"))
     {
+        return None;
+    }
+    // A file may lack a group that exists. OLM reports no error for a missing one, so the only
+    // sign of it is then a Subscription that OLM has not touched.
+    let waiting = scene.subscriptions.iter().find(|subscription| {
+        state.groups.is_complete() || state.is_saved_listing() && is_untouched(subscription)
+    });
+    let is_reported = csv_gives_reason(scene, "NoOperatorGroup")
+        || plan_fails_with(scene, "no operator group found");
+    if waiting.is_none() && !is_reported {
         return None;
     }
     let message =
         format!("namespace {namespace} has no OperatorGroup, so OLM installs nothing there");
-    let finding = Finding::error(Code::NoOperatorGroup, message)
-        .help("create one; `olmcat subscribe` prints one that fits the operator's install modes");
-
-    // A file may lack a group that exists. OLM reports no error for a missing one, so the only
-    // sign of it is then a Subscription that OLM has not touched.
-    let waiting = state.subscriptions.within(namespace).find(|subscription| {
-        state.groups.is_complete() || state.is_saved_listing && is_untouched(subscription)
+    let (spec, watched) = fitting_spec(scene, &supported_modes(scene));
+    let group = json!({
+        "apiVersion": format!("{GROUP}/{}", OperatorGroup::VERSION),
+        "kind": OperatorGroup::KIND,
+        "metadata": {"name": namespace},
+        "spec": spec,
     });
-    if let Some(subscription) = waiting {
-        return Some(subscription.blame("/metadata/namespace", finding));
+    let create = harmless(scene.kubectl.create(namespace, &group));
+    let finding = Finding::error(Code::NoOperatorGroup, message)
+        .fix(format!("create one that watches {watched}"), create);
+    let finding = match waiting {
+        Some(subscription) => subscription.blame("/metadata/namespace", finding),
+        None => about_namespace(scene, finding),
+    };
+    let created = scene.subscriptions.iter().map(|one| one.created_at());
+    Some(Trouble::settling(finding, created.min().flatten()))
+}
+
+/// The install modes of each operator that is here, or is to come, as far as they are known.
+fn supported_modes(scene: &Scene) -> Vec<Vec<String>> {
+    let originals = scene
+        .csvs
+        .iter()
+        .filter(|csv| !csv.is_copy() && !csv.is_giving_way());
+    let mut modes = Vec::from_iter(originals.map(|csv| csv.spec.modes.clone()));
+    let Some(view) = scene.contents.view(scene.name) else {
+        return modes;
+    };
+    let to_come = |subscription: &Object<Subscription>| {
+        let spec = &subscription.spec;
+        let found = view
+            .catalogs
+            .find_package(&spec.package, Some(&view.name_for(subscription)?));
+        let (place, package) = found.ok()?;
+        let version = Some(&*spec.starting_csv).filter(|name| !name.is_empty());
+        let (_, bundle) = package.choose(subscription.channel(), version).ok()?;
+        let bundle = view.catalogs.members()[place]
+            .catalog
+            .whole_bundle(&package.name, &bundle.name);
+        let csv = package.csv_of(&bundle.ok()?)?;
+        let modes = csv.view::<Csv>().value.install_modes();
+        Some(modes.into_iter().map(str::to_owned).collect())
+    };
+    let new = scene
+        .subscriptions
+        .iter()
+        .filter(|one| one.status.installed_csv.is_empty());
+    modes.extend(new.filter_map(to_come));
+    modes
+}
+
+/// The spec of a group that suits all these operators, and what it watches. To watch its own
+/// namespace takes the fewest rights, so that is the first choice.
+fn fitting_spec(scene: &Scene, operators: &[Vec<String>]) -> (Value, &'static str) {
+    let all_support = |mode: &str| {
+        operators
+            .iter()
+            .all(|modes| modes.iter().any(|one| one == mode))
+    };
+    match all_support("AllNamespaces") && !all_support("OwnNamespace") {
+        true => (json!({}), "all namespaces"),
+        false => (
+            json!({"targetNamespaces": [scene.name]}),
+            "its own namespace",
+        ),
     }
-    let is_reported = csv_gives_reason(state, namespace, "NoOperatorGroup")
-        || plan_fails_with(state, namespace, "no operator group found");
-    is_reported.then(|| about_namespace(namespace, finding))
+}
+
+/// Explains a CSV that has failed because of what its group watches.
+pub fn unfit(scene: &Scene, csv: &Object<InstalledCsv>, cause: &str) -> Finding {
+    let message = format!("the OperatorGroup does not fit {}: {cause}", csv.id());
+    let finding = Finding::error(Code::UnsupportedInstallMode, message);
+    let supports = format!("it supports {}", wording::list(&csv.spec.modes));
+    let operators = supported_modes(scene);
+    let all_support = |mode: &&str| {
+        operators
+            .iter()
+            .all(|modes| modes.iter().any(|one| one == mode))
+    };
+    match scene.groups {
+        [group] if ["OwnNamespace", "AllNamespaces"].iter().any(all_support) => {
+            retarget(scene, group, &operators, &format!("{supports}, so "), finding)
+        }
+        _ => finding.help(format!(
+            "{supports}: change the group's targetNamespaces (none means all), or use another namespace"
+        )),
+    }
+}
+
+fn retarget(
+    scene: &Scene,
+    group: &Object<OperatorGroup>,
+    operators: &[Vec<String>],
+    lead: &str,
+    finding: Finding,
+) -> Finding {
+    let (spec, watched) = fitting_spec(scene, operators);
+    let spec = json!({"targetNamespaces": spec["targetNamespaces"], "selector": null});
+    let patch = scene.kubectl.patch(group, &json!({"spec": spec}));
+    let loss = format!(
+        "the OperatorGroup's own choice of namespaces, for every operator in {}",
+        scene.name
+    );
+    finding.fix(
+        format!("{lead}have the group watch {watched}"),
+        destroying(loss, patch),
+    )
+}
+
+/// OLM ignores a group whose selector matches no namespace, and says that there is none.
+fn selects_nothing(scene: &Scene, group: &Object<OperatorGroup>) -> Option<Trouble> {
+    let is_empty = group.spec.selector.is_some()
+        && group.spec.target_namespaces.is_empty()
+        && group.status.namespaces.is_empty();
+    if !is_empty || group.has_wrong_type("/status") || !is_needed(scene) {
+        return None;
+    }
+    let message = format!(
+        "the selector of OperatorGroup {} matches no namespace, so OLM installs nothing there",
+        group.id()
+    );
+    let finding = Finding::error(Code::NoOperatorGroup, message);
+    let finding = retarget(
+        scene,
+        group,
+        &supported_modes(scene),
+        "label a namespace to match it, or ",
+        finding,
+    );
+    Some(Trouble::patient(
+        group.blame("/spec/selector", finding),
+        group.edited_at(),
+    ))
+}
+
+fn missing_account(scene: &Scene, group: &Object<OperatorGroup>) -> Option<Trouble> {
+    let account = &group.spec.service_account_name;
+    // OLM leaves the condition behind when the field is removed.
+    Condition::holding(&group.status.conditions, "OperatorGroupServiceAccount")
+        .filter(|_| !account.is_empty() && is_needed(scene))?;
+    let message = format!(
+        "OperatorGroup {} names the ServiceAccount {account}, which does not exist, so OLM installs nothing there",
+        group.id()
+    );
+    let object =
+        json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": account}});
+    let create = scene.kubectl.create(scene.name, &object);
+    // OLM does not watch for the account, so the group has to be touched.
+    let touch = scene
+        .kubectl
+        .patch(group, &json!({"status": {"conditions": null}}));
+    let finding = Finding::error(Code::MissingServiceAccount, message);
+    let finding = match scene.open_plans.first() {
+        Some((plan, _)) => {
+            let command = in_turn([create, rights::grant(scene, account, plan), touch]);
+            finding.fix(
+                format!("create it, {}", rights::WHAT_IS_GRANTED),
+                harmless(command),
+            )
+        }
+        None => finding.fix(
+            "create it, and then grant it what operators need",
+            harmless(in_turn([create, touch])),
+        ),
+    };
+    Some(Trouble::settling(
+        group.blame("/spec/serviceAccountName", finding),
+        group.edited_at(),
+    ))
+}
+
+fn is_needed(scene: &Scene) -> bool {
+    !scene.subscriptions.is_empty()
+        || !scene.open_plans.is_empty()
+        || scene.csvs.iter().any(|csv| !csv.is_copy())
 }
 
 fn is_untouched(subscription: &Object<Subscription>) -> bool {
-    let signs_of_work = ["ResolutionFailed", "BundleUnpacking", "BundleUnpackFailed"];
-    let has_condition = |kind| subscription.condition(kind).is_some();
     subscription.status.state.is_empty()
-        && !signs_of_work.into_iter().any(has_condition)
+        && subscription
+            .condition("ResolutionFailed")
+            .or(subscription.unpacking())
+            .is_none()
         && !subscription.has_wrong_type("/status/state")
         && !subscription.has_wrong_type("/status/conditions")
 }
 
-fn csv_gives_reason(state: &State, namespace: &str, reason: &str) -> bool {
-    let mut csvs = state.csvs.within(namespace);
-    csvs.any(|csv| csv.status.reason == reason)
+fn csv_gives_reason(scene: &Scene, reason: &str) -> bool {
+    scene.csvs.iter().any(|csv| csv.status.reason == reason)
 }
 
-fn plan_fails_with(state: &State, namespace: &str, words: &str) -> bool {
-    let mut plans = state.plans.within(namespace);
-    plans.any(|plan| plan.failure().contains(words))
+fn plan_fails_with(scene: &Scene, words: &str) -> bool {
+    scene
+        .open_plans
+        .iter()
+        .any(|(plan, _)| plan.failure().contains(words))
 }
 
-fn about_namespace(namespace: &str, finding: Finding) -> Finding {
-    finding.about(reference("Namespace", "", namespace))
+fn about_namespace(scene: &Scene, finding: Finding) -> Finding {
+    finding.about(reference("Namespace", "", scene.name))
 }

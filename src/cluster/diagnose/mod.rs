@@ -1,156 +1,156 @@
-//! Finds the root causes of a stuck install in OLM's objects.
+//! Says whether OLM's objects are healthy, under way or stuck, and finds the root causes.
 //!
-//! The steps run in the order that OLM works in: catalogs, resolution, the OperatorGroup,
-//! InstallPlans and CSVs. Each step passes over the symptoms of what an earlier one has named.
+//! A namespace is healthy if each catalog that it sees is READY, and each Subscription has the CSV
+//! that it should have, in the phase Succeeded. Anything else is a [`Trouble`], with or without a
+//! known cause. The checks run in the order that OLM works in, and each passes over the symptoms of
+//! what an earlier one has named.
 
+mod addresses;
 mod catalogs;
 mod csvs;
 mod groups;
+mod names;
+mod operators;
 mod plans;
+mod pods;
+mod repairs;
+mod requirements;
 mod resolution;
+mod rights;
+mod run;
+mod scene;
 mod subscriptions;
+mod trouble;
+mod unpacking;
+mod upgrades;
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::{collections::BTreeSet, time::Duration};
 
-use super::{client::Cluster, error::Error, object::Object, state::State};
+pub use self::{
+    run::{Options, diagnose_cluster, diagnose_files},
+    trouble::{Diagnosis, Health},
+};
+use self::{
+    scene::Scene,
+    trouble::{Patience, Trouble},
+};
+use super::{
+    contents::{Contents, Unknown},
+    object::Object,
+    state::State,
+};
 use crate::{
-    catalog::Catalogs,
-    finding::Finding,
-    kube::{
-        Manifest, api_group,
-        olm::{self, Subscription},
-    },
-    plan::Resolver,
-    source::Plain,
-    wording,
+    finding::{Code, Finding},
+    kube::olm::{Deployment, Kind},
 };
 
-pub struct Diagnosis {
-    pub findings: Vec<Finding>,
-    /// Says what was looked at, such as `1 Subscription, 2 CatalogSources and ...`.
-    pub subject: String,
+/// A step that has made no progress for this long is stuck, unless the user says otherwise.
+pub const USUAL_PATIENCE: Duration = Duration::from_secs(25);
+
+/// For a caller that has its own time limit: a step is never stuck, but a known cause is an error
+/// as soon as it is for `doctor`.
+pub(super) fn causes(state: &State) -> Vec<Finding> {
+    let patience = Patience {
+        with_causes: USUAL_PATIENCE,
+        with_steps: Duration::MAX,
+    };
+    diagnose(state, &Unknown, patience).findings
 }
 
-/// Diagnoses one namespace of a live cluster, or all of them. It changes nothing.
-pub async fn diagnose_cluster(
-    cluster: &Cluster,
-    namespace: Option<&str>,
-    catalogs: &Catalogs<'_>,
-) -> Result<Diagnosis, Error> {
-    let state = State::read(cluster, namespace).await?;
-    let place = namespace.unwrap_or("all namespaces");
-    Ok(Diagnosis {
-        findings: diagnose(&state, &explanations(&state, catalogs)?),
-        subject: format!("{} in {place}", contents(&state)),
-    })
-}
-
-/// Diagnoses objects that were saved from a cluster. The findings of reading them come first.
-pub fn diagnose_files(files: &Plain, catalogs: &Catalogs) -> Result<Diagnosis, Error> {
-    let is_of_olm = |manifest: &Manifest| api_group(manifest.api_version()) == Some(olm::GROUP);
-    // A file that does not parse may well hold OLM's objects, and its error says more.
-    if !files.manifests.iter().any(is_of_olm) && !files.findings.iter().any(Finding::is_error) {
-        return Err(Error::NothingSaved);
-    }
-    let state = State::from_saved(&files.manifests);
-    let mut findings = files.findings.clone();
-    findings.extend(diagnose(&state, &explanations(&state, catalogs)?));
-    files.locate(&mut findings);
-    Ok(Diagnosis {
-        findings,
-        subject: contents(&state),
-    })
-}
-
-fn contents(state: &State) -> String {
-    wording::list([
-        state.subscriptions.tally(),
-        state.catalogs.tally(),
-        state.csvs.tally(),
-    ])
-}
-
-/// What the resolver says of each namespace that OLM cannot resolve.
-fn explanations<'a>(
-    state: &'a State,
-    catalogs: &Catalogs,
-) -> Result<HashMap<&'a str, Finding>, Error> {
-    let mut resolver = Resolver::new(catalogs);
-    let mut found = HashMap::new();
-    for namespace in BTreeSet::from_iter(state.subscriptions.namespaces()) {
-        let explanation = resolution::explanation(state, namespace, &mut resolver)?;
-        found.extend(explanation.map(|finding| (namespace, finding)));
-    }
-    Ok(found)
-}
-
-pub(super) fn diagnose(state: &State, explanations: &HashMap<&str, Finding>) -> Vec<Finding> {
-    let mut findings = Vec::from_iter(state.forbidden());
-    wrong_types(state, &mut findings);
-    let failing_catalogs = catalogs::check(state, &mut findings);
+fn diagnose(state: &State, contents: &dyn Contents, patience: Patience) -> Diagnosis {
+    let mut diagnosis = Diagnosis::new(state);
+    let mut add = |troubles: Vec<Trouble>| diagnosis.judge(troubles, state, patience);
+    add(Vec::from_iter(state.forbidden().map(Trouble::lasting)));
+    add(olm_down(state));
+    let (troubles, failing_catalogs) = catalogs::check(state);
+    add(troubles);
 
     let mut namespaces = BTreeSet::from_iter(state.subscriptions.namespaces());
+    namespaces.extend(state.groups.namespaces());
     namespaces.extend(state.plans.namespaces());
     namespaces.extend(state.csvs.namespaces());
     for namespace in namespaces {
-        subscriptions::check(
+        add(check(&Scene::new(
             state,
             namespace,
+            contents,
             &failing_catalogs,
-            explanations.get(namespace),
-            &mut findings,
+        )));
+    }
+    add(Vec::from_iter(
+        without_namespace(state).map(Trouble::lasting),
+    ));
+    diagnosis
+}
+
+fn check(scene: &Scene) -> Vec<Trouble> {
+    let mut troubles = Vec::from_iter(scene.wrong_types().into_iter().map(Trouble::lasting));
+    // Each of these holds up every Subscription of the namespace.
+    let mut obstacles = subscriptions::missing_catalogs(scene);
+    obstacles.extend(unpacking::check(scene).or_else(|| resolution::check(scene)));
+    let group_fault = groups::check(scene);
+    let is_held_up = !obstacles.is_empty() || scene.sees_failing_catalog();
+    troubles.extend(obstacles);
+    troubles.extend(subscriptions::remarks(scene));
+    if let Some(fault) = group_fault {
+        troubles.push(fault);
+        return troubles;
+    }
+
+    let before = troubles.len();
+    troubles.extend(plans::check(scene));
+    troubles.extend(csvs::check(scene));
+    troubles.extend(subscriptions::check(scene, is_held_up));
+    if !is_held_up && troubles.len() == before {
+        troubles.extend(upgrades::check(scene));
+    }
+    troubles
+}
+
+/// Without OLM nothing changes, so all that its objects say may be out of date.
+fn olm_down(state: &State) -> Vec<Trouble> {
+    let own = state.deployments.all().iter().filter(|one| one.is_of_olm());
+    let down = own.filter(|one| one.status.available_replicas == 0);
+    let trouble = |deployment: &Object<Deployment>| {
+        let message = format!(
+            "OLM's own Deployment {} has no pod that is ready",
+            deployment.id()
         );
-        if let Some(finding) = groups::fault(state, namespace) {
-            findings.push(finding);
-            continue;
-        }
-        let unfinished_plans = plans::check(state, namespace, &mut findings);
-        csvs::check(state, namespace, &unfinished_plans, &mut findings);
-    }
-
-    // OLM repeats the failure of a namespace on each of its Subscriptions.
-    let mut seen = HashSet::new();
-    findings.retain(|finding| seen.insert(finding.message.clone()));
-    findings
+        let finding = deployment.blame("/status", Finding::error(Code::OlmDown, message));
+        let finding = match deployment.spec.replicas {
+            Some(0) => repairs::scale_up(&state.kubectl, deployment, finding),
+            _ => finding.help(format!(
+                "look at it: {}",
+                state.kubectl.on("describe", deployment, &[])
+            )),
+        };
+        let changes = deployment
+            .status
+            .conditions
+            .iter()
+            .filter(|one| one.kind == "Available");
+        let since = changes.filter_map(|one| one.since()).max();
+        Trouble::patient(finding, since.max(deployment.created_at()))
+    };
+    down.map(trouble).collect()
 }
 
-/// Catalogs and their pods are left to `catalogs`, which knows which of them matter.
-fn wrong_types(state: &State, findings: &mut Vec<Finding>) {
-    for subscription in state.subscriptions.all() {
-        for finding in subscription.wrong_types() {
-            findings.push(in_package_of(Some(subscription), finding));
-        }
+/// The faults of the objects that no namespace's check has met.
+fn without_namespace(state: &State) -> impl Iterator<Item = Finding> {
+    fn of<K: Kind>(objects: &[Object<K>]) -> impl Iterator<Item = Finding> {
+        let lost = objects
+            .iter()
+            .filter(|one| one.has_wrong_type("/metadata/namespace"));
+        lost.flat_map(Object::wrong_types)
     }
-    findings.extend(state.groups.all().flat_map(Object::wrong_types));
-    findings.extend(state.plans.all().flat_map(Object::wrong_types));
-    for csv in state.csvs.all() {
-        for finding in csv.wrong_types() {
-            let owner = csvs::owner(state, csv);
-            findings.push(in_package_of(owner, finding.in_bundle(csv.name())));
-        }
-    }
-}
-
-/// Gives a finding the package that a Subscription asks for, if that is known.
-fn in_package_of(subscription: Option<&Object<Subscription>>, finding: Finding) -> Finding {
-    match subscription.map(|subscription| &subscription.spec.package) {
-        Some(package) if !package.is_empty() => finding.in_package(package),
-        _ => finding,
-    }
+    of(state.subscriptions.all())
+        .chain(of(state.groups.all()))
+        .chain(of(state.plans.all()))
+        .chain(of(state.csvs.all()))
 }
 
 /// The part of `message` between two texts. It runs to the end if `after` is absent.
 fn between<'a>(message: &'a str, before: &str, after: &str) -> Option<&'a str> {
     let (_, rest) = message.split_once(before)?;
     Some(rest.split_once(after).map_or(rest, |(found, _)| found))
-}
-
-/// A kubectl command for the user to paste into a shell.
-fn kubectl(namespace: &str, arguments: &[&str]) -> String {
-    let mut command = format!("kubectl -n {}", wording::word(namespace));
-    for argument in arguments {
-        command.push(' ');
-        command.push_str(&wording::word(argument));
-    }
-    command
 }

@@ -2,249 +2,206 @@
 //!
 //! OLM says that only in the text of the `ResolutionFailed` condition, so this file reads its
 //! sentences. It puts the same text on every Subscription of the namespace. Its clauses do not say
-//! which of them is the cause, so the resolver is asked wherever the catalogs are at hand.
+//! which of them is the cause, so olmcat's resolver is asked wherever the catalogs are at hand.
 
-use super::{between, in_package_of, kubectl, subscriptions::missing_catalog};
+use std::collections::HashMap;
+
+use super::{
+    between, names,
+    repairs::{self, destroying, harmless},
+    scene::Scene,
+    trouble::Trouble,
+    upgrades,
+};
 use crate::{
-    catalog::QueryError,
-    cluster::{
-        describe,
-        object::{Object, reference},
-        state::State,
-    },
+    cluster::{describe, kubectl::target, object::Object},
     finding::{Code, Finding},
-    kube::olm::{Kind, Subscription},
-    plan::{Question, Refusal, Resolver},
+    kube::olm::{InstalledCsv, Kind, Subscription},
     wording,
 };
 
-/// `failing_catalogs` holds the `namespace/name` of the catalogs that have a finding already.
-pub fn failure(
-    state: &State,
-    subscription: &Object<Subscription>,
-    failing_catalogs: &[String],
-    explanation: Option<&Finding>,
-) -> Option<Finding> {
-    let cause = &subscription.condition("ResolutionFailed")?.message;
-    let namespace = subscription.namespace();
-    let finding = if let Some(catalog_id) = between(cause, "error using catalogsource ", ":") {
-        catalog_failure(state, catalog_id, cause, failing_catalogs)?
-    } else if cause.contains("no operators found") {
-        return unknown_name(state, namespace, cause, failing_catalogs);
+pub fn check(scene: &Scene) -> Option<Trouble> {
+    let mut subscriptions = scene.subscriptions.iter();
+    let (subscription, failure) =
+        subscriptions.find_map(|one| Some((one, one.condition("ResolutionFailed")?)))?;
+    let cause = &failure.message;
+    let trouble = if blamed_catalogs(cause).next().is_some() {
+        blamed_catalogs(cause).find_map(|(id, words)| catalog_failure(scene, id, words))?
+    } else if cause.contains("no operators found") && cause.contains("referenced by subscription") {
+        return names::unknown(scene, cause);
     } else {
-        constraint_failure(state, namespace, cause, explanation)?
+        constraint_failure(scene, cause)?
     };
-    Some(subscription.blame("/status/conditions", finding))
+    Some(trouble.map(|finding| subscription.blame("/status/conditions", finding)))
 }
 
-fn catalog_failure(
-    state: &State,
-    id: &str,
-    cause: &str,
-    failing_catalogs: &[String],
-) -> Option<Finding> {
+/// The ID of each catalog that OLM could not list, with its words for why.
+pub fn blamed_catalogs(cause: &str) -> impl Iterator<Item = (&str, &str)> {
+    let parts = cause.split("error using catalogsource ").skip(1);
+    parts.filter_map(|part| part.trim_end_matches([',', ' ', ']']).split_once(": "))
+}
+
+fn catalog_failure(scene: &Scene, id: &str, cause: &str) -> Option<Trouble> {
+    let (namespace, name) = id.split_once('/').unwrap_or(("", id));
+    let catalog = scene.state.catalogs.find(namespace, name);
+    let addresses = catalog.into_iter();
+    let mut addresses =
+        addresses.flat_map(|one| [&one.status.connection_state.address, &one.spec.address]);
+    let address = addresses.find(|one| !one.is_empty()).map(String::as_str);
+    let doctor = format!(
+        "`olmcat doctor {}`",
+        wording::word(&format!("grpc://{}", address.unwrap_or("ADDRESS")))
+    );
     if let Some(size) = between(cause, "larger than max (", " ") {
         let message = format!(
             "CatalogSource {id} sends a bundle of {size} bytes, over OLM's 4 MiB limit, \
              which stops every Subscription that can see it"
         );
-        return Some(Finding::error(Code::TooLarge, message).help(
-            "`olmcat doctor grpc://ADDRESS` names the bundle; olmcat never sends such a message",
+        let help = format!("{doctor} names the bundle; olmcat never sends such a message");
+        return Some(Trouble::lasting(
+            Finding::error(Code::TooLarge, message).help(help),
         ));
     }
-    if failing_catalogs.iter().any(|failing| failing == id) {
-        return None;
-    }
-    // If the CatalogSource itself shows no fault, a connection error is left over from before.
-    let is_about_connecting = cause.contains("no registry client") || cause.contains("Unavailable");
-    if is_about_connecting && state.catalogs.all().any(|catalog| catalog.id() == id) {
+    if scene.failing_catalogs.contains(id) {
         return None;
     }
     let detail = cause.rsplit_once(" desc = ").map_or(cause, |(_, end)| end);
-    let message = format!(
-        "OLM cannot list CatalogSource {id}, which stops every Subscription that can see it: {detail}"
-    );
-    let help = "check the server with `olmcat doctor grpc://ADDRESS`, or delete the CatalogSource";
-    Some(Finding::error(Code::CatalogUnreachable, message).help(help))
-}
-
-/// Something that a Subscription asks for, and that its catalog does not have.
-struct Miss {
-    code: Code,
-    /// The field of the Subscription's spec that asks for it.
-    field: &'static str,
-    description: String,
-    /// The arguments with which `olmcat list` shows what the catalog has instead.
-    list_arguments: String,
-}
-
-impl Miss {
-    /// Reads what OLM names. It names nothing if the whole catalog is empty or out of reach.
-    fn named_in(cause: &str) -> Option<Self> {
-        let package = between(cause, "package ", " ").unwrap_or("");
-        let in_package = format!("SOURCE --package {}", wording::word(package));
-        if let Some(csv) = between(cause, "no operators found with name ", " ") {
-            let channel = between(cause, "in channel ", " ").unwrap_or("");
-            return Some(Self {
-                code: Code::UnknownStartingCsv,
-                field: "startingCSV",
-                description: format!("a CSV named {csv} in channel {channel}"),
-                list_arguments: in_package,
-            });
-        }
-        if let Some(channel) = between(cause, "no operators found in channel ", " ") {
-            return Some(Self {
-                code: Code::UnknownChannel,
-                field: "channel",
-                description: format!("a channel {channel} in package {package}"),
-                list_arguments: in_package,
-            });
-        }
-        let is_package_missing = cause.contains("no operators found in package");
-        is_package_missing.then(|| Self {
-            code: Code::UnknownPackage,
-            field: "name",
-            description: format!("a package named {package}"),
-            list_arguments: "SOURCE".to_owned(),
-        })
-    }
-
-    fn of_everything() -> Self {
-        Self {
-            code: Code::UnknownPackage,
-            field: "source",
-            description: "anything that OLM can install".to_owned(),
-            list_arguments: "SOURCE".to_owned(),
-        }
-    }
-}
-
-/// The finding is about the Subscription that OLM names, whichever one carries the condition.
-fn unknown_name(
-    state: &State,
-    namespace: &str,
-    cause: &str,
-    failing_catalogs: &[String],
-) -> Option<Finding> {
-    let name = between(cause, "referenced by subscription ", ",")?;
-    let culprit = state.subscriptions.find(namespace, name);
-    let is_catalog_at_fault = culprit.is_some_and(|culprit| {
-        failing_catalogs.contains(&culprit.catalog_id())
-            || missing_catalog(state, culprit).is_some()
-    });
-    let miss = match Miss::named_in(cause) {
-        Some(miss) => miss,
-        None if is_catalog_at_fault => return None,
-        None => Miss::of_everything(),
+    // An error about connecting stays for a moment after the catalog is READY, or has been deleted.
+    let is_about_connecting = cause.contains("no registry client") || cause.contains("Unavailable");
+    let finding = if is_about_connecting
+        && (catalog.is_some() || scene.state.catalogs.is_complete())
+    {
+        let message = format!(
+            "OLM has not resolved {} since it failed to list CatalogSource {id}: {detail}",
+            scene.name
+        );
+        Finding::note(Code::Installing, message)
+    } else {
+        let message = format!(
+            "OLM cannot list CatalogSource {id}, which stops every Subscription that can see it: {detail}"
+        );
+        Finding::error(Code::CatalogUnreachable, message)
     };
-    let catalog = match culprit {
-        Some(culprit) => culprit.catalog_id(),
-        None => "of that Subscription".to_owned(),
-    };
-    let message = format!(
-        "Subscription {namespace}/{name} asks for {}, which the catalog {catalog} does not have",
-        miss.description
-    );
-    let help = format!(
-        "correct spec.{}; `olmcat list {}` shows what there is",
-        miss.field, miss.list_arguments
-    );
-    let finding = in_package_of(culprit, Finding::error(miss.code, message).help(help));
-    Some(match culprit {
-        Some(culprit) => culprit.blame(&format!("/spec/{}", miss.field), finding),
-        None => finding.about(reference(Subscription::KIND, namespace, name)),
+    let finding = finding.help(format!("check the server with {doctor}"));
+    let has_just_changed = catalog.is_none() || is_about_connecting;
+    Some(Trouble::patient(finding, scene.stirred_at).doubted_if(has_just_changed))
+}
+
+fn constraint_failure(scene: &Scene, cause: &str) -> Option<Trouble> {
+    let clauses = cause.trim_start_matches("constraints not satisfiable: ");
+    let clauses: Vec<&str> = clauses.split(", ").collect();
+    let unreferenced = Vec::from_iter(clauses.iter().copied().filter_map(unreferenced_csv));
+    if !unreferenced.is_empty() {
+        let orphan = unreferenced.into_iter().find(|csv| is_orphan(scene, csv))?;
+        let made = scene.csv(orphan).and_then(|csv| csv.created_at());
+        let subscribed = scene
+            .subscriptions
+            .iter()
+            .map(|one| one.created_at())
+            .max()
+            .flatten();
+        return Some(Trouble::settling(
+            orphan_csv(scene, orphan),
+            made.max(subscribed),
+        ));
+    }
+    // While one CSV takes over from another, the resolver sees both, and fails. Each has a finding.
+    if cause.contains("@existing/")
+        && scene
+            .csvs
+            .iter()
+            .any(|csv| !csv.is_copy() && csv.is_giving_way())
+    {
+        return None;
+    }
+    let finding = duplicate(scene)
+        .or_else(|| upgrades::explain_failure(scene))
+        .unwrap_or_else(|| by_words(scene, cause, &clauses));
+    // OLM lets the condition stand while a plan runs, and for a moment after the last step.
+    let is_first_word = scene
+        .subscriptions
+        .iter()
+        .all(|one| one.status.current_csv.is_empty());
+    Some(match is_first_word {
+        true => Trouble::lasting(finding),
+        false => Trouble::patient(finding, scene.stirred_at),
     })
 }
 
-/// The resolver's own account of a namespace in which OLM's has failed. There is none unless the
-/// catalogs hold what every Subscription follows, and lead to a conflict too.
-pub fn explanation(
-    state: &State,
-    namespace: &str,
-    resolver: &mut Resolver,
-) -> Result<Option<Finding>, QueryError> {
-    let objects = Vec::from_iter(state.subscriptions.within(namespace));
-    if !objects
-        .iter()
-        .any(|one| one.condition("ResolutionFailed").is_some())
-    {
-        return Ok(None);
-    }
-    let installed = describe::operators(&Vec::from_iter(state.csvs.within(namespace)), &objects);
-    let mut subscriptions = Vec::new();
-    for object in objects {
-        match describe::subscription(object, None, &installed, resolver) {
-            (subscription, None) => subscriptions.push(subscription),
-            (_, Some(Refusal::Unknown(_))) => return Ok(None),
-            (_, Some(Refusal::Query(error))) => return Err(error),
-        }
-    }
-    let question = Question {
-        installed: &installed,
-        subscriptions: &subscriptions,
-        ..Question::default()
-    };
-    match resolver.resolve(&question) {
-        Ok(answer) => Ok(answer
-            .err()
-            .map(|conflict| conflict.led_by(&format!("OLM can install nothing in {namespace}")))),
-        Err(error) => error
-            .into_finding(&format!("the namespace {namespace}"))
-            .map(Some),
-    }
+fn duplicate(scene: &Scene) -> Option<Finding> {
+    let mut subscriptions = Vec::from_iter(scene.subscriptions);
+    subscriptions.sort_by_key(|one| (one.status.installed_csv.is_empty(), one.created_at()));
+    let mut firsts = HashMap::new();
+    let (first, second) = subscriptions
+        .into_iter()
+        .find_map(|one| Some((firsts.insert(&one.spec.package, one)?, one)))?;
+    let message = format!(
+        "the Subscriptions {} and {} both ask for the package {}, so OLM resolves nothing in {}",
+        first.name(),
+        second.name(),
+        second.spec.package,
+        scene.name
+    );
+    let loss = format!(
+        "the Subscription {}, and no installed operator",
+        second.name()
+    );
+    let fix = destroying(loss, scene.kubectl.on("delete", second, &[]));
+    Some(
+        Finding::error(Code::ResolutionFailed, message)
+            .fix(format!("keep only {}", first.name()), fix),
+    )
 }
 
-fn constraint_failure(
-    state: &State,
-    namespace: &str,
-    cause: &str,
-    explanation: Option<&Finding>,
-) -> Option<Finding> {
-    let clauses = cause.trim_start_matches("constraints not satisfiable: ");
-    let clauses: Vec<&str> = clauses.split(", ").collect();
-
-    let unreferenced: Vec<&str> = clauses
-        .iter()
-        .copied()
-        .filter_map(unreferenced_csv)
-        .collect();
-    if !unreferenced.is_empty() {
-        let mut csvs = unreferenced.into_iter();
-        let orphan = csvs.find(|csv| is_orphan(state, namespace, csv))?;
-        return Some(orphan_csv(namespace, orphan));
-    }
-    if explanation.is_some() {
-        return explanation.cloned();
-    }
+/// What can be told without the catalogs.
+fn by_words(scene: &Scene, cause: &str, clauses: &[&str]) -> Finding {
+    let namespace = scene.name;
     // A requirement is certainly unmet only if it is the only one, and no bundle excludes another.
     let excludes = cause.contains(" originate from package ") || cause.contains(" provide ");
-    let requirements: Vec<_> = clauses.into_iter().filter_map(requirement).collect();
-    if let ([(bundle, requirement)], false) = (&requirements[..], excludes) {
-        let message = format!(
-            "{bundle} requires {requirement}, which no catalog that {namespace} can see supplies"
-        );
-        let help = "add a catalog that holds it, to this namespace or to OLM's global one";
-        return Some(Finding::error(Code::UnmetDependency, message).help(help));
-    }
-    if cause.contains("channel heads") || cause.contains("unique replacement chain") {
-        let message = format!("a channel that {namespace} uses has no single head: {cause}");
-        let help = "`olmcat validate` on the catalog names the edge to add";
-        return Some(Finding::error(Code::MultipleHeads, message).help(help));
-    }
-    if cause.contains("cycle") {
-        let message = format!("a channel that {namespace} uses goes in a circle: {cause}");
-        let help = "`olmcat validate` on the catalog names the edge to remove";
-        return Some(Finding::error(Code::Cycle, message).help(help));
-    }
-    // While one CSV takes over from another, the resolver briefly sees both, and fails.
-    if is_upgrading(state, namespace) {
-        return None;
-    }
-    let message = format!(
-        "OLM finds no set of versions that satisfies every Subscription in {namespace}: {cause}"
-    );
-    let help = "change one of the Subscriptions that it names; with --catalog SOURCE, doctor names the cause";
-    Some(Finding::error(Code::ResolutionFailed, message).help(help))
+    let requirements: Vec<_> = clauses.iter().copied().filter_map(requirement).collect();
+    let (code, message, help) = match (&requirements[..], excludes) {
+        ([(bundle, requirement)], false) if !cause.contains(" is deprecated") => (
+            Code::UnmetDependency,
+            format!(
+                "{bundle} requires {requirement}, which no catalog that {namespace} can see supplies"
+            ),
+            "add a catalog that holds it, to this namespace or to OLM's global one",
+        ),
+        _ if cause.contains("unique replacement chain")
+            || cause.contains("multiple channel heads") =>
+        {
+            (
+                Code::MultipleHeads,
+                format!("a channel that {namespace} uses has no single head: {cause}"),
+                "`olmcat validate` on the catalog names the edge to add",
+            )
+        }
+        _ if cause.contains("a cycle exists") || cause.contains("no channel heads") => (
+            Code::Cycle,
+            format!("a channel that {namespace} uses goes in a circle: {cause}"),
+            "`olmcat validate` on the catalog names the edge to remove",
+        ),
+        _ if cause.contains("olm.constraint") => (
+            Code::InvalidDependency,
+            format!(
+                "a bundle that {namespace} could install has a constraint that OLM cannot read: {cause}"
+            ),
+            "`olmcat validate` on the catalog names the bundle",
+        ),
+        _ if cause.starts_with("constraints not satisfiable") => (
+            Code::ResolutionFailed,
+            format!(
+                "OLM finds no set of versions that satisfies every Subscription in {namespace}: {cause}"
+            ),
+            "change one of the Subscriptions that it names; with --catalog SOURCE, doctor names the cause",
+        ),
+        _ => (
+            Code::ResolutionFailed,
+            format!("OLM cannot resolve {namespace}: {cause}"),
+            "mend what that names; OLM tries again by itself",
+        ),
+    };
+    Finding::error(code, message).help(help)
 }
 
 /// The CSV that a clause of OLM's says no Subscription refers to.
@@ -266,39 +223,51 @@ fn requirement(clause: &str) -> Option<(&str, String)> {
     Some((bundle, requirement))
 }
 
-fn orphan_csv(namespace: &str, csv: &str) -> Finding {
+fn orphan_csv(scene: &Scene, name: &str) -> Finding {
     let message = format!(
-        "{csv} is installed in {namespace} but belongs to no Subscription, \
-         and blocks the one that wants its package or APIs"
+        "{name} is installed in {} but belongs to no Subscription, and keeps the others from resolving",
+        scene.name
     );
-    let delete = kubectl(namespace, &["delete", "csv", csv]);
-    let help =
-        format!("delete it, and OLM installs it afresh; its custom resources stay: {delete}");
-    Finding::error(Code::OrphanCsv, message).help(help)
-}
-
-/// OLM's text lags behind. The CSV is no orphan if it is gone by now, or if a Subscription is at
-/// it, or is on its way to it or from it.
-fn is_orphan(state: &State, namespace: &str, csv: &str) -> bool {
-    if state.csvs.is_complete() && state.csvs.find(namespace, csv).is_none() {
-        return false;
+    let finding = Finding::error(Code::OrphanCsv, message);
+    let Some(csv) = scene.csv(name) else {
+        let target = target::<InstalledCsv>(name);
+        let delete = scene.kubectl.run(scene.name, &["delete", &target]);
+        return finding.fix(
+            "delete it",
+            destroying(repairs::loss_of_csvs(&[name]), delete),
+        );
+    };
+    let package = describe::operator(csv, None).package;
+    let could_own = |one: &&Object<Subscription>| {
+        one.spec.package == package && one.csv_names().next().is_none()
+    };
+    match scene.subscriptions.iter().find(could_own) {
+        Some(heir) if csv.has_succeeded() => {
+            let advice = format!(
+                "it runs, so do not delete it: give it to the Subscription {}",
+                heir.name()
+            );
+            finding.fix(
+                advice,
+                harmless(repairs::set_installed(scene, heir, Some(name))),
+            )
+        }
+        _ => finding.fix(
+            "delete it, and OLM installs what the Subscriptions ask for",
+            repairs::delete_csv(scene, csv),
+        ),
     }
-    let replaces = |newer: &str, older: &str| {
-        let newer = state.csvs.find(namespace, newer);
-        newer.is_some_and(|newer| newer.spec.replaces == older)
-    };
-    let may_claim_it = |subscription: &Object<Subscription>| {
-        let mut names = subscription.csv_names();
-        names.any(|name| name == csv || replaces(name, csv) || replaces(csv, name))
-            || subscription.has_wrong_type("/status/currentCSV")
-            || subscription.has_wrong_type("/status/installedCSV")
-    };
-    !state.subscriptions.within(namespace).any(may_claim_it)
 }
 
-fn is_upgrading(state: &State, namespace: &str) -> bool {
-    let mut csvs = state.csvs.within(namespace);
-    let mut plans = state.plans.within(namespace);
-    csvs.any(|csv| matches!(&*csv.status.phase, "Replacing" | "Deleting"))
-        || plans.any(|plan| plan.status.phase == "Installing")
+/// OLM's text lags behind, after a slow upgrade by many minutes. The CSV is no orphan if it is gone by now, or if a Subscription is at
+/// it, or is on its way to it or from it.
+fn is_orphan(scene: &Scene, csv: &str) -> bool {
+    let is_gone = scene.knows_all_csvs() && scene.csv(csv).is_none();
+    let may_claim_it = |one: &Object<Subscription>| {
+        one.has_wrong_type("/status/currentCSV") || one.has_wrong_type("/status/installedCSV")
+    };
+    !is_gone
+        && scene.owner(csv).is_none()
+        && !scene.awaits_plan(csv)
+        && !scene.subscriptions.iter().any(may_claim_it)
 }

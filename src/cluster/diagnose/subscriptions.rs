@@ -1,40 +1,50 @@
-//! Why a Subscription gets no InstallPlan: its catalog is missing, its bundle image is not
-//! unpacked, or resolution fails.
+//! Whether each Subscription has its catalog and its CSV.
 
-use super::{in_package_of, kubectl, resolution};
+use serde_json::json;
+
+use super::{
+    plans,
+    repairs::{self, harmless},
+    scene::{Scene, blame},
+    trouble::Trouble,
+};
 use crate::{
-    cluster::{object::Object, state::State},
+    cluster::{
+        kubectl::{in_turn, target},
+        object::Object,
+    },
     finding::{Code, Finding},
-    kube::olm::{Condition, GLOBAL_NAMESPACES, Subscription},
+    kube::olm::{
+        CATALOG_OPERATOR, CatalogSource, Condition, InstalledCsv, Kind, Subscription, marks,
+    },
     wording,
 };
 
-/// `failing_catalogs` holds the `namespace/name` of the catalogs that have a finding already.
-pub fn check(
-    state: &State,
-    namespace: &str,
-    failing_catalogs: &[String],
-    explanation: Option<&Finding>,
-    findings: &mut Vec<Finding>,
-) {
-    for subscription in state.subscriptions.within(namespace) {
-        match missing_catalog(state, subscription).or_else(|| unpacking(subscription)) {
-            Some(finding) => {
-                let finding = in_package_of(Some(subscription), finding);
-                findings.push(subscription.blame("/spec/source", finding));
-            }
-            None => findings.extend(resolution::failure(
-                state,
-                subscription,
-                failing_catalogs,
-                explanation,
-            )),
-        }
-    }
+/// Each of these has a check, or does no harm: OLM removes old plans by itself.
+const KNOWN_CONDITIONS: [&str; 7] = [
+    "CatalogSourcesUnhealthy",
+    "InstallPlanMissing",
+    "InstallPlanPending",
+    "InstallPlanFailed",
+    "ResolutionFailed",
+    "BundleUnpacking",
+    "BundleUnpackFailed",
+];
+
+/// A trouble for each Subscription whose CatalogSource does not exist, is hidden from it, or is
+/// known only by OLM's word that it fails.
+pub fn missing_catalogs(scene: &Scene) -> Vec<Trouble> {
+    let trouble = |subscription: &Object<Subscription>| {
+        let trouble = match missing_catalog(scene, subscription) {
+            Some(finding) => Trouble::settling(finding, subscription.edited_at()),
+            None => unseen_catalog(scene, subscription)?,
+        };
+        Some(trouble.map(|finding| blame(subscription, "/spec/source", finding)))
+    };
+    scene.subscriptions.iter().filter_map(trouble).collect()
 }
 
-/// A finding if the Subscription's CatalogSource does not exist, or is hidden from it.
-pub fn missing_catalog(state: &State, subscription: &Object<Subscription>) -> Option<Finding> {
+pub fn missing_catalog(scene: &Scene, subscription: &Object<Subscription>) -> Option<Finding> {
     if subscription.has_wrong_type("/spec/source")
         || subscription.has_wrong_type("/spec/sourceNamespace")
     {
@@ -46,65 +56,301 @@ pub fn missing_catalog(state: &State, subscription: &Object<Subscription>) -> Op
     let is_reported = subscription
         .condition("CatalogSourcesUnhealthy")
         .is_some_and(says_missing);
-    let id = subscription.id();
-    let catalog_id = subscription.catalog_id();
-    let spec = &subscription.spec;
+    let (state, spec) = (scene.state, &subscription.spec);
+    let (id, catalog_id) = (subscription.id(), subscription.catalog_id());
+    let seen = state.catalogs_seen_from(scene.name);
 
     if let Some(catalog) = state.catalogs.find(&spec.source_namespace, &spec.source) {
-        let is_visible = catalog.namespace() == subscription.namespace()
-            || GLOBAL_NAMESPACES.contains(&catalog.namespace());
-        if is_visible || !is_reported {
+        let is_seen = seen.iter().any(|one| one.key() == catalog.key());
+        if is_seen || state.global_namespace.is_none() && !is_reported {
             return None;
         }
-        let message = format!(
-            "Subscription {id} cannot see CatalogSource {catalog_id}, \
-             which is neither in its own namespace nor in OLM's global one"
-        );
-        let help = format!("create the CatalogSource in {}", subscription.namespace());
-        return Some(Finding::error(Code::CatalogMissing, message).help(help));
+        let why = match state.global_namespace.as_deref() {
+            Some(global) if global == catalog.namespace() => {
+                "because its OperatorGroup excludes the global catalogs".to_owned()
+            }
+            Some(global) => {
+                format!("which is neither in its own namespace nor in OLM's global one, {global}")
+            }
+            None => "which is neither in its own namespace nor in OLM's global one".to_owned(),
+        };
+        let message = format!("Subscription {id} cannot see CatalogSource {catalog_id}, {why}");
+        return Some(copy_catalog(
+            scene,
+            subscription,
+            catalog,
+            Finding::error(Code::CatalogMissing, message),
+        ));
     }
-
     if !is_reported && !state.catalogs.is_complete() {
         return None;
     }
     let message =
         format!("Subscription {id} names the CatalogSource {catalog_id}, which does not exist");
-    let mut help = "create it, or correct spec.source and spec.sourceNamespace".to_owned();
-    let others: Vec<String> = state.catalogs.all().map(Object::id).collect();
-    if !others.is_empty() {
-        help += &format!("; there is {}", wording::list(others));
-    }
-    Some(Finding::error(Code::CatalogMissing, message).help(help))
+    let finding = Finding::error(Code::CatalogMissing, message);
+    let nearest = wording::nearest(&spec.source, seen.iter().map(|one| one.name()));
+    let meant = match &seen[..] {
+        [only] => Some(only),
+        _ => seen.iter().find(|one| Some(&one.name()) == nearest.first()),
+    };
+    let Some(meant) = meant else {
+        let others = wording::list(seen.iter().map(|one| one.id()));
+        return Some(finding.help(format!(
+            "create it, or correct spec.source and spec.sourceNamespace; {} sees {others}",
+            scene.name
+        )));
+    };
+    let patch = json!({"spec": {"source": meant.name(), "sourceNamespace": meant.namespace()}});
+    let advice = format!("create it, or follow {} if that was meant", meant.id());
+    Some(finding.fix(advice, harmless(scene.kubectl.patch(subscription, &patch))))
 }
 
-fn unpacking(subscription: &Object<Subscription>) -> Option<Finding> {
-    let id = subscription.id();
-    let get_jobs = kubectl(&subscription.spec.source_namespace, &["get", "jobs"]);
-    let Some(failure) = subscription.condition("BundleUnpackFailed") else {
-        subscription.condition("BundleUnpacking")?;
-        let message =
-            format!("Subscription {id} waits for a Job to pull and unpack its bundle image");
-        let help = format!("if this lasts, check that the cluster can pull the image: {get_jobs}");
-        return Some(Finding::warning(Code::BundleUnpacking, message).help(help));
-    };
-
-    // OLM reports an InstallPlan that it could not store under the same condition.
-    let cause = &failure.message;
-    if cause.contains("too large") || cause.contains("larger than max") {
-        let message = format!(
-            "the inline manifests of {} are too large for an InstallPlan, \
-             so Subscription {id} never installs",
-            subscription.spec.package
+fn copy_catalog(
+    scene: &Scene,
+    subscription: &Object<Subscription>,
+    catalog: &Object<CatalogSource>,
+    finding: Finding,
+) -> Finding {
+    let advice = format!(
+        "create the CatalogSource in {} too, and follow that",
+        scene.name
+    );
+    // A ConfigMap would have to be copied as well.
+    if catalog.spec.source_type != "grpc" || !catalog.spec.config_map.is_empty() {
+        return finding.help(advice);
+    }
+    let mut commands = Vec::new();
+    if scene
+        .state
+        .catalogs
+        .find(scene.name, catalog.name())
+        .is_none()
+    {
+        // The copy is made from the cluster's own object, which has fields that olmcat does not read.
+        let kubectl = scene.kubectl;
+        let saved = kubectl.on("get", catalog, &["-o", "json"]);
+        let fresh =
+            json!([{"op": "replace", "path": "/metadata", "value": {"name": catalog.name()}}])
+                .to_string();
+        let renamed = kubectl.run(
+            "",
+            &[
+                "patch", "--local", "-f", "-", "--type", "json", "-p", &fresh, "-o", "json",
+            ],
         );
-        return Some(Finding::error(Code::TooLarge, message).help(
-            "serve the catalog with --slim, or publish the bundle with \
-             `olmcat image --bundle-image`; then delete the empty InstallPlans",
+        commands.push(format!(
+            "{saved} | {renamed} | {}",
+            kubectl.run(scene.name, &["create", "-f", "-"])
         ));
     }
-    let message = format!("OLM could not unpack the bundle for Subscription {id}: {cause}");
-    let help = format!(
-        "check that the cluster can pull the bundle image ({get_jobs}), \
-         then delete the failed Job and its ConfigMap"
+    commands.push(scene.kubectl.patch(
+        subscription,
+        &json!({"spec": {"sourceNamespace": scene.name}}),
+    ));
+    finding.fix(advice, harmless(in_turn(commands)))
+}
+
+/// OLM's summary lags behind, so it counts only if the CatalogSource itself cannot be seen.
+fn unseen_catalog(scene: &Scene, subscription: &Object<Subscription>) -> Option<Trouble> {
+    let condition = subscription.condition("CatalogSourcesUnhealthy")?;
+    let (catalogs, spec) = (&scene.state.catalogs, &subscription.spec);
+    if catalogs.is_complete()
+        || catalogs
+            .find(&spec.source_namespace, &spec.source)
+            .is_some()
+    {
+        return None;
+    }
+    let message = format!(
+        "OLM says that Subscription {} sees an unhealthy catalog: {}",
+        subscription.id(),
+        condition.message
     );
-    Some(Finding::error(Code::BundleUnpacking, message).help(help))
+    let list = scene.kubectl.run(
+        &spec.source_namespace,
+        &["describe", &CatalogSource::resource()],
+    );
+    let finding = Finding::error(Code::CatalogUnreachable, message)
+        .help(format!("look at the catalogs: {list}"));
+    Some(Trouble::patient(finding, condition.since()))
+}
+
+/// What OLM says of the Subscriptions, and what holds nothing up.
+pub fn remarks(scene: &Scene) -> Vec<Trouble> {
+    let mut findings = Vec::new();
+    for subscription in scene.subscriptions {
+        let (id, spec) = (subscription.id(), &subscription.spec);
+        let holding = subscription
+            .status
+            .conditions
+            .iter()
+            .filter(|one| one.status == "True");
+        let holding = Vec::from_iter(holding.filter(|one| !KNOWN_CONDITIONS.contains(&&*one.kind)));
+        let is_deprecation = |one: &&&Condition| one.kind.ends_with("Deprecated");
+        let is_itemized = holding.iter().filter(is_deprecation).count() > 1;
+        for condition in holding {
+            let what = match &*condition.kind {
+                "PackageDeprecated" => format!("the package {}", spec.package),
+                "ChannelDeprecated" => format!("the channel {}", spec.channel),
+                "BundleDeprecated" => format!("the version {}", subscription.status.installed_csv),
+                // It only joins the words of the other three.
+                "Deprecated" if is_itemized => continue,
+                "Deprecated" => "something".to_owned(),
+                other => {
+                    let message = format!(
+                        "OLM says {other} of Subscription {id}: {}",
+                        words(condition)
+                    );
+                    let help = format!(
+                        "olmcat does not know this condition: {}",
+                        scene.kubectl.on("describe", subscription, &[])
+                    );
+                    findings.push(blame(
+                        subscription,
+                        "/status/conditions",
+                        Finding::warning(Code::NotChecked, message).help(help),
+                    ));
+                    continue;
+                }
+            };
+            let message = format!(
+                "Subscription {id} has {what}, which is deprecated: {}",
+                condition.message.trim()
+            );
+            let finding = Finding::warning(Code::Deprecated, message)
+                .help("it goes on working; move to what the catalog recommends");
+            findings.push(blame(subscription, "/status/conditions", finding));
+        }
+    }
+    findings.into_iter().map(Trouble::lasting).collect()
+}
+
+fn words(condition: &Condition) -> &str {
+    if condition.message.is_empty() {
+        &condition.reason
+    } else {
+        &condition.message
+    }
+}
+
+/// A trouble for each Subscription that lacks its CSV, unless the namespace `is_held_up` by a known cause.
+pub fn check(scene: &Scene, is_held_up: bool) -> Vec<Trouble> {
+    let trouble = |subscription: &Object<Subscription>| {
+        let current = &subscription.status.current_csv;
+        let trouble = if subscription.has_wrong_type("/status") || scene.awaits_plan(current) {
+            None
+        } else if let Some(trouble) =
+            lost_plan(scene, subscription).or_else(|| plans::by_report(scene, subscription))
+        {
+            Some(trouble)
+        } else if current.is_empty() {
+            (!is_held_up).then(|| unresolved(scene, subscription))
+        } else {
+            match scene.csv(current).filter(|csv| !csv.is_copy()) {
+                Some(csv) => lagging(scene, subscription, csv),
+                None => missing_csv(scene, subscription),
+            }
+        };
+        Some(trouble?.map(|finding| blame(subscription, "/status", finding)))
+    };
+    scene.subscriptions.iter().filter_map(trouble).collect()
+}
+
+/// OLM resolves nothing in the namespace until it finds the plan that has made a Subscription.
+fn lost_plan(scene: &Scene, subscription: &Object<Subscription>) -> Option<Trouble> {
+    let plan = subscription.annotation(marks::GENERATED_BY)?;
+    let are_plans_known = scene.state.plans.is_complete() || scene.state.is_saved_listing();
+    if !subscription.plan_name().is_empty() || scene.plan(plan).is_some() || !are_plans_known {
+        return None;
+    }
+    let message = format!(
+        "Subscription {} was made by the InstallPlan {plan}, which is gone, so OLM resolves nothing in {}",
+        subscription.id(),
+        scene.name
+    );
+    let patch = json!({"metadata": {"annotations": {marks::GENERATED_BY: null}}});
+    let fix = harmless(scene.kubectl.patch(subscription, &patch));
+    let finding = Finding::error(Code::ResolutionFailed, message)
+        .fix("remove the annotation that names that plan", fix);
+    Some(Trouble::settling(finding, subscription.created_at()))
+}
+
+fn step(scene: &Scene, subscription: &Object<Subscription>, what: &str) -> Trouble {
+    let holding = subscription
+        .status
+        .conditions
+        .iter()
+        .filter(|one| one.status == "True");
+    let said =
+        String::from_iter(holding.map(|one| format!("; it says {}: {}", one.kind, words(one))));
+    let message = format!(
+        "Subscription {} waits for OLM to {what}{said}",
+        subscription.id()
+    );
+    let finding = Finding::note(Code::Installing, message).help(scene.see_log(CATALOG_OPERATOR));
+    Trouble::patient(finding, scene.stirred_at)
+}
+
+fn unresolved(scene: &Scene, subscription: &Object<Subscription>) -> Trouble {
+    step(scene, subscription, "resolve it")
+}
+
+/// A CSV that has not succeeded has a finding of its own.
+fn lagging(
+    scene: &Scene,
+    subscription: &Object<Subscription>,
+    csv: &Object<InstalledCsv>,
+) -> Option<Trouble> {
+    let status = &subscription.status;
+    let is_noted =
+        status.state == "AtLatestKnown" && [csv.name(), ""].contains(&&*status.installed_csv);
+    let what = format!(
+        "take note of {}, and is in the state {:?}",
+        csv.name(),
+        status.state
+    );
+    (csv.has_succeeded() && !is_noted).then(|| step(scene, subscription, &what))
+}
+
+fn missing_csv(scene: &Scene, subscription: &Object<Subscription>) -> Option<Trouble> {
+    let (id, status) = (subscription.id(), &subscription.status);
+    let current = &status.current_csv;
+    if let Some(successor) = scene.successor(current) {
+        return Some(step(
+            scene,
+            subscription,
+            &format!("take note of {}", successor.name()),
+        ));
+    }
+    let has_been_there = *current == status.installed_csv
+        || scene
+            .plan(subscription.plan_name())
+            .is_some_and(|plan| plan.is_complete());
+    if status.state == "AtLatestKnown" && !scene.knows_all_csvs() {
+        // A user who may not list CSVs has been told so.
+        scene.state.csvs.is_saved().then_some(())?;
+        let message = format!(
+            "the files lack {current}, so they do not show whether the operator of Subscription {id} runs"
+        );
+        let save = scene.kubectl.run(
+            scene.name,
+            &["get", &target::<InstalledCsv>(current), "-o", "yaml"],
+        );
+        return Some(Trouble::lasting(
+            Finding::warning(Code::NotChecked, message).help(format!("save it too: {save}")),
+        ));
+    }
+    if !has_been_there && status.state != "AtLatestKnown" {
+        return Some(step(scene, subscription, &format!("install {current}")));
+    }
+    let message = format!(
+        "Subscription {id} waits for {current}, which has been deleted, and OLM does not install it again"
+    );
+    let finding = Finding::error(Code::CsvMissing, message);
+    let fix = repairs::start_over(scene, &[subscription])?;
+    let finding = finding.fix("delete the Subscription if the operator is meant to be gone, or else have OLM install it afresh", fix);
+    let completed = scene
+        .plan(subscription.plan_name())
+        .and_then(|plan| plan.advanced_at());
+    Some(Trouble::settling(finding, completed))
 }

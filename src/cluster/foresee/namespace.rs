@@ -7,7 +7,7 @@ use crate::{
     catalog::{Catalogs, Member, QueryError},
     cluster::{describe, object::Object},
     finding::{Code, Finding},
-    kube::olm::{CatalogSource, GLOBAL_NAMESPACES, InstalledCsv, OperatorGroup, Subscription},
+    kube::olm::{CatalogSource, InstalledCsv, OperatorGroup, Subscription},
     plan::{Group, Namespace, Refusal, Resolver},
     wording,
 };
@@ -36,7 +36,7 @@ impl Survey {
         let sees_global = !groups.iter().any(|group| group.excludes_global_catalogs());
         let is_visible = |one: &&Object<CatalogSource>| {
             one.namespace() == namespace
-                || (sees_global && GLOBAL_NAMESPACES.contains(&one.namespace()))
+                || (sees_global && one.namespace() == self.global_namespace)
         };
         self.catalogs.iter().filter(is_visible).collect()
     }
@@ -97,8 +97,13 @@ impl Survey {
                 .request
                 .filter(|asked| asked.package == object.spec.package);
             let channel = asked.and_then(|asked| asked.channel);
-            let (subscription, refusal) =
-                describe::subscription(object, channel, &namespace.installed, resolver);
+            let (subscription, refusal) = describe::subscription(
+                object,
+                &object.spec.source,
+                channel,
+                &namespace.installed,
+                resolver,
+            );
             match refusal {
                 Some(Refusal::Query(error)) => return Err(error),
                 Some(Refusal::Unknown(miss)) => {
@@ -192,7 +197,7 @@ pub fn trouble(csv: &InstalledCsv) -> Option<String> {
         "RequirementsNotMet" | "OperatorConditionNotUpgradeable" => {
             Some(format!("is {} ({})", status.phase, status.message))
         }
-        _ => Some(format!("has failed ({})", csv.failure()?)),
+        _ => Some(format!("has failed ({})", csv.failure()?.1)),
     }
 }
 

@@ -9,6 +9,7 @@ use crate::{
     cluster::{
         client::Cluster,
         error::{Error, RequestError},
+        global,
         object::Object,
         requests::{Collection, Discovery},
     },
@@ -33,6 +34,7 @@ pub struct Survey {
     pub(super) groups: Vec<Object<OperatorGroup>>,
     pub(super) conditions: Vec<Object<OperatorCondition>>,
     pub(super) catalogs: Vec<Object<CatalogSource>>,
+    pub(super) global_namespace: String,
     /// What the user may not list, and a plan can do without.
     pub(super) unseen: Vec<String>,
 }
@@ -43,6 +45,7 @@ impl Survey {
         kubeconfig: Option<&Path>,
         context: Option<&str>,
         namespace: Option<&str>,
+        global_namespace: Option<&str>,
     ) -> Result<Self, Error> {
         let runtime = Runtime::new()?;
         let cluster = runtime.block_on(Cluster::connect(kubeconfig, context))?;
@@ -58,8 +61,14 @@ impl Survey {
             unseen: Vec::new(),
         };
         let csvs = lister.list::<InstalledCsv>(namespace)?;
+        let subscriptions = decoded(&lister.list::<Subscription>(namespace)?);
+        let olm = runtime.block_on(global::olm_deployments(&cluster));
+        let found = global_namespace.or_else(|| global::namespace(&subscriptions, &olm));
         Ok(Self {
-            subscriptions: decoded(&lister.list::<Subscription>(namespace)?),
+            global_namespace: found
+                .unwrap_or(global::usual(target.openshift.is_some()))
+                .to_owned(),
+            subscriptions,
             csvs: decoded(&csvs).into_iter().zip(csvs).collect(),
             groups: match lister.list_if_allowed(None)? {
                 Some(groups) => groups,
@@ -124,8 +133,7 @@ struct Lister<'a> {
 
 impl Lister<'_> {
     fn request<K: Kind>(&self, namespace: Option<&str>) -> Result<Vec<Manifest>, RequestError> {
-        let plural = format!("{}s", K::KIND.to_lowercase());
-        let all = Collection::new(K::GROUP, K::VERSION, namespace, &plural);
+        let all = Collection::of::<K>(namespace);
         let mut found = Vec::new();
         let mut add = |mut object| {
             // A list need not repeat the kind on its items.

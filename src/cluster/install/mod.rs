@@ -5,13 +5,10 @@ mod approve;
 mod error;
 mod takeover;
 
-use std::{
-    collections::HashMap,
-    time::{Duration, Instant},
-};
+use std::time::{Duration, Instant};
 
 use self::{apply::Applied, error::InstallError};
-use super::{client::Cluster, diagnose::diagnose, object::reference, state::State};
+use super::{client::Cluster, diagnose::causes, object::reference, state::State};
 use crate::{
     convert::subscription::Installation,
     finding::{Code, Finding},
@@ -86,7 +83,7 @@ impl Installer<'_> {
         let mut last_without_errors = started_at;
         let mut last_reported = String::new();
         loop {
-            let state = State::read(self.cluster, Some(self.namespace)).await?;
+            let state = State::read(self.cluster, Some(self.namespace), None).await?;
             let subscription = state.subscriptions.find(self.namespace, subscription_name);
             let subscription = subscription.map(|object| &**object);
             if let Some(subscription) = subscription
@@ -104,7 +101,7 @@ impl Installer<'_> {
                 return Ok(Vec::new());
             }
 
-            let mut findings = diagnose(&state, &HashMap::new());
+            let mut findings = causes(&state);
             findings.retain(|finding| !self.is_about_another_operator(finding));
             let errors = findings.iter().filter(|finding| finding.is_error());
             match errors.map(settling_time).min() {

@@ -80,6 +80,7 @@ impl From<FindingRecord> for Finding {
             object: record.object.map(ObjectRef::from),
             message: record.message,
             help: record.help,
+            fix: None,
             origin: record.origin.map(Origin::file),
             excerpt: record.excerpt.map(Excerpt::from),
             left_out: record.left_out,

@@ -1,9 +1,10 @@
 //! A CatalogSource, which tells OLM where a catalog is served.
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
 use serde::{Deserialize, Serialize};
 
-use super::Kind;
+use super::{Kind, marks};
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
@@ -41,19 +42,29 @@ pub struct GrpcPodConfig {
 pub struct CatalogSourceStatus {
     /// Says why OLM could not set the catalog up.
     pub message: String,
+    pub reason: String,
     pub connection_state: ConnectionState,
 }
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ConnectionState {
+    /// What OLM has dialled. For an image, that is the Service of its pod.
+    pub address: String,
     pub last_observed_state: String,
+    last_connect: Option<Time>,
 }
 
 impl CatalogSource {
     /// The state of OLM's gRPC connection, such as `READY`. It is empty until OLM has dialled.
     pub fn connection(&self) -> &str {
         &self.status.connection_state.last_observed_state
+    }
+
+    /// The connection has been in its state since then at least. OLM also renews this time when
+    /// another catalog changes.
+    pub fn observed_at(&self) -> Option<Timestamp> {
+        Some(self.status.connection_state.last_connect.as_ref()?.0)
     }
 }
 
@@ -62,5 +73,9 @@ impl Kind for CatalogSource {
 
     fn metadata(&self) -> &ObjectMeta {
         &self.metadata
+    }
+
+    fn trim(&mut self) {
+        marks::trim(&mut self.metadata);
     }
 }

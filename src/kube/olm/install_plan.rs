@@ -1,9 +1,11 @@
 //! An InstallPlan: the objects that OLM creates in one step, for all Subscriptions of a namespace.
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
 use serde::Deserialize;
 
-use super::{Condition, Kind, Subscription};
+use super::{Condition, Kind, Subscription, marks};
+use crate::kube::kinds;
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
@@ -19,6 +21,8 @@ pub struct InstallPlanSpec {
     #[serde(rename = "clusterServiceVersionNames")]
     pub csv_names: Vec<String>,
     pub approved: bool,
+    /// It counts the plans of a namespace.
+    pub generation: i64,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -26,9 +30,11 @@ pub struct InstallPlanSpec {
 pub struct InstallPlanStatus {
     /// A word such as `RequiresApproval` or `Complete`. It is empty until OLM has written the steps.
     pub phase: String,
+    /// A trimmed plan that has completed has only the steps for CRDs.
     #[serde(rename = "plan")]
     pub steps: Vec<Step>,
     message: String,
+    start_time: Option<Time>,
     conditions: Vec<Condition>,
     bundle_lookups: Vec<BundleLookup>,
 }
@@ -47,6 +53,7 @@ pub struct Step {
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct StepResource {
+    pub group: String,
     pub kind: String,
     pub name: String,
 }
@@ -60,6 +67,19 @@ struct BundleLookup {
 }
 
 impl InstallPlan {
+    pub fn is_complete(&self) -> bool {
+        self.status.phase == "Complete"
+    }
+
+    /// When it was made, approved, begun or completed, whichever came last.
+    pub fn advanced_at(&self) -> Option<Timestamp> {
+        let started = self.status.start_time.as_ref().map(|time| time.0);
+        let completed = Condition::holding(&self.status.conditions, "Installed");
+        started
+            .max(completed.and_then(Condition::since))
+            .max(self.edited_at())
+    }
+
     pub fn installs(&self, csv: &str) -> bool {
         self.spec.csv_names.iter().any(|name| name == csv)
     }
@@ -73,10 +93,7 @@ impl InstallPlan {
 
     /// What OLM says went wrong. It is empty if nothing did.
     pub fn failure(&self) -> &str {
-        let mut conditions = self.status.conditions.iter();
-        let not_installed = conditions
-            .find(|condition| condition.kind == "Installed" && condition.status == "False");
-        match not_installed {
+        match Condition::denied(&self.status.conditions, "Installed") {
             Some(condition) if !condition.message.is_empty() => &condition.message,
             _ => &self.status.message,
         }
@@ -98,5 +115,16 @@ impl Kind for InstallPlan {
 
     fn metadata(&self) -> &ObjectMeta {
         &self.metadata
+    }
+
+    fn trim(&mut self) {
+        marks::trim(&mut self.metadata);
+        self.metadata.owner_references = None;
+        if self.is_complete() {
+            let status = &mut self.status;
+            status.steps.retain(|step| step.resource.kind == kinds::CRD);
+            status.steps.shrink_to_fit();
+            status.bundle_lookups = Vec::new();
+        }
     }
 }

@@ -3,7 +3,7 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta};
 use serde::{Deserialize, Serialize};
 
-use super::Kind;
+use super::{Condition, Kind, marks};
 use crate::kube::Gvk;
 
 #[derive(Debug, Default, Deserialize)]
@@ -33,6 +33,7 @@ pub struct OperatorGroupSpec {
 pub struct OperatorGroupStatus {
     /// The namespaces that OLM has selected. One empty name stands for all of them.
     pub namespaces: Vec<String>,
+    pub conditions: Vec<Condition>,
 }
 
 impl OperatorGroup {
@@ -48,8 +49,7 @@ impl OperatorGroup {
 
     /// The APIs that its operators own. OLM lists each as `Kind.version.group` in an annotation.
     pub fn provided_apis(&self) -> impl Iterator<Item = Gvk> {
-        let annotations = self.metadata.annotations.iter();
-        let listed = annotations.filter_map(|all| all.get("olm.providedAPIs"));
+        let listed = self.annotation(marks::PROVIDED_APIS).into_iter();
         listed.flat_map(|text| text.split(',')).filter_map(|api| {
             let (kind, rest) = api.split_once('.')?;
             let (version, group) = rest.split_once('.')?;
@@ -59,9 +59,7 @@ impl OperatorGroup {
 
     /// Whether OLM takes dependencies only from the catalogs of the group's own namespace.
     pub fn excludes_global_catalogs(&self) -> bool {
-        const KEY: &str = "olm.operatorframework.io/exclude-global-namespace-resolution";
-        let mut annotations = self.metadata.annotations.iter();
-        annotations.any(|all| all.get(KEY).is_some_and(|value| value == "true"))
+        self.annotation(marks::EXCLUDES_GLOBAL) == Some("true")
     }
 
     /// Whether OLM may replace a CSV that has failed.
@@ -76,5 +74,9 @@ impl Kind for OperatorGroup {
 
     fn metadata(&self) -> &ObjectMeta {
         &self.metadata
+    }
+
+    fn trim(&mut self) {
+        marks::trim(&mut self.metadata);
     }
 }

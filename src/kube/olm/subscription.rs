@@ -1,9 +1,10 @@
 //! A Subscription, which asks OLM to install a package and to follow one of its channels.
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
 use serde::{Deserialize, Serialize};
 
-use super::{Condition, Kind};
+use super::{Condition, Kind, marks};
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
@@ -42,7 +43,22 @@ pub struct SubscriptionStatus {
     /// Older releases of OLM name the InstallPlan only here.
     #[serde(rename = "installplan")]
     old_install_plan_ref: PlanReference,
-    conditions: Vec<Condition>,
+    pub conditions: Vec<Condition>,
+    catalog_health: Vec<CatalogHealth>,
+    last_updated: Option<Time>,
+}
+
+/// OLM lists one for each catalog that the Subscription can see.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct CatalogHealth {
+    catalog_source_ref: CatalogReference,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+struct CatalogReference {
+    namespace: String,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -54,8 +70,31 @@ struct PlanReference {
 impl Subscription {
     /// The condition of this type, if its status is `True`.
     pub fn condition(&self, kind: &str) -> Option<&Condition> {
-        let mut conditions = self.status.conditions.iter();
-        conditions.find(|condition| condition.kind == kind && condition.status == "True")
+        Condition::holding(&self.status.conditions, kind)
+    }
+
+    /// The condition which says that unpacking a bundle has failed, or else that it is under way.
+    pub fn unpacking(&self) -> Option<&Condition> {
+        self.condition("BundleUnpackFailed")
+            .or(self.condition("BundleUnpacking"))
+    }
+
+    /// Without one, OLM follows the package's default channel.
+    pub fn channel(&self) -> Option<&str> {
+        Some(&*self.spec.channel).filter(|name| !name.is_empty())
+    }
+
+    /// When OLM last wrote its status. It does that in some loops too, so this shows no progress.
+    pub fn updated_at(&self) -> Option<Timestamp> {
+        Some(self.status.last_updated.as_ref()?.0)
+    }
+
+    /// OLM's global namespace, if OLM has shown this Subscription a catalog from there.
+    pub fn global_namespace(&self) -> Option<&str> {
+        let own = self.metadata.namespace.as_deref()?;
+        let seen = self.status.catalog_health.iter();
+        let mut namespaces = seen.map(|health| &*health.catalog_source_ref.namespace);
+        namespaces.find(|namespace| !namespace.is_empty() && *namespace != own)
     }
 
     /// The name of its latest InstallPlan, which is empty if it has had none.
@@ -83,5 +122,12 @@ impl Kind for Subscription {
 
     fn metadata(&self) -> &ObjectMeta {
         &self.metadata
+    }
+
+    fn trim(&mut self) {
+        marks::trim(&mut self.metadata);
+        let conditions = &mut self.status.conditions;
+        conditions.retain(|condition| condition.status == "True");
+        conditions.shrink_to_fit();
     }
 }

@@ -11,8 +11,8 @@ use super::{
 };
 use crate::support::{
     Desk, Outcome,
-    api_server::ApiServer,
-    olm_objects::{HEAD, catalog, condition, connection, csv, group, healthy, plan, subscription},
+    api_server::{ApiServer, object},
+    olm_objects::{HEAD, ago, catalog, condition, connection, csv, group, healthy, plan, subscription},
 };
 
 pub fn cases() -> Vec<Case> {
@@ -25,7 +25,12 @@ pub fn cases() -> Vec<Case> {
         csvs(),
         live(),
     ];
-    families.into_iter().flatten().collect()
+    // Any state that is not healthy gives this note at least, so most near inputs do.
+    let beside_steps = |case: Case| match case.code() {
+        "installing" => case,
+        _ => case.beside("installing"),
+    };
+    families.into_iter().flatten().map(beside_steps).collect()
 }
 
 /// Runs `doctor -f` on the healthy objects. Those of a kind in `changed` are replaced.
@@ -52,7 +57,7 @@ fn in_cluster(change: impl Fn(&ApiServer) + 'static) -> Step {
         let cluster = ApiServer::start(desk);
         healthy().into_iter().for_each(|object| cluster.put(object));
         change(&cluster);
-        naming_objects(desk, "doctor --kubeconfig kubeconfig -o json")
+        naming_objects(desk, "doctor --kubeconfig kubeconfig --objects-only -o json")
     })
 }
 
@@ -74,7 +79,7 @@ fn catalogs() -> Vec<Case> {
     vec![
         Case::error("catalog-unreachable")
             .given(in_state("TRANSIENT_FAILURE"))
-            .but_not(in_state("IDLE"))
+            .but_not(in_state("READY"))
             .without(&["package"]),
         Case::warning("catalog-unreachable")
             .given(in_state("CONNECTING"))
@@ -83,6 +88,7 @@ fn catalogs() -> Vec<Case> {
         Case::error("invalid-address")
             .given(not_yet_dialled("fd00::1:50051"))
             .but_not(not_yet_dialled("[fd00::1]:50051"))
+            .beside("catalog-unreachable")
             .without(&["package"]),
     ]
 }
@@ -115,8 +121,11 @@ fn subscriptions() -> Vec<Case> {
     let reporting = |kind, message| subscription(condition(kind, message));
     let missing = || reporting("CatalogSourcesUnhealthy", "targeted catalogsource is missing");
     let with_catalog_in = |namespace: &str| {
-        let mut subscription = missing();
-        subscription["spec"]["sourceNamespace"] = namespace.into();
+        let seen = json!([{"catalogSourceRef": {"namespace": "olm"}}]);
+        let subscription = subscription(json!({
+            "spec": {"sourceNamespace": namespace},
+            "status": {"catalogHealth": seen},
+        }));
         saved([subscription, catalog(json!({"metadata": {"namespace": namespace}}))])
     };
     let no_longer = |kind| {
@@ -140,6 +149,15 @@ fn subscriptions() -> Vec<Case> {
         Case::error("too-large")
             .given(saved([reporting("BundleUnpackFailed", "etcdserver: request is too large")]))
             .but_not(no_longer("BundleUnpackFailed")),
+        Case::warning("deprecated")
+            .given(saved([reporting("ChannelDeprecated", "use fast")]))
+            .but_not(no_longer("ChannelDeprecated")),
+        Case::warning("not-checked")
+            .given(saved([reporting("OfALaterOlm", "anything")]))
+            .but_not(no_longer("OfALaterOlm")),
+        Case::error("csv-missing")
+            .given(saved([csv(json!({"metadata": {"name": "buoy.v0.2.0"}}))]))
+            .but_not(saved([])),
         Case::error("invalid-object")
             .given(saved([subscription(json!({"spec": {"channel": ["stable"]}}))]))
             .but_not(saved([subscription(json!({"spec": {"channel": null}}))])),
@@ -162,17 +180,19 @@ fn resolution() -> Vec<Case> {
              referenced by subscription lighthouse, subscription lighthouse exists"
         )
     };
-    let unreferenced = |csv: &str| {
-        saved([unresolved(&format!(
+    let unreferenced = |name: &str| {
+        let cause = format!(
             "constraints not satisfiable: \
-             clusterserviceversion {csv} exists and is not referenced by a subscription"
-        ))])
+             clusterserviceversion {name} exists and is not referenced by a subscription"
+        );
+        let old = csv(json!({"metadata": {"name": "lighthouse.v1.0.0"}}));
+        saved([unresolved(&cause), old, csv(json!({}))])
     };
     let listing_fails = |cause: &str| {
         let start = "error using catalogsource ops/catalog-lighthouse: failed to list bundles";
         format!("{start}: rpc error: code = {cause}")
     };
-    let conflict = "constraints not satisfiable: a.v1 and b.v1 provide Buoy";
+    let conflict = "constraints not satisfiable: @existing/ops//a.v1 and b.v1 provide Buoy";
     let replacing = csv(json!({"status": {"phase": "Replacing"}}));
     let oversized = "ResourceExhausted desc = message larger than max (5000000 vs. 4194304)";
     let unmet = "constraints not satisfiable: bundle tugboat.v1.1.0 requires an operator \
@@ -265,6 +285,9 @@ fn csvs() -> Vec<Case> {
         Case::note("installing")
             .given(in_phase("Installing", "InstallWaiting"))
             .but_not(in_phase("Succeeded", "InstallSucceeded")),
+        Case::error("stuck")
+            .given(saved([csv(json!({"status": {"phase": "Pending", "lastTransitionTime": ago(60)}}))]))
+            .but_not(saved([csv(json!({"status": {"phase": "Pending", "lastTransitionTime": ago(0)}}))])),
         Case::error("install-failed")
             .given(in_phase("Failed", "InstallCheckFailed"))
             .but_not(in_phase("Replacing", "BeingReplaced")),
@@ -289,7 +312,18 @@ fn live() -> Vec<Case> {
     let using = |source: &'static str| {
         in_cluster(move |cluster| cluster.put(subscription(json!({"spec": {"source": source}}))))
     };
+    let with_olm_pods = |count: u32| {
+        in_cluster(move |cluster| {
+            let metadata = json!({"namespace": "olm", "labels": {"app": "olm-operator"}});
+            let rest = json!({"metadata": metadata, "status": {"availableReplicas": count}});
+            cluster.put(object("Deployment", "olm-operator", rest));
+        })
+    };
     vec![
+        Case::error("olm-down")
+            .given(with_olm_pods(0))
+            .but_not(with_olm_pods(1))
+            .without(&["line", "package"]),
         Case::error("forbidden")
             .given(forbidding("list", "Subscription"))
             .but_not(forbidding("list-everywhere", "Subscription"))

@@ -37,6 +37,7 @@ struct Store {
     /// Each item is what OLM does after one of the client's next polls.
     script: VecDeque<Vec<Value>>,
     writes: Vec<String>,
+    longest_list: usize,
 }
 
 struct Refusal {
@@ -152,6 +153,11 @@ impl ApiServer {
         objects.remove(0)
     }
 
+    /// The most objects that it has sent in one answer.
+    pub fn longest_list(&self) -> usize {
+        self.store().longest_list
+    }
+
     /// The changes that clients have asked for since the last call, such as `create namespaces`.
     pub fn take_writes(&self) -> Vec<String> {
         std::mem::take(&mut self.store().writes)
@@ -188,7 +194,7 @@ impl Store {
             return (StatusCode::OK, serde_json::from_slice(body).unwrap());
         }
         match (request.verb, self.position(&request, request.name)) {
-            ("list", _) => self.list(&request, query.get("labelSelector")),
+            ("list", _) => self.list(&request, &query),
             ("create", _) => {
                 let object = serde_json::from_slice(body).unwrap();
                 self.create(&request, object, &query["fieldManager"])
@@ -205,20 +211,31 @@ impl Store {
         }
     }
 
-    fn list(&mut self, request: &Request, selector: Option<&String>) -> (StatusCode, Value) {
-        let mut items = self.objects.clone();
-        items.retain(|object| request.covers(object) && is_selected(object, selector));
+    fn list(&mut self, request: &Request, query: &HashMap<String, String>) -> (StatusCode, Value) {
+        let selector = query.get("labelSelector").map_or("", String::as_str);
+        let number = |key: &str| query.get(key).and_then(|text| text.parse::<usize>().ok());
+        let start = number("continue").unwrap_or(0);
+        let objects = self.objects.iter();
+        let mut objects = objects
+            .filter(|object| request.covers(object) && is_selected(object, selector))
+            .skip(start);
+        let limit = number("limit").unwrap_or(usize::MAX);
+        let mut items = Vec::from_iter(objects.by_ref().take(limit).cloned());
+        let next = objects.next().map(|_| (start + limit).to_string());
+        self.longest_list = self.longest_list.max(items.len());
         // Like a real server's list of a built-in kind, this one does not repeat the kind on items.
         for item in &mut items {
             merge(item, &json!({"apiVersion": null, "kind": null}));
         }
-        // Pods are the last thing that a poll reads, so the next poll sees a whole step of OLM's.
-        if request.plural == "pods" {
+        // A poll reads the catalogs' pods last, so the next poll sees a whole step of OLM's.
+        if request.plural == "pods" && selector == "olm.catalogSource" {
             for object in self.script.pop_front().into_iter().flatten() {
                 self.put(object);
             }
         }
-        let list = json!({"apiVersion": "v1", "kind": "List", "metadata": {}, "items": items});
+        let metadata = json!({"continue": next});
+        let list =
+            json!({"apiVersion": "v1", "kind": "List", "metadata": metadata, "items": items});
         (StatusCode::OK, list)
     }
 
@@ -331,6 +348,8 @@ const KINDS: &[(&str, &str, bool)] = &[
     ("OperatorCondition", "operators.coreos.com/v2", true),
     ("Namespace", "v1", false),
     ("Pod", "v1", true),
+    ("Event", "v1", true),
+    ("Job", "batch/v1", true),
     ("ServiceAccount", "v1", true),
     ("Deployment", "apps/v1", true),
     ("Role", "rbac.authorization.k8s.io/v1", true),
@@ -366,15 +385,16 @@ fn plural_of(kind: &str) -> String {
     format!("{}s", kind.to_lowercase())
 }
 
-/// It knows only the selectors `label` and `!label`.
-fn is_selected(object: &Value, selector: Option<&String>) -> bool {
-    let has = |label: &str| object["metadata"]["labels"].get(label).is_some();
-    match selector.map(String::as_str) {
-        None | Some("") => true,
-        Some(selector) => match selector.strip_prefix('!') {
-            Some(label) => !has(label),
-            None => has(selector),
-        },
+/// It knows the selectors `label`, `!label`, `label=value` and `label in (a,b)`, one at a time.
+fn is_selected(object: &Value, selector: &str) -> bool {
+    let value = |label: &str| object["metadata"]["labels"][label].as_str();
+    if let Some((label, wanted)) = selector.split_once(" in ").or(selector.split_once('=')) {
+        let mut wanted = wanted.trim_matches(['(', ')']).split(',');
+        return wanted.any(|one| Some(one) == value(label));
+    }
+    match selector.strip_prefix('!') {
+        Some(label) => value(label).is_none(),
+        None => selector.is_empty() || value(selector).is_some(),
     }
 }
 

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::api_server::{NAMESPACE, merge, object};
 
 pub const HEAD: &str = "lighthouse.v1.2.0";
-/// No test connects to this address: only OLM would.
+/// No test connects to this address, so `doctor` needs `--objects-only` beside it.
 pub const ADDRESS: &str = "catalog.invalid:50051";
 
 fn patched(kind: &str, name: &str, healthy: Value, patch: Value) -> Value {
@@ -81,4 +81,10 @@ pub fn condition(kind: &str, message: &str) -> Value {
 /// A patch that gives a CatalogSource's connection this state.
 pub fn connection(state: &str) -> Value {
     json!({"status": {"connectionState": {"lastObservedState": state}}})
+}
+
+/// The time so many seconds before now, as Kubernetes writes it.
+pub fn ago(seconds: i64) -> String {
+    let second = jiff::Timestamp::now().as_second() - seconds;
+    jiff::Timestamp::from_second(second).unwrap().to_string()
 }
