@@ -2,6 +2,7 @@
 //! if `OPM` does. `docs/performance.md` has the method.
 
 mod calls;
+mod diagnosing;
 mod each;
 mod generate;
 mod indexing;
@@ -45,6 +46,9 @@ struct Args {
     /// Also compare generated catalogs with ones ten times as large
     #[arg(long)]
     scale: bool,
+    /// Only measure `doctor -f`, on 50,000 generated CSVs
+    #[arg(long)]
+    doctor: bool,
     /// Only write the generated catalog here
     #[arg(long, value_name = "DIR")]
     generate: Option<PathBuf>,
@@ -70,6 +74,10 @@ async fn main() -> anyhow::Result<()> {
     );
     let mut report = Report::new(programs.all.get(Role::Baseline).is_some());
     report.start_table("Work");
+    diagnosing::measure(programs.all.olmcat(), &mut report)?;
+    if args.doctor {
+        return Ok(());
+    }
     if let Some(folder) = &args.bundles {
         indexing::bundles(&programs, folder, &mut report).await?;
     }
