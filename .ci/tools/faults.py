@@ -361,7 +361,7 @@ def with_bundle_images(it: Install) -> Callable[[], object]:
     """Serves a catalog that names a bundle image. It returns what pushes that image."""
     it.publish(it.old)
     image = it.push("--bundle-image", f"{REGISTRY}/{{package}}-pushed:v{{version}}")
-    rendered = subprocess.run([OLMCAT, "render", f"docker://{image}"], capture_output=True, text=True, check=True).stdout
+    rendered = subprocess.run([OLMCAT, "render", f"docker://{image}", "--plain-http"], capture_output=True, text=True, check=True).stdout
     (it.folder / "rendered.json").write_text(rendered.replace("-pushed", "-later"))
     it.serve("rendered.json")
     it.subscribe()

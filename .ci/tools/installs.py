@@ -95,7 +95,7 @@ class Install:
     def push(self, *flags: str) -> str:
         """Makes an image of the catalog, and gives its name."""
         image = f"{REGISTRY}/{self.name}:latest"
-        subprocess.run([OLMCAT, "image", "catalog", "--to", f"docker://{image}", *flags], cwd=self.folder, capture_output=True, check=True)
+        subprocess.run([OLMCAT, "image", "catalog", "--to", f"docker://{image}", "--plain-http", *flags], cwd=self.folder, capture_output=True, check=True)
         return image
 
     def subscribe(self, *bundles: Bundle) -> None:

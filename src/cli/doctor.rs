@@ -60,10 +60,10 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
         Some(server) => diagnose_server(server)?,
         None => load::with_workers(|| diagnose_objects(args))??,
     };
+    let health = diagnosis.health();
     diagnosis
         .findings
         .retain(|finding| !args.report.allows(finding));
-    let health = diagnosis.health();
     let outline = Outline::default();
     let printed =
         args.report
@@ -93,7 +93,11 @@ fn diagnose_objects(args: &Args) -> anyhow::Result<Diagnosis> {
         },
     };
     if !args.file.is_empty() {
-        return Ok(cluster::diagnose_files(&Saved::open(&args.file)?, options)?);
+        return Ok(cluster::diagnose_files(
+            &Saved::open(&args.file)?,
+            args.kube.kubectl(),
+            options,
+        )?);
     }
     Runtime::with(|runtime| {
         let cluster = runtime.block_on(args.kube.connect())?;

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::choice;
-use crate::cluster::{Cluster, Survey};
+use crate::cluster::{Cluster, Kubectl, Survey};
 
 #[derive(clap::Args)]
 pub struct KubeFlags {
@@ -25,6 +25,10 @@ pub struct GlobalNamespace {
 impl KubeFlags {
     pub fn is_given(&self) -> bool {
         self.kubeconfig.is_some() || self.context.is_some()
+    }
+
+    pub fn kubectl(&self) -> Kubectl {
+        Kubectl::new(self.kubeconfig.as_deref(), self.context.as_deref())
     }
 
     /// Reads what a plan needs of one namespace, or of all.

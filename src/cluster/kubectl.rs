@@ -6,7 +6,10 @@ use serde_json::Value;
 
 use super::object::Object;
 use crate::{
-    kube::olm::{CatalogSource, InstallPlan, InstalledCsv, Kind, OperatorGroup, Subscription},
+    kube::olm::{
+        CatalogSource, Deployment, Event, InstallPlan, InstalledCsv, Job, Kind, OperatorGroup, Pod,
+        Subscription,
+    },
     wording,
 };
 
@@ -48,12 +51,17 @@ impl Kubectl {
 
     /// Applies a JSON merge patch, in which null removes a field. It may be one to the status.
     pub fn patch<K: Kind>(&self, object: &Object<K>, patch: &Value) -> String {
-        let (target, text) = (target::<K>(object.name()), patch.to_string());
+        self.patch_named::<K>(object.key(), patch)
+    }
+
+    /// Does the same to an object that was not read.
+    pub fn patch_named<K: Kind>(&self, (namespace, name): (&str, &str), patch: &Value) -> String {
+        let (target, text) = (target::<K>(name), patch.to_string());
         let mut arguments = vec!["patch", &target, "--type", "merge", "-p", &text];
         if patch.get("status").is_some() {
             arguments.extend(["--subresource", "status"]);
         }
-        self.run(object.namespace(), &arguments)
+        self.run(namespace, &arguments)
     }
 
     pub fn create(&self, namespace: &str, object: &Value) -> String {
@@ -83,6 +91,10 @@ pub fn save_command() -> String {
         Subscription::resource(),
         InstallPlan::resource(),
         InstalledCsv::resource(),
+        Deployment::resource(),
+        Job::resource(),
+        Pod::resource(),
+        Event::resource(),
     ];
     format!("kubectl get -A -o yaml {}", resources.join(","))
 }

@@ -26,5 +26,6 @@ pub use self::{
     },
     foresee::{Inquiry, Survey},
     install::{InstallOptions, install},
+    kubectl::Kubectl,
     registry::{Probe, ProbeError, play_olm},
 };

@@ -92,6 +92,15 @@ fn read_list(
         }
         error
     })?;
+    // Two Lists that were written into one file read as one, whose keys come twice.
+    if lines(rest.text.as_bytes())
+        .filter(|(_, line)| line.starts_with(b"items:"))
+        .count()
+        > 1
+    {
+        let message = "this List has `items` twice; put a line `---` between two Lists".to_owned();
+        return Err(Error::without_text(Code::Syntax, message, first_line));
+    }
     check_list_is_whole(&json.unwrap_or_default(), first_line)
 }
 
@@ -258,6 +267,7 @@ mod tests {
         let fault = |text: &str| pieces(text).map(drop).unwrap_err();
         let cut = &yaml[..yaml.len() - 2000];
         assert!(fault(cut).message.contains("cut short"));
+        assert!(fault(&yaml.repeat(2)).message.contains("`items` twice"));
         let cut = &json[..json.rfind(",\n      \"items").unwrap()];
         assert_eq!(fault(cut).at.line, cut.lines().count());
         assert_eq!(fault(&format!("a: 1\nb: ]\n{yaml}")).at.line, 2);

@@ -75,8 +75,9 @@ pub fn fold<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> Vec<Folded<'
         if spans_objects(finding) {
             gist = gist.without_object();
         }
+        let command = finding.fix.as_ref().map(|fix| &fix.command);
         groups
-            .entry((gist, position, *count))
+            .entry((gist, position, *count, command))
             .or_default()
             .push(finding);
     }

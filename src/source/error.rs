@@ -49,6 +49,9 @@ pub enum Error {
         "{label} is neither a file-based catalog nor an index; for plain manifests, see `olmcat bundle`"
     )]
     UnknownFormat { label: String },
+    /// An archive was given where saved objects are wanted.
+    #[error("{label} is an archive; unpack it, and give the folder")]
+    Archive { label: String },
     /// A server was given where plain manifests are wanted.
     #[error("{label} is a server, not a file of manifests")]
     NotManifests { label: String },

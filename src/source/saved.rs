@@ -4,6 +4,7 @@ use std::{
     collections::BTreeSet,
     io::{self, Read, Write},
     ops::ControlFlow,
+    path::Path,
     sync::Arc,
     time::SystemTime,
 };
@@ -21,8 +22,8 @@ use super::{
 };
 use crate::{
     document::{self, MAX_DOCUMENT_BYTES, Part, Piece, Scalars},
-    finding::{Finding, Severity, Span},
-    json::Json,
+    finding::{Code, Finding, Severity, Span},
+    json::{self, Json},
     kube::{Manifest, olm},
 };
 
@@ -74,6 +75,7 @@ impl Saved {
             let piped = |outcome: io::Result<File>| outcome.map_err(Error::unreadable(&label));
             let files = match spec {
                 Spec::Stdin => vec![piped(saved.drain(&label, io::stdin()))?.into()],
+                Spec::Path(path) if is_archive(path) => return Err(Error::Archive { label }),
                 Spec::Path(path) if is_pipe(path) => {
                     let pipe = std::fs::File::open(path);
                     vec![piped(pipe.and_then(|pipe| saved.drain(&label, pipe)))?.into()]
@@ -153,9 +155,13 @@ impl Input {
     /// A fault in a file of a folder counts only if that file may hold OLM's objects.
     fn weigh(&self, mut finding: Finding) -> Finding {
         let is_foreign = || {
-            let start = self.file.start_of_text();
+            // What OLM runs has labels and annotations that start so.
+            let is_marked = |start: &str| start.contains(olm::GROUP) || start.contains("olm.");
             !self.file.label.contains(olm::GROUP)
-                && start.is_ok_and(|start| !start.contains(olm::GROUP))
+                && self
+                    .file
+                    .start_of_text()
+                    .is_ok_and(|start| !is_marked(&start))
         };
         if self.is_in_folder && is_foreign() {
             finding.severity = Severity::Note;
@@ -247,9 +253,16 @@ impl Waiting {
             json = Json::from_compact(item.unwrap_or("null").to_owned());
             origin = origin.at("/0");
         }
-        let mut manifests = match list_items(&json) {
+        // `jq .items` leaves a bare list.
+        let bare = json
+            .text()
+            .starts_with('[')
+            .then(|| json::tree(json.text()));
+        let bare = bare.and_then(|tree| Some(tree.as_array()?.iter().map(Json::from).collect()));
+        let pointer = if bare.is_some() { "" } else { "/items" };
+        let mut manifests = match bare.or_else(|| list_items(&json)) {
             Some(items) => Vec::from_iter(items.into_iter().enumerate().map(|(place, json)| {
-                let origin = origin.at(format!("/items/{place}"));
+                let origin = origin.at(format!("{pointer}/{place}"));
                 Manifest { json, origin }
             })),
             None => vec![Manifest { json, origin }],
@@ -257,10 +270,31 @@ impl Waiting {
         for kindless in manifests.extract_if(.., |manifest| manifest.kind().is_empty()) {
             match document::check_list_is_whole(kindless.json.text(), self.span.line) {
                 Err(error) => findings.push(error.into_finding(file.origin(), "it")),
+                Ok(()) if !kindless.name().is_empty() => findings.push(without_kind(&kindless)),
                 Ok(()) if input.is_in_folder => {}
                 Ok(()) => findings.push(not_an_object(kindless.origin)),
             }
         }
         manifests
     }
+}
+
+/// The API server leaves the kind off the items of its own lists, and kubectl puts it on.
+fn without_kind(object: &Manifest) -> Finding {
+    let message = format!(
+        "the object {} has no `kind`, so it is not looked at",
+        object.name()
+    );
+    let finding =
+        Finding::warning(Code::NotChecked, message).help("save it with `kubectl get -o yaml`");
+    finding.at(object.origin.clone())
+}
+
+/// A must-gather is usually passed on as one of these.
+fn is_archive(path: &Path) -> bool {
+    let endings = ["gz", "tgz", "tar", "xz", "zst", "bz2", "zip"];
+    path.is_file()
+        && endings
+            .iter()
+            .any(|ending| path.extension() == Some(ending.as_ref()))
 }

@@ -190,6 +190,30 @@ fn a_folder_is_searched_and_only_its_files_of_olm_must_parse() {
         "{report:#}"
     );
     assert_eq!(report["health"], "unknown");
+    desk.write("gather.tar.gz", "");
+    desk.fails("doctor -f gather.tar.gz", "unpack it");
+}
+
+#[test]
+fn what_files_leave_open_is_not_called_healthy() {
+    let desk = Desk::new();
+    let kindless = json!({"metadata": {"name": "operator"}});
+    for (left_out, added) in [
+        ("CatalogSource", None),
+        ("ClusterServiceVersion", None),
+        ("", Some(kindless)),
+    ] {
+        let mut items = healthy();
+        items.retain(|object| object["kind"] != left_out);
+        items.extend(added);
+        desk.write("gather/saved.json", Value::from(items).to_string());
+        let report = desk.json("doctor -f gather");
+        assert_eq!(report["findings"][0]["code"], "not-checked");
+        assert_eq!(
+            desk.json("doctor -f gather --allow not-checked")["health"],
+            "unknown"
+        );
+    }
 }
 
 #[test]

@@ -7,6 +7,7 @@ mod commands;
 mod compatibility;
 mod doctoring;
 mod faults;
+mod fixes;
 mod formats;
 mod http;
 mod images;

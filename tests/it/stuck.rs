@@ -1,4 +1,4 @@
-//! How `doctor` tells what is under way from what is stuck, and the commands that it gives as fixes.
+//! How `doctor` tells what is under way from what is stuck.
 
 use std::{
     collections::BTreeSet,
@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::support::{
     Desk,
-    api_server::{ApiServer, merge, object},
+    api_server::{ApiServer, object},
     codes,
     olm_objects::{HEAD, ago, catalog, condition, csv, group, healthy, plan, subscription},
     operators::{Operator, rope},
@@ -223,6 +223,93 @@ fn an_operator_is_not_well_between_two_crashes() {
 }
 
 #[test]
+fn a_csv_that_keeps_leaving_succeeded_is_an_error_in_every_phase() {
+    let round = ["Succeeded", "InstallReady", "Installing"];
+    let judge = |length: i64| {
+        let history = round.iter().cycle().zip((0..length).rev());
+        let history = Vec::from_iter(history.map(|(&phase, age)| (phase, "", age)));
+        verdict(&diagnose([csv_after(&history)], "--objects-only"))
+    };
+    assert_eq!(judge(4), "healthy: ");
+    for length in 10..13 {
+        assert_eq!(judge(length), "stuck: error install-failed");
+    }
+}
+
+#[test]
+fn only_what_happens_once_is_progress() {
+    let installing = || csv_after(&[("Installing", "InstallWaiting", 100)]);
+    let judge = |objects: &[Value]| {
+        let objects = [&[installing()], objects].concat();
+        diagnose(objects, "--objects-only")["health"].clone()
+    };
+    let replacement = workload(1, json!({}));
+    assert_eq!(judge(&replacement), "stuck");
+
+    let pulled = json!({
+        "metadata": {"creationTimestamp": ago(1)},
+        "reason": "Pulled",
+        "involvedObject": {"name": "lighthouse-1-a"},
+    });
+    let [deployment, pod] = workload(100, json!({}));
+    let pulled = object("Event", "lighthouse-1-a.1", pulled);
+    assert_eq!(judge(&[deployment, pod, pulled]), "underWay");
+
+    let restarted_after = |seconds| {
+        let end = json!({"exitCode": 255, "startedAt": ago(seconds), "finishedAt": ago(2)});
+        let container = json!({
+            "restartCount": 1,
+            "state": {"running": {"startedAt": ago(1)}},
+            "lastState": {"terminated": end},
+        });
+        judge(&workload(9000, json!({"containerStatuses": [container]})))
+    };
+    assert_eq!(restarted_after(8000), "underWay");
+    assert_eq!(restarted_after(10), "stuck");
+
+    let mut unresolved = subscription(condition("ResolutionFailed", "constraints not satisfiable"));
+    unresolved["metadata"]["creationTimestamp"] = ago(100).into();
+    let reconnected = catalog(json!({"status": {"connectionState": {"lastConnect": ago(0)}}}));
+    assert_eq!(
+        diagnose([unresolved, reconnected], "--objects-only")["health"],
+        "stuck"
+    );
+}
+
+#[test]
+fn an_unapproved_upgrade_pins_only_a_version_that_is_there() {
+    let judge = |installed: &str, phase: &str| {
+        let next = "lighthouse.v2.0.0";
+        let waiting = plan(json!({
+            "metadata": {"creationTimestamp": ago(100)},
+            "spec": {"approved": false, "clusterServiceVersionNames": [next, HEAD]},
+            "status": {"phase": "RequiresApproval"},
+        }));
+        let status =
+            json!({"state": "UpgradePending", "currentCSV": next, "installedCSV": installed});
+        let objects = [
+            waiting,
+            subscription(json!({"status": status})),
+            csv_after(&[(phase, "", 100)]),
+        ];
+        verdict(&diagnose(objects, "--objects-only"))
+    };
+    assert_eq!(
+        judge(HEAD, "Succeeded"),
+        "underWay: warning approval-pending"
+    );
+    assert_eq!(
+        judge("deleted.v1", "Succeeded"),
+        "stuck: error approval-pending"
+    );
+    assert_eq!(judge(HEAD, "Replacing"), "stuck: error approval-pending");
+    assert_eq!(
+        judge(HEAD, "Failed"),
+        "stuck: warning approval-pending, error install-failed"
+    );
+}
+
+#[test]
 fn the_age_of_saved_objects_is_counted_to_the_date_of_their_file() {
     let desk = Desk::new();
     let judge = |phase, saved_after: u64| {
@@ -242,7 +329,7 @@ fn the_age_of_saved_objects_is_counted_to_the_date_of_their_file() {
     assert_eq!(judge("Installing", 3), "underWay: note installing");
     assert_eq!(judge("Installing", 100), "stuck: error stuck");
     // OLM ends that phase after five minutes, so this file is a later copy.
-    assert_eq!(judge("Installing", 8000), "underWay: warning installing");
+    assert_eq!(judge("Installing", 8000), "unknown: warning installing");
     assert_eq!(judge("Pending", 8000), "stuck: error stuck");
 }
 
@@ -267,7 +354,7 @@ async fn only_the_catalog_shows_an_upgrade_that_olm_does_not_make() {
         let live = verdict(&desk.json("doctor --kubeconfig kubeconfig"));
         drop(server);
         let unread = verdict(&desk.json("doctor --kubeconfig kubeconfig"));
-        assert_eq!(unread, "healthy: note not-checked");
+        assert_eq!(unread, "unknown: note not-checked");
         live
     };
     assert_eq!(judge(&[rope(1)]).await, "healthy: ");
@@ -292,37 +379,4 @@ fn a_conflict_between_two_providers_is_no_unmet_dependency() {
     let unresolved = subscription(condition("ResolutionFailed", cause));
     let report = diagnose([unresolved], "--objects-only");
     assert_eq!(verdict(&report), "stuck: error resolution-failed");
-}
-
-#[test]
-fn a_fix_names_its_cluster_and_what_it_destroys_and_keeps_names_as_text() {
-    let name = "--all $(touch oops) 'x'";
-    let desk = Desk::new();
-    let cluster = ApiServer::start(&desk);
-    healthy().into_iter().for_each(|object| cluster.put(object));
-    let mut second = cluster.only("OperatorGroup");
-    merge(
-        &mut second,
-        &json!({"metadata": {"name": name, "creationTimestamp": ago(0)}}),
-    );
-    cluster.put(second);
-    let report = desk.json("doctor --kubeconfig kubeconfig --context test --objects-only");
-    let fix = &report["findings"][0]["fix"];
-    assert_eq!(fix["destroys"], format!("the OperatorGroup {name}"));
-
-    let command = fix["command"].as_str().unwrap();
-    let words = desk.shell(&format!(
-        "kubectl() {{ printf '%s\\n' \"$@\"; }}; {command}"
-    ));
-    let kubeconfig = desk.path("kubeconfig").canonicalize().unwrap();
-    let target = format!("operatorgroups.operators.coreos.com/{name}");
-    let chosen = [
-        "--kubeconfig",
-        kubeconfig.to_str().unwrap(),
-        "--context",
-        "test",
-    ];
-    let wanted = [chosen, ["-n", "ops", "delete", &target]].concat();
-    assert_eq!(Vec::from_iter(words.stdout.lines()), wanted);
-    assert_eq!(cluster.take_writes(), [""; 0]);
 }

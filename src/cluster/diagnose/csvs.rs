@@ -1,5 +1,7 @@
 //! Why a CSV has not succeeded. Each reason that OLM can give has a diagnosis here, or the general one.
 
+use std::collections::BTreeSet;
+
 use serde_json::json;
 
 use super::{
@@ -78,12 +80,7 @@ fn copy(scene: &Scene, csv: &Csv) -> Option<Trouble> {
     let home = csv.home().filter(|home| *home != scene.name);
     let has_original = match home {
         Some(home) => scene.state.csvs.find(home, csv.name()).is_some(),
-        None => scene
-            .state
-            .csvs
-            .all()
-            .iter()
-            .any(|other| other.name() == csv.name() && !other.is_copy()),
+        None => scene.overview.has_original(csv.name()),
     };
     if has_original || csv.has_succeeded() || csv.status.phase.is_empty() {
         return None;
@@ -203,25 +200,15 @@ fn not_upgradeable(scene: &Scene, csv: &Csv) -> Option<Trouble> {
         "reason": "Overridden",
         "message": "an administrator allows the upgrade",
     });
-    let patch = json!({"spec": {"overrides": [overriding]}}).to_string();
-    let command = kubectl.run(
-        scene.name,
-        &[
-            "patch",
-            &target::<OperatorCondition>(old),
-            "--type",
-            "merge",
-            "-p",
-            &patch,
-        ],
-    );
+    let patch = json!({"spec": {"overrides": [overriding]}});
+    let command = kubectl.patch_named::<OperatorCondition>((scene.name, old), &patch);
     let fix = destroying(
         format!("{old}, and with it whatever work it is in the middle of"),
         command,
     );
     let finding = Finding::error(Code::UpgradeBlocked, message)
         .fix("do what it asks or wait for it; or else overrule it", fix);
-    Some(Trouble::patient(finding, csv.advanced_at()))
+    Some(Trouble::patient(finding, csv.advanced_at()).refused_if(true))
 }
 
 /// OLM tries a failed CSV again at once, so its last failure counts until it has got past that.
@@ -312,24 +299,18 @@ fn refused_component(
 }
 
 fn owner_conflict(scene: &Scene, csv: &Csv, mut finding: Finding) -> Finding {
-    let shares_api = |other: &&Csv| {
-        let is_same_operator = other.namespace() == scene.name
-            && (other.name() == csv.name()
-                || other.name() == csv.spec.replaces
-                || other.spec.replaces == csv.name());
-        !is_same_operator
-            && other
-                .spec
-                .provided_apis
-                .iter()
-                .any(|api| csv.spec.provided_apis.contains(api))
+    let is_another_operator = |other: &&&Csv| {
+        other.namespace() != scene.name
+            || other.name() != csv.name()
+                && other.name() != csv.spec.replaces
+                && other.spec.replaces != csv.name()
     };
-    let rivals = scene.state.csvs.all().iter().filter(shares_api);
-    let rivals = Vec::from_iter(
-        rivals
-            .take(3)
-            .map(|one| format!("{}/{}", one.home().unwrap_or(one.namespace()), one.name())),
-    );
+    let apis = csv.spec.provided_apis.iter();
+    let rivals = apis
+        .flat_map(|api| scene.overview.providers(api))
+        .filter(is_another_operator);
+    let id = |one: &&Csv| format!("{}/{}", one.home().unwrap_or(one.namespace()), one.name());
+    let rivals = Vec::from_iter(BTreeSet::from_iter(rivals.take(3).map(id)));
     let find = match &rivals[..] {
         [] => "`olmcat doctor -A` names the other; ",
         _ => {

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{
-    repairs::{destroying, harmless},
+    repairs::{destroying, harmless, uninstall},
     rights,
     scene::Scene,
     trouble::Trouble,
@@ -104,7 +104,7 @@ fn missing(scene: &Scene) -> Option<Trouble> {
     }
     let message =
         format!("namespace {namespace} has no OperatorGroup, so OLM installs nothing there");
-    let (spec, watched) = fitting_spec(scene, &supported_modes(scene));
+    let (spec, watched) = fitting_spec(scene);
     let group = json!({
         "apiVersion": format!("{GROUP}/{}", OperatorGroup::VERSION),
         "kind": OperatorGroup::KIND,
@@ -155,15 +155,26 @@ fn supported_modes(scene: &Scene) -> Vec<Vec<String>> {
     modes
 }
 
-/// The spec of a group that suits all these operators, and what it watches. To watch its own
+/// Of the two modes that a fix can choose, those that all these operators support.
+fn common_modes<'a>(scene: &'a Scene) -> &'a [&'static str] {
+    scene.common_modes.get_or_init(|| {
+        let operators = supported_modes(scene);
+        let all_support = |mode: &&str| {
+            operators
+                .iter()
+                .all(|modes| modes.iter().any(|one| one == mode))
+        };
+        ["OwnNamespace", "AllNamespaces"]
+            .into_iter()
+            .filter(all_support)
+            .collect()
+    })
+}
+
+/// The spec of a group that suits all the operators, and what it watches. To watch its own
 /// namespace takes the fewest rights, so that is the first choice.
-fn fitting_spec(scene: &Scene, operators: &[Vec<String>]) -> (Value, &'static str) {
-    let all_support = |mode: &str| {
-        operators
-            .iter()
-            .all(|modes| modes.iter().any(|one| one == mode))
-    };
-    match all_support("AllNamespaces") && !all_support("OwnNamespace") {
+fn fitting_spec(scene: &Scene) -> (Value, &'static str) {
+    match common_modes(scene) == ["AllNamespaces"] {
         true => (json!({}), "all namespaces"),
         false => (
             json!({"targetNamespaces": [scene.name]}),
@@ -177,15 +188,16 @@ pub fn unfit(scene: &Scene, csv: &Object<InstalledCsv>, cause: &str) -> Finding 
     let message = format!("the OperatorGroup does not fit {}: {cause}", csv.id());
     let finding = Finding::error(Code::UnsupportedInstallMode, message);
     let supports = format!("it supports {}", wording::list(&csv.spec.modes));
-    let operators = supported_modes(scene);
-    let all_support = |mode: &&str| {
-        operators
-            .iter()
-            .all(|modes| modes.iter().any(|one| one == mode))
-    };
+    // A change to the group would change what the operators that run are watching.
+    if scene.runs_an_operator {
+        let advice = format!(
+            "{supports}. Other operators run under that group, so install it in another namespace, and remove it here"
+        );
+        return finding.fix(advice, uninstall(scene, csv));
+    }
     match scene.groups {
-        [group] if ["OwnNamespace", "AllNamespaces"].iter().any(all_support) => {
-            retarget(scene, group, &operators, &format!("{supports}, so "), finding)
+        [group] if !common_modes(scene).is_empty() => {
+            retarget(scene, group, &format!("{supports}, so "), finding)
         }
         _ => finding.help(format!(
             "{supports}: change the group's targetNamespaces (none means all), or use another namespace"
@@ -193,14 +205,8 @@ pub fn unfit(scene: &Scene, csv: &Object<InstalledCsv>, cause: &str) -> Finding 
     }
 }
 
-fn retarget(
-    scene: &Scene,
-    group: &Object<OperatorGroup>,
-    operators: &[Vec<String>],
-    lead: &str,
-    finding: Finding,
-) -> Finding {
-    let (spec, watched) = fitting_spec(scene, operators);
+fn retarget(scene: &Scene, group: &Object<OperatorGroup>, lead: &str, finding: Finding) -> Finding {
+    let (spec, watched) = fitting_spec(scene);
     let spec = json!({"targetNamespaces": spec["targetNamespaces"], "selector": null});
     let patch = scene.kubectl.patch(group, &json!({"spec": spec}));
     let loss = format!(
@@ -226,13 +232,7 @@ fn selects_nothing(scene: &Scene, group: &Object<OperatorGroup>) -> Option<Troub
         group.id()
     );
     let finding = Finding::error(Code::NoOperatorGroup, message);
-    let finding = retarget(
-        scene,
-        group,
-        &supported_modes(scene),
-        "label a namespace to match it, or ",
-        finding,
-    );
+    let finding = retarget(scene, group, "label a namespace to match it, or ", finding);
     Some(Trouble::patient(
         group.blame("/spec/selector", finding),
         group.edited_at(),

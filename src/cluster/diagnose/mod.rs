@@ -11,6 +11,7 @@ mod csvs;
 mod groups;
 mod names;
 mod operators;
+mod overview;
 mod plans;
 mod pods;
 mod repairs;
@@ -26,13 +27,14 @@ mod upgrades;
 
 use std::{collections::BTreeSet, time::Duration};
 
+use self::{
+    overview::Overview,
+    scene::Scene,
+    trouble::{Patience, Trouble},
+};
 pub use self::{
     run::{Options, diagnose_cluster, diagnose_files},
     trouble::{Diagnosis, Health},
-};
-use self::{
-    scene::Scene,
-    trouble::{Patience, Trouble},
 };
 use super::{
     contents::{Contents, Unknown},
@@ -64,18 +66,14 @@ fn diagnose(state: &State, contents: &dyn Contents, patience: Patience) -> Diagn
     add(olm_down(state));
     let (troubles, failing_catalogs) = catalogs::check(state);
     add(troubles);
+    let overview = Overview::new(state, failing_catalogs);
 
     let mut namespaces = BTreeSet::from_iter(state.subscriptions.namespaces());
     namespaces.extend(state.groups.namespaces());
     namespaces.extend(state.plans.namespaces());
     namespaces.extend(state.csvs.namespaces());
     for namespace in namespaces {
-        add(check(&Scene::new(
-            state,
-            namespace,
-            contents,
-            &failing_catalogs,
-        )));
+        add(check(&Scene::new(state, namespace, contents, &overview)));
     }
     add(Vec::from_iter(
         without_namespace(state).map(Trouble::lasting),
@@ -97,11 +95,11 @@ fn check(scene: &Scene) -> Vec<Trouble> {
         return troubles;
     }
 
-    let before = troubles.len();
     troubles.extend(plans::check(scene));
     troubles.extend(csvs::check(scene));
     troubles.extend(subscriptions::check(scene, is_held_up));
-    if !is_held_up && troubles.len() == before {
+    if !is_held_up && scene.is_at_rest() {
+        troubles.extend(subscriptions::unsaved_catalog(scene));
         troubles.extend(upgrades::check(scene));
     }
     troubles
@@ -109,8 +107,6 @@ fn check(scene: &Scene) -> Vec<Trouble> {
 
 /// Without OLM nothing changes, so all that its objects say may be out of date.
 fn olm_down(state: &State) -> Vec<Trouble> {
-    let own = state.deployments.all().iter().filter(|one| one.is_of_olm());
-    let down = own.filter(|one| one.status.available_replicas == 0);
     let trouble = |deployment: &Object<Deployment>| {
         let message = format!(
             "OLM's own Deployment {} has no pod that is ready",
@@ -132,7 +128,7 @@ fn olm_down(state: &State) -> Vec<Trouble> {
         let since = changes.filter_map(|one| one.since()).max();
         Trouble::patient(finding, since.max(deployment.created_at()))
     };
-    down.map(trouble).collect()
+    state.olm_without_pods().map(trouble).collect()
 }
 
 /// The faults of the objects that no namespace's check has met.

@@ -145,7 +145,10 @@ pub fn unknown(scene: &Scene, cause: &str) -> Option<Trouble> {
     let name = between(cause, "referenced by subscription ", ",")?;
     let culprit = scene.state.subscriptions.find(scene.name, name);
     let is_catalog_at_fault = culprit.is_some_and(|culprit| {
-        scene.failing_catalogs.contains(&culprit.catalog_id())
+        scene
+            .overview
+            .failing_catalogs
+            .contains(&culprit.catalog_id())
             || missing_catalog(scene, culprit).is_some()
     });
     let miss = match Miss::named_in(cause) {
@@ -173,7 +176,7 @@ pub fn unknown(scene: &Scene, cause: &str) -> Option<Trouble> {
     };
     // OLM says that a catalog has nothing for as long as it does not know of that catalog.
     Some(match miss.field {
-        "source" => Trouble::patient(finding, scene.stirred_at),
+        "source" => Trouble::patient(finding, scene.prompted_at),
         _ => Trouble::lasting(finding),
     })
 }

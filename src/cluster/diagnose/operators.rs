@@ -1,6 +1,6 @@
 //! Whether the operator that a CSV describes runs: its Deployments and their pods.
 
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 
 use super::{
     pods::{Gravity, RECOVERY, Report},
@@ -15,7 +15,9 @@ use crate::{
 };
 
 /// Falls from Succeeded that lie further apart than this are not taken for one fault.
-const RELAPSE_WINDOW: SignedDuration = SignedDuration::from_mins(10);
+const RELAPSE_WINDOW: SignedDuration = SignedDuration::from_mins(5);
+/// No person changes an operator again and again within this time of its success.
+const QUICK_RELAPSE: SignedDuration = SignedDuration::from_secs(5);
 
 /// Whether a CSV that fails for this reason only waits for its pods.
 pub fn is_about_pods(reason: &str) -> bool {
@@ -33,8 +35,17 @@ pub fn before_success(scene: &Scene, csv: &Object<InstalledCsv>) -> Trouble {
     let status = &csv.status;
     // Until OLM has applied the Deployments, their pods are those of the old version.
     let has_pods = status.phase != "Pending" || csv.failure().is_some();
+    let has_timed_out = csv
+        .failure()
+        .is_some_and(|(reason, _)| reason == "InstallCheckFailed");
+    // After it has timed out, OLM goes through its phases again, which is no progress.
+    let own = if has_timed_out {
+        csv.created_at()
+    } else {
+        csv.advanced_at()
+    };
     let pods = if has_pods {
-        operator.pods(&csv.spec.deployments)
+        operator.pods(&csv.spec.deployments, own)
     } else {
         Report::default()
     };
@@ -43,9 +54,6 @@ pub fn before_success(scene: &Scene, csv: &Object<InstalledCsv>) -> Trouble {
         .filter(|_| has_pods)
         .find_map(|one| operator.refusal(one));
     let is_refused = refusal.is_some() || pods.is(Gravity::Refused);
-    let has_timed_out = csv
-        .failure()
-        .is_some_and(|(reason, _)| reason == "InstallCheckFailed");
     let is_fault = refusal.is_some() || has_timed_out || status.phase == "Failed";
     let is_fault = is_fault || pods.has_fault();
 
@@ -79,12 +87,13 @@ pub fn before_success(scene: &Scene, csv: &Object<InstalledCsv>) -> Trouble {
     if pods.is(Gravity::CrashLoop) || has_timed_out && pods.advanced_at.is_none() {
         return Trouble::lasting(finding);
     }
-    // After it has timed out, OLM goes through its phases again, which is no progress.
-    let own = if has_timed_out {
-        csv.created_at()
-    } else {
-        csv.advanced_at()
-    };
+    if let Some(trouble) = operator.relapses() {
+        return if pods.has_fault() {
+            Trouble::lasting(finding)
+        } else {
+            trouble
+        };
+    }
     let predecessor = scene
         .predecessor(csv)
         .filter(|_| !has_pods)
@@ -109,9 +118,9 @@ impl Operator<'_> {
         names.filter_map(|name| self.scene.state.deployments.find(self.scene.name, name))
     }
 
-    fn pods(&self, deployments: &[String]) -> Report {
+    fn pods(&self, deployments: &[String], start: Option<Timestamp>) -> Report {
         let pods = deployments.iter().flat_map(|name| self.scene.pods_of(name));
-        Report::of(self.scene.state, &Vec::from_iter(pods.copied()))
+        Report::after(self.scene.state, &Vec::from_iter(pods.copied()), start)
     }
 
     fn see_pods(&self) -> String {
@@ -119,7 +128,7 @@ impl Operator<'_> {
             .scene
             .kubectl
             .run(self.scene.name, &["describe", "pods"]);
-        format!("if this lasts, look at its pods: {describe}")
+        format!("look at its pods: {describe}")
     }
 
     /// Why a Deployment may make no pod, such as a quota or Pod Security, and where to look.
@@ -145,10 +154,10 @@ impl Operator<'_> {
     fn ailing_deployment(&self, name: &String) -> Option<Trouble> {
         let (scene, id) = (self.scene, self.csv.id());
         let deployment = scene.state.deployments.find(scene.name, name);
-        let pods = self.pods(std::slice::from_ref(name));
-        if let Some(deployment) = deployment
-            .filter(|one| one.spec.replicas == Some(0) && one.edited_at() != one.created_at())
-        {
+        let pods = self.pods(std::slice::from_ref(name), None);
+        if let Some(deployment) = deployment.filter(|one| {
+            one.spec.replicas == Some(0) && !self.csv.spec.idle_deployments.contains(name)
+        }) {
             let message = format!("{id} has succeeded, but its Deployment {name} runs no pod");
             let finding = Finding::warning(Code::InstallFailed, message);
             return Some(Trouble::open_ended(repairs::scale_up(
@@ -191,18 +200,27 @@ impl Operator<'_> {
         let (now, csv) = (self.scene.state.now, self.csv);
         let relapses = csv.status.history.relapses.iter();
         let recent =
-            Vec::from_iter(relapses.filter(|(time, _)| now.duration_since(*time) < RELAPSE_WINDOW));
-        let longest = recent.iter().skip(1).map(|(_, held)| *held).max()?;
-        if now.duration_since(csv.advanced_at()?) > longest + RECOVERY {
+            Vec::from_iter(relapses.filter(|one| now.duration_since(one.time) < RELAPSE_WINDOW));
+        let failures = recent.iter().filter(|one| one.is_failure).count();
+        let quick = recent.iter().filter(|one| one.held < QUICK_RELAPSE).count();
+        let longest = recent.iter().skip(1).map(|one| one.held).max()?;
+        let has_held =
+            csv.has_succeeded() && now.duration_since(csv.advanced_at()?) > longest + RECOVERY;
+        if failures < 2 && quick < 3 || has_held {
             return None;
         }
         let message = format!(
-            "{} has succeeded, but has fallen back to Failed {} times in a few minutes",
+            "{} has left the phase Succeeded {} times in a few minutes, and is now {}",
             csv.id(),
-            recent.len()
+            recent.len(),
+            csv.standing()
+        );
+        let describe = self.scene.kubectl.on("describe", csv, &[]);
+        let help = format!(
+            "its pods keep failing, or something keeps changing its Deployments: {describe}"
         );
         Some(Trouble::lasting(
-            Finding::error(Code::InstallFailed, message).help(self.see_pods()),
+            Finding::error(Code::InstallFailed, message).help(help),
         ))
     }
 }

@@ -12,10 +12,7 @@ use super::{
     upgrades,
 };
 use crate::{
-    cluster::{
-        kubectl::{in_turn, target},
-        object::Object,
-    },
+    cluster::{kubectl::in_turn, object::Object},
     finding::{Code, Finding},
     kube::{
         kinds,
@@ -134,7 +131,7 @@ impl Open<'_> {
         if plan.has_wrong_type("/status/phase") || plan.has_wrong_type("/spec/approved") {
             return None;
         }
-        if phase == "RequiresApproval" && !plan.spec.approved {
+        if plan.awaits_approval() {
             return Some(self.unapproved(plan.created_at()));
         }
         // OLM tries for a minute before it gives a plan up, and for ever if the OperatorGroup is at fault.
@@ -148,7 +145,7 @@ impl Open<'_> {
                 let message =
                     format!("InstallPlan {id} waits for a Job to pull and unpack {image}");
                 Finding::warning(Code::BundleUnpacking, message)
-                    .help("if this lasts, check that the cluster can pull that image")
+                    .help("check that the cluster can pull that image")
             }
             None => {
                 let next =
@@ -179,18 +176,11 @@ impl Open<'_> {
     }
 
     fn where_to_look(&self, plan: &InstallPlan) -> String {
-        match plan
-            .status
-            .steps
-            .iter()
-            .find(|step| step.status == "WaitingForApi")
-        {
-            Some(step) => {
-                let crd = format!("customresourcedefinitions/{}", step.resource.name);
+        match plan.awaited_crd() {
+            Some(name) => {
+                let crd = format!("customresourcedefinitions/{name}");
                 let describe = self.scene.kubectl.run("", &["describe", &crd]);
-                format!(
-                    "if this lasts, see whether the cluster accepts the names of that CRD: {describe}"
-                )
+                format!("see whether the cluster accepts the names of that CRD: {describe}")
             }
             None => self.scene.see_log(CATALOG_OPERATOR),
         }
@@ -289,22 +279,21 @@ impl Open<'_> {
             "InstallPlan {}/{name}, for {}, waits for approval, and holds back the whole namespace",
             scene.name, self.csvs
         );
-        let patch = json!({"spec": {"approved": true}}).to_string();
-        let approve = scene.kubectl.run(
-            scene.name,
-            &[
-                "patch",
-                &target::<InstallPlan>(name),
-                "--type",
-                "merge",
-                "-p",
-                &patch,
-            ],
-        );
-        let finding = Finding::warning(Code::ApprovalPending, message);
-        // To leave an upgrade unapproved is how a version is pinned.
+        let patch = json!({"spec": {"approved": true}});
+        let approve = scene
+            .kubectl
+            .patch_named::<InstallPlan>((scene.name, name), &patch);
+        let mut finding = Finding::warning(Code::ApprovalPending, message);
+        // To leave an upgrade unapproved is how a version is pinned, but only one that is there.
         let installed = Vec::from_iter(self.waiting.iter().map(|one| &one.status.installed_csv));
-        if installed.iter().any(|name| name.is_empty()) {
+        let is_there = |name: &str| match scene.csv(name) {
+            Some(csv) => !csv.is_giving_way(),
+            None => !name.is_empty() && !scene.knows_all_csvs(),
+        };
+        if let Some(lost) = installed.iter().find(|name| !is_there(name)) {
+            if !lost.is_empty() {
+                finding.message += &format!("; the installed {lost} has been deleted or given up");
+            }
             return Trouble::patient(finding.fix("approve it", harmless(approve)), since);
         }
         let loss = match &installed[..] {

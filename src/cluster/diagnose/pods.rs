@@ -8,13 +8,17 @@ use k8s_openapi::{
 
 use crate::{
     cluster::{object::Object, state::State},
-    kube::olm::{Condition, Event, Kind, Pod},
+    kube::olm::{Condition, Event, Kind, Pod, marks},
 };
 
 /// A large image takes long to pull, and the kubelet reports no progress. OLM waits as long.
 const PULL_TIME: SignedDuration = SignedDuration::from_mins(5);
 /// The kubelet forgets a container's crashes once it has run for this long.
 const LONG_RUN: SignedDuration = SignedDuration::from_mins(10);
+/// A startup probe that keeps Kubernetes' defaults allows this long, and asks for no patience.
+const USUAL_START: SignedDuration = SignedDuration::from_secs(30);
+/// A Deployment has made its first pods within this time.
+const FIRST_PODS: SignedDuration = SignedDuration::from_secs(15);
 /// A container has recovered once it has outlived its last run by this much.
 pub const RECOVERY: SignedDuration = SignedDuration::from_secs(20);
 
@@ -58,13 +62,25 @@ impl Ailment {
 
 impl Report {
     pub fn of(state: &State, pods: &[&Object<Pod>]) -> Self {
+        Self::after(state, pods, None)
+    }
+
+    /// The pods belong to a step that began at `start`. One that was made much later stands in for
+    /// another that has gone, so it makes no progress until it is ready.
+    pub fn after(state: &State, pods: &[&Object<Pod>], start: Option<Timestamp>) -> Self {
         let mut report = Self::default();
         for pod in pods.iter().filter(|pod| pod.deleted_at().is_none()) {
-            let patient = Patient { state, pod };
-            let ailments = report.ailment.into_iter().chain(patient.ailment());
+            let seen = Examination { state, pod };
+            let ailments = report.ailment.into_iter().chain(seen.ailment());
             report.ailment = ailments.max_by_key(|ailment| ailment.gravity);
-            report.advanced_at = report.advanced_at.max(patient.advanced_at());
-            report.grace = report.grace.max(patient.grace());
+            let delay = pod
+                .created_at()
+                .zip(start)
+                .map(|(made, start)| made.duration_since(start));
+            if pod.is_ready() || delay.is_none_or(|delay| delay < FIRST_PODS) {
+                report.advanced_at = report.advanced_at.max(seen.advanced_at());
+            }
+            report.grace = report.grace.max(seen.grace());
             report.has_ready |= pod.is_ready();
         }
         if report.has_fault() {
@@ -84,12 +100,12 @@ impl Report {
     }
 }
 
-struct Patient<'a> {
+struct Examination<'a> {
     state: &'a State,
     pod: &'a Object<Pod>,
 }
 
-impl Patient<'_> {
+impl Examination<'_> {
     /// Each comes with what it is called.
     fn containers(&self) -> impl Iterator<Item = (&'static str, &ContainerStatus)> {
         let status = &self.pod.status;
@@ -105,20 +121,24 @@ impl Patient<'_> {
         )
     }
 
-    /// The kubelet's last word about the pod that is a warning, or is about an image.
-    fn last_event(&self) -> Option<&Object<Event>> {
+    fn events(&self) -> impl Iterator<Item = &Object<Event>> {
         let (namespace, name) = self.pod.key();
         let events = self
             .state
             .events
-            .starting_with(namespace, &format!("{name}."))
-            .iter();
+            .starting_with(namespace, &format!("{name}."));
+        events
+            .iter()
+            .filter(move |event| event.involved_object.name == name)
+    }
+
+    /// The kubelet's last word about the pod that is a warning, or is about an image.
+    fn last_event(&self) -> Option<&Object<Event>> {
         let is_telling = |event: &&Object<Event>| {
-            event.involved_object.name == name
-                && (event.severity == "Warning" || event.reason.starts_with("Pull"))
+            event.severity == "Warning" || event.reason.starts_with("Pull")
         };
         // An event's name ends in the exact time of its first occurrence.
-        events
+        self.events()
             .filter(is_telling)
             .max_by_key(|event| (event.time(), event.name()))
     }
@@ -134,13 +154,25 @@ impl Patient<'_> {
         match self.is_pulling() {
             true => PULL_TIME,
             false if self.pod.is_ready() => SignedDuration::ZERO,
-            false => self.pod.probe_delay(),
+            // OLM gives every catalog's pod the same long startup probe, which says nothing of this one.
+            false if self.pod.label(marks::CATALOG).is_some() => self.pod.probe_delay(),
+            false => {
+                self.pod.probe_delay()
+                    + self
+                        .pod
+                        .startup_time()
+                        .saturating_sub(USUAL_START)
+                        .max(SignedDuration::ZERO)
+            }
         }
     }
 
     fn advanced_at(&self) -> Option<Timestamp> {
         let pod = self.pod;
-        if pod.status.phase == "Failed" || self.containers().any(|(_, one)| one.restart_count > 0) {
+        // A start after a long run, as when its node has been restarted, is as good as a first one.
+        let goes_round =
+            |one: &ContainerStatus| one.restart_count > 0 && last_end(one).is_none_or(was_short);
+        if pod.status.phase == "Failed" || self.containers().any(|(_, one)| goes_round(one)) {
             return None;
         }
         let starts = self.containers().filter_map(|(_, container)| {
@@ -150,7 +182,9 @@ impl Patient<'_> {
             started.or_else(|| time(&done?.finished_at))
         });
         let ready = Condition::holding(&pod.status.conditions, "Ready").and_then(Condition::since);
-        starts.max().max(ready).max(pod.created_at())
+        let pulls = self.events().filter(|event| event.reason == "Pulled");
+        let pulled = pulls.filter_map(|event| event.created_at().or(event.time()));
+        starts.chain(pulled).max().max(ready).max(pod.created_at())
     }
 
     fn ailment(&self) -> Option<Ailment> {
@@ -175,14 +209,18 @@ impl Patient<'_> {
         if let Some(refusal) = Condition::denied(&status.conditions, "PodScheduled") {
             Some(self.described(true, format!("cannot be scheduled ({})", refusal.message)))
         } else if status.phase == "Failed" {
-            Some(self.described(
-                true,
-                format!("has failed ({}: {})", status.reason, status.message),
-            ))
+            let clause = match &*status.reason {
+                "" => "has failed".to_owned(),
+                reason => format!("has failed ({reason}: {})", status.message),
+            };
+            Some(self.described(true, clause))
         } else if self.is_pulling() {
             Some(self.described(false, "is pulling an image".to_owned()))
         } else if let Some((role, container)) = running {
-            let clause = format!("waits for its {role} {}, which runs{said}", container.name);
+            let clause = format!(
+                "has its {role} {} running, but is not ready{said}",
+                container.name
+            );
             Some(self.logged(container, false, clause))
         } else {
             Some(self.described(warning.is_some(), format!("has not started{said}")))
@@ -192,10 +230,6 @@ impl Patient<'_> {
     fn of_container(&self, role: &str, container: &ContainerStatus) -> Option<Ailment> {
         let name = &container.name;
         let now = container.state.as_ref()?;
-        let earlier = container
-            .last_state
-            .as_ref()
-            .and_then(|last| last.terminated.as_ref());
         let has_finished = now
             .terminated
             .as_ref()
@@ -221,7 +255,7 @@ impl Patient<'_> {
                 format!("has its {role} {name} in {reason} ({})", words.trim()),
             ));
         }
-        let end = now.terminated.as_ref().or(earlier);
+        let end = now.terminated.as_ref().or(last_end(container));
         let has_recovered = match &now.running {
             Some(run) => self.has_recovered(time(&run.started_at), end),
             None => end.is_none() && reason != "CrashLoopBackOff",
@@ -307,6 +341,10 @@ impl Patient<'_> {
 
 fn time(stated: &Option<Time>) -> Option<Timestamp> {
     stated.as_ref().map(|time| time.0)
+}
+
+fn last_end(container: &ContainerStatus) -> Option<&ContainerStateTerminated> {
+    container.last_state.as_ref()?.terminated.as_ref()
 }
 
 fn length(run: &ContainerStateTerminated) -> Option<SignedDuration> {

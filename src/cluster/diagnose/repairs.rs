@@ -28,7 +28,10 @@ pub fn destroying(what: impl Into<String>, command: String) -> Fix {
 /// What goes when these CSVs are deleted.
 pub fn loss_of_csvs(names: &[&str]) -> String {
     let names = wording::list_all(&Vec::from_iter(names.iter().map(ToString::to_string)));
-    format!("the CSV {names} with its pods and rights, but no CRD and no custom resource")
+    format!(
+        "the CSV {names} with its pods, its webhooks, its rights and what else its bundle has brought, \
+         such as Secrets; its CRDs and your own custom resources stay"
+    )
 }
 
 pub fn delete_csv(scene: &Scene, csv: &Object<InstalledCsv>) -> Fix {
@@ -71,8 +74,10 @@ pub fn rerun(scene: &Scene, plan: &Object<InstallPlan>) -> String {
 }
 
 /// Makes OLM forget the CSV that each Subscription is heading for, and resolve anew from what the
-/// catalog holds by then. The Subscriptions stay, since a GitOps tool may own them.
+/// catalog holds by then. The Subscriptions stay, since a GitOps tool may own them. There is no such
+/// fix unless it is known which CSVs exist, because one that is forgotten blocks its namespace.
 pub fn start_over(scene: &Scene, subscriptions: &[&Object<Subscription>]) -> Option<Fix> {
+    scene.knows_all_csvs().then_some(())?;
     let kubectl = scene.kubectl;
     let (mut commands, mut resets) = (Vec::new(), Vec::new());
     let (mut losses, mut deleted) = (Vec::new(), Vec::new());
@@ -106,6 +111,10 @@ pub fn start_over(scene: &Scene, subscriptions: &[&Object<Subscription>]) -> Opt
         let starting = &subscription.spec.starting_csv;
         if kept.is_none() && ![&*status.current_csv, ""].contains(&&**starting) {
             patch["spec"] = json!({"startingCSV": status.current_csv});
+            losses.push(format!(
+                "the startingCSV {starting} of {}",
+                subscription.name()
+            ));
         }
         if patch != json!({}) {
             commands.push(kubectl.patch(subscription, &patch));

@@ -35,14 +35,12 @@ pub fn check(scene: &Scene, csv: &Object<InstalledCsv>) -> Option<Trouble> {
         .or_else(|| pending.missing_dependencies())
         .or_else(|| pending.missing_account())?;
     // The CSV's status lags behind, so it may still miss what a plan or a dependency has just made.
-    let needs = &csv.spec.required_apis;
-    let candidates = if needs.is_empty() { &[] } else { scene.csvs };
-    let providers = candidates.iter().filter(|other| {
-        other
-            .spec
-            .provided_apis
+    let providers = csv.spec.required_apis.iter().flat_map(|api| {
+        let all = scene.overview.providers(api);
+        let start = all.partition_point(|one| one.namespace() < scene.name);
+        all[start..]
             .iter()
-            .any(|api| needs.contains(api))
+            .take_while(|one| one.namespace() == scene.name)
     });
     let planned = pending.plan().and_then(|plan| plan.advanced_at());
     let since = providers.map(|one| one.advanced_at()).max().flatten();

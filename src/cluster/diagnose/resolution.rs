@@ -62,7 +62,7 @@ fn catalog_failure(scene: &Scene, id: &str, cause: &str) -> Option<Trouble> {
             Finding::error(Code::TooLarge, message).help(help),
         ));
     }
-    if scene.failing_catalogs.contains(id) {
+    if scene.overview.failing_catalogs.contains(id) {
         return None;
     }
     let detail = cause.rsplit_once(" desc = ").map_or(cause, |(_, end)| end);
@@ -84,7 +84,10 @@ fn catalog_failure(scene: &Scene, id: &str, cause: &str) -> Option<Trouble> {
     };
     let finding = finding.help(format!("check the server with {doctor}"));
     let has_just_changed = catalog.is_none() || is_about_connecting;
-    Some(Trouble::patient(finding, scene.stirred_at).doubted_if(has_just_changed))
+    let connected = catalog
+        .filter(|_| is_about_connecting)
+        .and_then(|one| one.observed_at());
+    Some(Trouble::patient(finding, scene.stirred_at.max(connected)).doubted_if(has_just_changed))
 }
 
 fn constraint_failure(scene: &Scene, cause: &str) -> Option<Trouble> {
@@ -239,7 +242,7 @@ fn orphan_csv(scene: &Scene, name: &str) -> Finding {
     };
     let package = describe::operator(csv, None).package;
     let could_own = |one: &&Object<Subscription>| {
-        one.spec.package == package && one.csv_names().next().is_none()
+        is_unnoted(one, name) || one.spec.package == package && one.csv_names().next().is_none()
     };
     match scene.subscriptions.iter().find(could_own) {
         Some(heir) if csv.has_succeeded() => {
@@ -267,7 +270,13 @@ fn is_orphan(scene: &Scene, csv: &str) -> bool {
         one.has_wrong_type("/status/currentCSV") || one.has_wrong_type("/status/installedCSV")
     };
     !is_gone
-        && scene.owner(csv).is_none()
+        && scene.owner(csv).is_none_or(|owner| is_unnoted(owner, csv))
         && !scene.awaits_plan(csv)
         && !scene.subscriptions.iter().any(may_claim_it)
+}
+
+/// The resolver goes by `installedCSV` alone, which OLM writes only when the state changes.
+fn is_unnoted(subscription: &Subscription, csv: &str) -> bool {
+    let status = &subscription.status;
+    status.state == "AtLatestKnown" && status.current_csv == csv && status.installed_csv.is_empty()
 }

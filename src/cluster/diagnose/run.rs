@@ -8,6 +8,7 @@ use crate::{
         client::Cluster,
         contents::{Contents, Dialler, Reading, Unknown},
         error::Error,
+        kubectl::Kubectl,
         state::State,
     },
     finding::{Code, Finding},
@@ -71,8 +72,13 @@ fn is_unused(state: &State, namespace: &str) -> bool {
 }
 
 /// Diagnoses objects that were saved from a cluster. The findings of reading them come first.
-pub fn diagnose_files(files: &Saved, options: Options) -> Result<Diagnosis, Error> {
-    let (state, mut findings) = State::from_saved(files, options.global_namespace);
+pub fn diagnose_files(
+    files: &Saved,
+    kubectl: Kubectl,
+    options: Options,
+) -> Result<Diagnosis, Error> {
+    let (mut state, mut findings) = State::from_saved(files, options.global_namespace);
+    state.kubectl = kubectl;
     // A file that does not parse may well hold OLM's objects, and its error says more.
     let is_empty = state.subscriptions.len() == 0 && !state.is_saved_listing();
     if is_empty && !findings.iter().any(Finding::is_error) {

@@ -1,9 +1,13 @@
 //! One namespace, with the ties between its objects worked out once.
 
-use std::collections::{HashMap, HashSet};
+use std::{
+    cell::OnceCell,
+    collections::{HashMap, HashSet},
+};
 
 use jiff::Timestamp;
 
+use super::overview::Overview;
 use crate::{
     cluster::{contents::Contents, kubectl::Kubectl, object::Object, state::State},
     finding::Finding,
@@ -22,9 +26,15 @@ pub struct Scene<'a> {
     pub open_plans: Vec<(&'a Object<InstallPlan>, Vec<&'a Object<Subscription>>)>,
     /// When anything last happened here that gives OLM cause to resolve again.
     pub stirred_at: Option<Timestamp>,
-    /// The IDs of the catalogs that have a finding already.
-    pub failing_catalogs: &'a HashSet<String>,
-    /// The CSVs that the open plans install.
+    /// The same, or else when OLM last connected to a catalog that is followed here. OLM renews
+    /// that time for other reasons too, so it counts only for a step that has not failed.
+    pub prompted_at: Option<Timestamp>,
+    /// Whether any CSV here has succeeded and is no copy.
+    pub runs_an_operator: bool,
+    pub overview: &'a Overview<'a>,
+    /// The install modes that every operator here supports, once a check has needed them.
+    pub common_modes: OnceCell<Vec<&'static str>>,
+    /// The CSVs that the open plans install. One that exists does not wait for an approval.
     awaited: HashSet<&'a str>,
     /// By the name of a CSV that it has installed or is heading for.
     owners: HashMap<&'a str, &'a Object<Subscription>>,
@@ -39,7 +49,7 @@ impl<'a> Scene<'a> {
         state: &'a State,
         name: &'a str,
         contents: &'a dyn Contents,
-        failing_catalogs: &'a HashSet<String>,
+        overview: &'a Overview<'a>,
     ) -> Self {
         let (subscriptions, csvs) = (state.subscriptions.within(name), state.csvs.within(name));
         let mut owners = HashMap::new();
@@ -56,7 +66,15 @@ impl<'a> Scene<'a> {
                 .push(pod);
         }
         let open_plans = open_plans(state, name);
-        let awaited = open_plans.iter().flat_map(|(plan, _)| &plan.spec.csv_names);
+        let awaited = open_plans.iter().flat_map(|(plan, _)| {
+            let names = plan.spec.csv_names.iter();
+            names.filter(|csv| !plan.awaits_approval() || state.csvs.find(name, csv).is_none())
+        });
+        let stirred_at = stirred_at(state, name);
+        let followed = subscriptions.iter().map(|one| &one.spec);
+        let followed =
+            followed.filter_map(|spec| state.catalogs.find(&spec.source_namespace, &spec.source));
+        let connected_at = followed.filter_map(|one| one.observed_at()).max();
         Self {
             state,
             name,
@@ -67,8 +85,11 @@ impl<'a> Scene<'a> {
             csvs,
             awaited: awaited.map(String::as_str).collect(),
             open_plans,
-            stirred_at: stirred_at(state, name),
-            failing_catalogs,
+            stirred_at,
+            prompted_at: stirred_at.max(connected_at),
+            runs_an_operator: csvs.iter().any(|csv| csv.has_succeeded() && !csv.is_copy()),
+            overview,
+            common_modes: OnceCell::new(),
             owners,
             successors: replacing.map(|csv| (&*csv.spec.replaces, csv)).collect(),
             pods,
@@ -115,6 +136,20 @@ impl<'a> Scene<'a> {
         self.awaited.contains(csv)
     }
 
+    /// Whether OLM has nothing in hand here, and calls every Subscription up to date.
+    pub fn is_at_rest(&self) -> bool {
+        let is_done = |one: &Object<Subscription>| {
+            let csv = self.csv(&one.status.current_csv);
+            one.status.state == "AtLatestKnown" && csv.is_some_and(|csv| csv.has_succeeded())
+        };
+        self.open_plans.is_empty()
+            && self.subscriptions.iter().all(is_done)
+            && !self
+                .csvs
+                .iter()
+                .any(|csv| !csv.is_copy() && csv.is_giving_way())
+    }
+
     pub fn pods_of(&self, deployment: &str) -> &[&'a Object<Pod>] {
         self.pods.get(deployment).map_or(&[], Vec::as_slice)
     }
@@ -127,7 +162,7 @@ impl<'a> Scene<'a> {
             .map(Object::id);
         let followed = self.subscriptions.iter().map(|one| one.catalog_id());
         seen.chain(followed)
-            .any(|id| self.failing_catalogs.contains(&id))
+            .any(|id| self.overview.failing_catalogs.contains(&id))
     }
 
     /// Makes a finding one about a CSV, and about its package if that is known.
@@ -163,20 +198,12 @@ impl<'a> Scene<'a> {
 
     /// Where to look when OLM does not move. `deployment` is the one of its own that should.
     pub fn see_log(&self, deployment: &str) -> String {
-        let mut own = self.state.deployments.all().iter();
-        let namespace = match own.find(|one| one.is_of_olm()) {
-            Some(found) => found.namespace(),
-            None => match self.state.global_namespace.as_deref() {
-                Some("openshift-marketplace") => "openshift-operator-lifecycle-manager",
-                global => global.unwrap_or("olm"),
-            },
-        };
         let logs = self.kubectl.run(
-            namespace,
+            self.overview.olm_namespace,
             &["logs", &format!("deployments.apps/{deployment}")],
         );
         format!(
-            "if this lasts, check that OLM runs, and search its log for {}: {logs}",
+            "check that OLM runs, and search its log for {}: {logs}",
             self.name
         )
     }
@@ -245,7 +272,7 @@ fn stirred_at(state: &State, namespace: &str) -> Option<Timestamp> {
         .iter()
         .map(|one| one.edited_at());
     let catalogs = state.catalogs_seen_from(namespace).into_iter();
-    let catalogs = catalogs.map(|one| one.edited_at().max(one.observed_at()));
+    let catalogs = catalogs.map(|one| one.edited_at());
     let plans = state
         .plans
         .within(namespace)

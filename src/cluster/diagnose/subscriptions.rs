@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     cluster::{
-        kubectl::{in_turn, target},
+        kubectl::{in_turn, save_command, target},
         object::Object,
     },
     finding::{Code, Finding},
@@ -225,6 +225,31 @@ pub fn remarks(scene: &Scene) -> Vec<Trouble> {
     findings.into_iter().map(Trouble::lasting).collect()
 }
 
+/// A Subscription calls its catalogs healthy even if OLM cannot connect to them.
+pub fn unsaved_catalog(scene: &Scene) -> Option<Trouble> {
+    let catalogs = &scene.state.catalogs;
+    let is_unsaved = |one: &&Object<Subscription>| {
+        let found = catalogs.find(&one.spec.source_namespace, &one.spec.source);
+        catalogs.is_saved() && found.is_none() && one.condition("CatalogSourcesUnhealthy").is_none()
+    };
+    let subscription = scene
+        .subscriptions
+        .iter()
+        .filter(|one| one.wrong_types().is_empty())
+        .find(is_unsaved)?;
+    let message = format!(
+        "the files lack the CatalogSource {}, so they do not show whether it is READY",
+        subscription.catalog_id()
+    );
+    let finding =
+        Finding::note(Code::NotChecked, message).help(format!("save it too: {}", save_command()));
+    Some(Trouble::lasting(blame(
+        subscription,
+        "/spec/source",
+        finding,
+    )))
+}
+
 fn words(condition: &Condition) -> &str {
     if condition.message.is_empty() {
         &condition.reason
@@ -244,7 +269,7 @@ pub fn check(scene: &Scene, is_held_up: bool) -> Vec<Trouble> {
         {
             Some(trouble)
         } else if current.is_empty() {
-            (!is_held_up).then(|| unresolved(scene, subscription))
+            (!is_held_up).then(|| step(scene, subscription, "resolve it"))
         } else {
             match scene.csv(current).filter(|csv| !csv.is_copy()) {
                 Some(csv) => lagging(scene, subscription, csv),
@@ -288,11 +313,7 @@ fn step(scene: &Scene, subscription: &Object<Subscription>, what: &str) -> Troub
         subscription.id()
     );
     let finding = Finding::note(Code::Installing, message).help(scene.see_log(CATALOG_OPERATOR));
-    Trouble::patient(finding, scene.stirred_at)
-}
-
-fn unresolved(scene: &Scene, subscription: &Object<Subscription>) -> Trouble {
-    step(scene, subscription, "resolve it")
+    Trouble::patient(finding, scene.prompted_at)
 }
 
 /// A CSV that has not succeeded has a finding of its own.
@@ -326,7 +347,8 @@ fn missing_csv(scene: &Scene, subscription: &Object<Subscription>) -> Option<Tro
         || scene
             .plan(subscription.plan_name())
             .is_some_and(|plan| plan.is_complete());
-    if status.state == "AtLatestKnown" && !scene.knows_all_csvs() {
+    let should_be_there = has_been_there || status.state == "AtLatestKnown";
+    if should_be_there && !scene.knows_all_csvs() {
         // A user who may not list CSVs has been told so.
         scene.state.csvs.is_saved().then_some(())?;
         let message = format!(
@@ -340,15 +362,18 @@ fn missing_csv(scene: &Scene, subscription: &Object<Subscription>) -> Option<Tro
             Finding::warning(Code::NotChecked, message).help(format!("save it too: {save}")),
         ));
     }
-    if !has_been_there && status.state != "AtLatestKnown" {
+    if !should_be_there {
         return Some(step(scene, subscription, &format!("install {current}")));
     }
     let message = format!(
         "Subscription {id} waits for {current}, which has been deleted, and OLM does not install it again"
     );
     let finding = Finding::error(Code::CsvMissing, message);
-    let fix = repairs::start_over(scene, &[subscription])?;
-    let finding = finding.fix("delete the Subscription if the operator is meant to be gone, or else have OLM install it afresh", fix);
+    let advice = "delete the Subscription if the operator is meant to be gone";
+    let finding = match repairs::start_over(scene, &[subscription]) {
+        Some(fix) => finding.fix(format!("{advice}, or else have OLM install it afresh"), fix),
+        None => finding.help(advice),
+    };
     let completed = scene
         .plan(subscription.plan_name())
         .and_then(|plan| plan.advanced_at());

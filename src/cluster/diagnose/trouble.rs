@@ -75,6 +75,8 @@ pub struct Diagnosis {
     /// Says what was looked at, such as `1 Subscription, 2 CatalogSources and ...`.
     pub subject: String,
     is_under_way: bool,
+    /// Whether nothing says for how long a step has lasted.
+    lacks_clock: bool,
     /// Whether an error may be gone at a second look.
     pub(super) has_doubts: bool,
 }
@@ -193,7 +195,10 @@ impl Diagnosis {
             state.catalogs.tally(),
             state.csvs.tally(),
         ];
-        Self::of(wording::list(tallies), Vec::new())
+        Self {
+            lacks_clock: state.clock == Clock::LatestChange,
+            ..Self::of(wording::list(tallies), Vec::new())
+        }
     }
 
     /// Of something that has no steps which could be under way.
@@ -202,6 +207,7 @@ impl Diagnosis {
             findings,
             subject,
             is_under_way: false,
+            lacks_clock: false,
             has_doubts: false,
         }
     }
@@ -227,11 +233,12 @@ impl Diagnosis {
         let (blind, others): (Vec<_>, Vec<_>) = self.findings.iter().partition(is_blind);
         if others.iter().any(|finding| finding.is_error()) {
             Health::Stuck
-        } else if self.is_under_way {
+        } else if self.is_under_way && !self.lacks_clock {
             Health::UnderWay
-        } else if blind
-            .iter()
-            .any(|finding| finding.severity != Severity::Note)
+        } else if self.is_under_way
+            || blind
+                .iter()
+                .any(|one| !one.left_out || one.severity != Severity::Note)
         {
             Health::Unknown
         } else {

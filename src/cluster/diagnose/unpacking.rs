@@ -21,6 +21,8 @@ use crate::{
 
 /// OLM notes on a Subscription that it waits within this time of making the Job.
 const NOTICE: SignedDuration = SignedDuration::from_secs(10);
+/// The name of a pod starts with at least this much of the name of its Job.
+const KEPT_OF_A_NAME: usize = 57;
 const NO_PLAN: &str = "EnsureInstallPlanFailed";
 
 struct Unpacker<'a> {
@@ -76,7 +78,8 @@ fn unpackers<'a>(scene: &Scene<'a>, subscription: &Object<Subscription>) -> Vec<
     jobs.retain(|job| is_own(job) || job.created_at() <= Some(latest.unwrap_or(Timestamp::MAX)));
     jobs.sort_by_key(|job| job.created_at());
     let unpacker = |job: &'a Object<Job>| {
-        let pods = state.pods.within(job.namespace()).iter();
+        let start = job.name().get(..KEPT_OF_A_NAME).unwrap_or(job.name());
+        let pods = state.pods.starting_with(job.namespace(), start).iter();
         let pods = Vec::from_iter(pods.filter(|pod| pod.label(marks::JOB) == Some(job.name())));
         Unpacker {
             job,
@@ -138,9 +141,7 @@ fn under_way(
                 &subscription.spec.source_namespace,
                 &["describe", &Job::resource()],
             );
-            format!(
-                "if this lasts, check that the cluster can pull the image and start the Job's pod: {jobs}"
-            )
+            format!("check that the cluster can pull the image and start the Job's pod: {jobs}")
         }
     };
     let well = unpackers.iter().filter(|one| !is_at_fault(&one));
@@ -198,10 +199,10 @@ fn failed(
         .and_then(|one| one.symptom())
         .unwrap_or_default();
     let images = Vec::from_iter(failed.iter().filter_map(|one| one.job.bundle_image()));
-    let what = if images.is_empty() {
-        "the bundle".to_owned()
-    } else {
-        wording::list(images)
+    let what = match &images[..] {
+        [] => "the bundle".to_owned(),
+        [only] => (*only).to_owned(),
+        _ => format!("at least one of {}", wording::list(&images)),
     };
     let message = format!(
         "OLM could not unpack {what} for Subscription {id}: {}{symptom}",
@@ -229,7 +230,10 @@ fn failed(
             .kubectl
             .patch(subscription, &json!({"status": {"conditions": null}})),
     );
-    let fix = destroying("the failed Job and its log", in_turn(commands));
+    let images = wording::list_all(&Vec::from_iter(images.into_iter().map(str::to_owned)));
+    let loss =
+        format!("the failed Job for {images}, with its log, whichever namespace it unpacks for");
+    let fix = destroying(loss, in_turn(commands));
     Trouble::lasting(finding.fix(format!("{advice}; then have OLM try again"), fix))
 }
 

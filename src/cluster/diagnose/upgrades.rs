@@ -32,7 +32,19 @@ pub fn explain_failure(scene: &Scene) -> Option<Finding> {
     if finding.code == Code::DependencyConflict {
         finding.code = Code::ResolutionFailed;
     }
+    reword_help(&mut finding, scene);
     Some(finding)
+}
+
+/// The resolver's own advice is for the author of a catalog, and names the flags of `plan`.
+fn reword_help(finding: &mut Finding, scene: &Scene) {
+    if finding.code == Code::UnmetDependency {
+        let help = format!(
+            "add it to the catalog, or give {} another CatalogSource that has it",
+            scene.name
+        );
+        finding.help = Some(help);
+    }
 }
 
 /// The loop that the namespace's upgrades lead into, if the catalogs can be read and have one.
@@ -166,6 +178,7 @@ fn ask_resolver(
             "OLM calls {} up to date, but {}",
             scene.name, finding.message
         );
+        reword_help(&mut finding, scene);
         if finding.code == Code::Stranded && is_ahead(scene, view, subscription) {
             finding.severity = Severity::Warning;
         }
@@ -247,7 +260,7 @@ fn due(scene: &Scene, view: &View, subscription: &Object<Subscription>, step: &M
     // Nothing says when the content of a catalog has changed.
     Trouble::patient(
         blame(subscription, "/status/state", finding),
-        scene.stirred_at,
+        scene.prompted_at,
     )
     .doubted_if(true)
 }

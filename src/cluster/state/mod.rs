@@ -82,6 +82,12 @@ impl State {
             .collect()
     }
 
+    /// Those of OLM's own Deployments that have no pod which is ready.
+    pub fn olm_without_pods(&self) -> impl Iterator<Item = &Object<Deployment>> {
+        let own = self.deployments.all().iter().filter(|one| one.is_of_olm());
+        own.filter(|one| one.status.available_replicas == 0)
+    }
+
     /// Says what the user may not list, if there is anything.
     pub fn forbidden(&self) -> Option<Finding> {
         let unseen = [

@@ -11,7 +11,7 @@ use crate::{
     kube::{
         Manifest, api_group,
         csv::OPERATOR_NAMESPACE,
-        olm::{Deployment, Event, InstalledCsv, Job, Kind, Pod, marks},
+        olm::{Deployment, Event, InstallPlan, InstalledCsv, Job, Kind, Pod, marks},
     },
     source::Saved,
 };
@@ -81,9 +81,17 @@ impl State {
     fn has_timed_step(&self) -> bool {
         let (mut csvs, mut plans) = (self.csvs.all().iter(), self.plans.all().iter());
         let mut subscriptions = self.subscriptions.all().iter();
-        csvs.any(|csv| csv.status.phase == "Installing" && csv.status.history.is_installing)
-            || plans.any(|plan| plan.status.phase == "Installing" && plan.failure().is_empty())
-            || subscriptions.any(|one| one.condition("BundleUnpacking").is_some())
+        // OLM waits for ever for a CRD whose names the cluster does not accept.
+        let runs = |plan: &Object<InstallPlan>| {
+            plan.status.phase == "Installing"
+                && plan.failure().is_empty()
+                && plan.awaited_crd().is_none()
+        };
+        let is_open = csvs
+            .any(|csv| csv.status.phase == "Installing" && csv.status.history.is_installing)
+            || plans.any(runs)
+            || subscriptions.any(|one| one.condition("BundleUnpacking").is_some());
+        is_open && self.olm_without_pods().next().is_none()
     }
 }
 

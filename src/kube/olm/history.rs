@@ -34,8 +34,17 @@ pub struct History {
     last_failure: Option<Box<Transition>>,
     /// Whether OLM has applied its Deployments since the last of those failures.
     pub has_applied_since: bool,
-    /// Each time that it fell from Succeeded to Failed, with how long it had been well.
-    pub relapses: Vec<(Timestamp, SignedDuration)>,
+    pub relapses: Vec<Relapse>,
+}
+
+/// A time that a CSV left the phase Succeeded to be installed again.
+#[derive(Debug)]
+pub struct Relapse {
+    pub time: Timestamp,
+    /// How long it had been well.
+    pub held: SignedDuration,
+    /// Whether it fell to Failed. A change to its Deployment sends it back without that.
+    pub is_failure: bool,
 }
 
 impl Transition {
@@ -49,8 +58,12 @@ impl From<Vec<Transition>> for History {
     fn from(mut all: Vec<Transition>) -> Self {
         let relapse = |pair: &[Transition]| {
             let (from, to) = (pair[0].time()?, pair[1].time()?);
-            let is_relapse = pair[0].phase == "Succeeded" && pair[1].phase == "Failed";
-            is_relapse.then(|| (to, to.duration_since(from)))
+            let has_left = !["Succeeded", "Replacing", "Deleting"].contains(&&*pair[1].phase);
+            (pair[0].phase == "Succeeded" && has_left).then(|| Relapse {
+                time: to,
+                held: to.duration_since(from),
+                is_failure: pair[1].phase == "Failed",
+            })
         };
         let relapses = all.windows(2).filter_map(relapse).collect();
         let len = all.len();

@@ -80,6 +80,20 @@ impl InstallPlan {
             .max(self.edited_at())
     }
 
+    pub fn awaits_approval(&self) -> bool {
+        self.status.phase == "RequiresApproval" && !self.spec.approved
+    }
+
+    /// The name of a CRD that it has made, and that the cluster does not serve yet.
+    pub fn awaited_crd(&self) -> Option<&str> {
+        let step = self
+            .status
+            .steps
+            .iter()
+            .find(|step| step.status == "WaitingForApi")?;
+        Some(&step.resource.name)
+    }
+
     pub fn installs(&self, csv: &str) -> bool {
         self.spec.csv_names.iter().any(|name| name == csv)
     }

@@ -33,6 +33,8 @@ pub struct CsvSpec {
     pub required_apis: Vec<Gvk>,
     /// The names of its Deployments.
     pub deployments: Vec<String>,
+    /// Those of them that it gives no replicas.
+    pub idle_deployments: Vec<String>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -75,7 +77,11 @@ impl From<csv::Spec> for CsvSpec {
         };
         let supported = spec.install_modes.iter().filter(|mode| mode.supported);
         let deployments = spec.install.spec.deployments.iter();
+        let idle = deployments
+            .clone()
+            .filter(|one| one.spec.replicas == Some(0));
         Self {
+            idle_deployments: idle.map(|one| one.name.clone()).collect(),
             modes: supported.map(|mode| mode.name.clone()).collect(),
             owned_crds: names(&crds.owned),
             required_crds: names(&crds.required),

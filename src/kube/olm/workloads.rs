@@ -44,6 +44,8 @@ struct Container {
 #[serde(default, rename_all = "camelCase")]
 struct Probe {
     initial_delay_seconds: i32,
+    period_seconds: i32,
+    failure_threshold: i32,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -125,6 +127,14 @@ impl Pod {
         let probes = containers.flat_map(|one| [&one.startup_probe, &one.readiness_probe]);
         let longest = probes.map(|probe| probe.initial_delay_seconds).max();
         SignedDuration::from_secs(longest.unwrap_or(0).max(0).into())
+    }
+
+    /// How long its startup probes let it take before the kubelet gives up.
+    pub fn startup_time(&self) -> SignedDuration {
+        let probes = self.spec.containers.iter().map(|one| &one.startup_probe);
+        let times =
+            probes.map(|probe| probe.period_seconds.saturating_mul(probe.failure_threshold));
+        SignedDuration::from_secs(times.max().unwrap_or(0).into())
     }
 
     /// The name of its Deployment. A ReplicaSet has that name, followed by a hash.

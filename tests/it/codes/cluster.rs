@@ -136,7 +136,8 @@ fn subscriptions() -> Vec<Case> {
     vec![
         Case::error("catalog-missing")
             .given(saved_without("CatalogSource", [missing()]))
-            .but_not(saved_without("CatalogSource", [])),
+            .but_not(saved_without("CatalogSource", []))
+            .beside("not-checked"),
         Case::error("catalog-missing")
             .given(with_catalog_in("other"))
             .but_not(with_catalog_in("olm")),

@@ -51,6 +51,7 @@ pub fn subscription(patch: Value) -> Value {
         "status": {
             "state": "AtLatestKnown",
             "currentCSV": HEAD,
+            "installedCSV": HEAD,
             "installPlanRef": {"name": "plan"},
         },
     });
