@@ -91,11 +91,15 @@ def catalog_image(it: Install) -> None:
 
 @healthy
 def bundle_images(it: Install) -> None:
+    # After an upgrade this slow, OLM goes on saying that it is unpacking.
+    it.new.pod["initContainers"] = [container("sleep 18", name="first"), container("sleep 18", name="second")]
     it.publish(it.old, it.new)
     it.catalog = {"sourceType": "grpc", "image": it.push("--bundle-image", f"{REGISTRY}/{{package}}-bundle:v{{version}}")}
     it.subscription["startingCSV"] = it.old.name
     it.subscribe()
+    wait(lambda: it.new.name in it.phases(), "the upgrade")
     it.reach(it.new)
+    time.sleep(30)
 
 
 @healthy

@@ -119,6 +119,8 @@ class Install:
 
     def complete_plans(self) -> None:
         wait(lambda: all(plan["status"]["phase"] == "Complete" for plan in self.get("installplans")), "the plan")
+        # OLM may run a plan once more from its cache, and would then put back what a fault has deleted.
+        time.sleep(10)
 
     def doctor(self) -> tuple[int, Json]:
         run = subprocess.run([OLMCAT, "doctor", "-n", self.name, "-o", "json"], capture_output=True, text=True, check=False)

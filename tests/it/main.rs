@@ -13,6 +13,7 @@ mod http;
 mod images;
 mod indexing;
 mod layers;
+mod leftovers;
 mod limits;
 mod olm;
 mod planning;

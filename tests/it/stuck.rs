@@ -17,7 +17,7 @@ use crate::support::{
 };
 
 /// Diagnoses a cluster that holds the healthy objects, with `changes` merged over them.
-fn diagnose(changes: impl IntoIterator<Item = Value>, flags: &str) -> Value {
+pub fn diagnose(changes: impl IntoIterator<Item = Value>, flags: &str) -> Value {
     let desk = Desk::new();
     let cluster = ApiServer::start(&desk);
     for object in healthy().into_iter().chain(changes) {
@@ -27,13 +27,13 @@ fn diagnose(changes: impl IntoIterator<Item = Value>, flags: &str) -> Value {
 }
 
 /// The health and the codes, such as `stuck: error stuck`.
-fn verdict(report: &Value) -> String {
+pub fn verdict(report: &Value) -> String {
     let health = report["health"].as_str().unwrap();
     format!("{health}: {}", codes(report).join(", "))
 }
 
 /// The CSV with this history of phases and reasons, each of which began so many seconds ago.
-fn csv_after(history: &[(&str, &str, i64)]) -> Value {
+pub fn csv_after(history: &[(&str, &str, i64)]) -> Value {
     let entry = |&(phase, reason, age): &(&str, &str, i64)| json!({"phase": phase, "reason": reason, "message": "its words", "lastUpdateTime": ago(age)});
     let mut status = entry(history.last().unwrap());
     status["conditions"] = history.iter().map(entry).collect();
@@ -161,15 +161,6 @@ fn a_long_plan_gets_more_time_unless_a_step_is_refused() {
         "underWay: warning install-failed"
     );
     assert_eq!(judge(200, 16, "retrying"), "stuck: error install-failed");
-}
-
-#[test]
-fn a_failed_resolution_that_the_objects_have_outgrown_does_not_count() {
-    let cause = "constraints not satisfiable: \
-                 clusterserviceversion gone.v1 exists and is not referenced by a subscription";
-    let mut changed = subscription(condition("ResolutionFailed", cause));
-    changed["metadata"]["creationTimestamp"] = ago(60).into();
-    assert_eq!(verdict(&diagnose([changed], "--objects-only")), "healthy: ");
 }
 
 #[test]
@@ -370,13 +361,4 @@ async fn only_the_catalog_shows_an_upgrade_that_olm_does_not_make() {
         judge(&[rope(1), needy]).await,
         "stuck: error unmet-dependency"
     );
-}
-
-#[test]
-fn a_conflict_between_two_providers_is_no_unmet_dependency() {
-    let cause = "constraints not satisfiable: bundle a.v1 requires an operator with package: b \
-                 and with version in range: >=1.0.0, c/ops/stable/a.v1 and c/ops/stable/b.v1 provide Knot";
-    let unresolved = subscription(condition("ResolutionFailed", cause));
-    let report = diagnose([unresolved], "--objects-only");
-    assert_eq!(verdict(&report), "stuck: error resolution-failed");
 }

@@ -109,6 +109,9 @@ fn copy(scene: &Scene, csv: &Csv) -> Option<Trouble> {
 /// While the later version is on its way, that one has the finding.
 fn giving_way(scene: &Scene, csv: &Csv) -> Option<Trouble> {
     let (id, successor) = (csv.id(), scene.successor(csv.name()));
+    if let Some(trouble) = ring(scene, csv) {
+        return Some(trouble);
+    }
     let owner = scene.owner(csv.name());
     let is_plan_open = owner.is_some_and(|owner| scene.awaits_plan(&owner.status.current_csv));
     if successor.is_some_and(|successor| !successor.has_succeeded()) || is_plan_open {
@@ -137,6 +140,35 @@ fn giving_way(scene: &Scene, csv: &Csv) -> Option<Trouble> {
     Some(Trouble::patient(
         finding,
         since.max(scene.stirred_at.filter(|_| successor.is_none())),
+    ))
+}
+
+/// CSVs that replace each other each wait for the other to succeed.
+fn ring(scene: &Scene, csv: &Csv) -> Option<Trouble> {
+    let other = scene.successor(csv.name())?;
+    let is_ring = other.is_giving_way() && csv.spec.replaces == other.name();
+    (is_ring && csv.name() < other.name()).then_some(())?;
+    let message = format!(
+        "{} and {} replace each other in a loop, so OLM looks after neither",
+        csv.id(),
+        other.name()
+    );
+    let finding = Finding::error(Code::Cycle, message)
+        .help("`olmcat validate` on the catalog names the edge to remove; then delete both CSVs");
+    Some(Trouble::lasting(finding))
+}
+
+/// The last guard. The checks leave a CSV to each other, and none of them has named this one.
+pub fn unexplained(scene: &Scene) -> Option<Trouble> {
+    let csv = scene
+        .csvs
+        .iter()
+        .find(|csv| !csv.is_copy() && !csv.has_succeeded())?;
+    let message = format!("{} is {}", csv.id(), csv.standing());
+    let finding = Finding::note(Code::Installing, message).help(scene.see_log(OLM_OPERATOR));
+    Some(Trouble::patient(
+        scene.blame_csv(csv, finding),
+        scene.stirred_at,
     ))
 }
 
@@ -228,6 +260,13 @@ fn failure(scene: &Scene, csv: &Csv) -> Option<Trouble> {
     let failed = Finding::error(Code::InstallFailed, message);
     let finding = match reason {
         "UnsupportedOperatorGroup" => groups::unfit(scene, csv, cause),
+        "TooManyOperatorGroups" | "NoOperatorGroup" if scene.groups.len() == 1 => {
+            let touch = harmless(groups::touch(scene, &scene.groups[0]));
+            failed.fix(
+                "the namespace has one OperatorGroup now, so have OLM look again",
+                touch,
+            )
+        }
         "InvalidInstallModes" | "InvalidInstallStrategy" | "InvalidWebhookDescription" => {
             let advice =
                 "mend the bundle, in which `olmcat validate` may find it, and delete this CSV";

@@ -46,11 +46,10 @@ fn too_many(scene: &Scene) -> Option<Trouble> {
     let (kept, others) = groups.split_first()?;
     let names = wording::list(groups.iter().map(|group| group.name()));
     let spare = Vec::from_iter(others.iter().map(|group| group.name().to_owned()));
-    let delete = in_turn(
-        others
-            .iter()
-            .map(|group| scene.kubectl.on("delete", group, &[])),
-    );
+    let deletions = others
+        .iter()
+        .map(|group| scene.kubectl.on("delete", group, &[]));
+    let delete = in_turn(deletions.chain([touch(scene, kept)]));
     let fix = destroying(
         format!("the OperatorGroup {}", wording::list_all(&spare)),
         delete,
@@ -251,10 +250,7 @@ fn missing_account(scene: &Scene, group: &Object<OperatorGroup>) -> Option<Troub
     let object =
         json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": account}});
     let create = scene.kubectl.create(scene.name, &object);
-    // OLM does not watch for the account, so the group has to be touched.
-    let touch = scene
-        .kubectl
-        .patch(group, &json!({"status": {"conditions": null}}));
+    let touch = touch(scene, group);
     let finding = Finding::error(Code::MissingServiceAccount, message);
     let finding = match scene.open_plans.first() {
         Some((plan, _)) => {
@@ -273,6 +269,13 @@ fn missing_account(scene: &Scene, group: &Object<OperatorGroup>) -> Option<Troub
         group.blame("/spec/serviceAccountName", finding),
         group.edited_at(),
     ))
+}
+
+/// Has OLM look at a group again. It does not when another is deleted, or the group's account is made.
+pub fn touch(scene: &Scene, group: &Object<OperatorGroup>) -> String {
+    let now = format!("{:.0}", scene.state.now);
+    let status = json!({"conditions": null, "lastUpdated": now});
+    scene.kubectl.patch(group, &json!({"status": status}))
 }
 
 fn is_needed(scene: &Scene) -> bool {

@@ -98,6 +98,9 @@ fn check(scene: &Scene) -> Vec<Trouble> {
     troubles.extend(plans::check(scene));
     troubles.extend(csvs::check(scene));
     troubles.extend(subscriptions::check(scene, is_held_up));
+    if !is_held_up && troubles.iter().all(Trouble::is_remark) {
+        troubles.extend(csvs::unexplained(scene));
+    }
     if !is_held_up && scene.is_at_rest() {
         troubles.extend(subscriptions::unsaved_catalog(scene));
         troubles.extend(upgrades::check(scene));

@@ -11,7 +11,7 @@ use super::{
 use crate::{
     cluster::object::Object,
     finding::{Code, Finding, Severity},
-    kube::olm::{Condition, Deployment, InstalledCsv, Kind, OLM_OPERATOR},
+    kube::olm::{Condition, Deployment, InstalledCsv, Kind, OLM_OPERATOR, Relapse},
 };
 
 /// Falls from Succeeded that lie further apart than this are not taken for one fault.
@@ -198,15 +198,22 @@ impl Operator<'_> {
     /// A CSV that keeps falling back is not well until it has held for longer than it did before.
     fn relapses(&self) -> Option<Trouble> {
         let (now, csv) = (self.scene.state.now, self.csv);
-        let relapses = csv.status.history.relapses.iter();
-        let recent =
-            Vec::from_iter(relapses.filter(|one| now.duration_since(one.time) < RELAPSE_WINDOW));
-        let failures = recent.iter().filter(|one| one.is_failure).count();
-        let quick = recent.iter().filter(|one| one.held < QUICK_RELAPSE).count();
+        let history = &csv.status.history;
+        let last = history.relapses.last()?;
+        // A healthy upgrade fails for a moment too, and so does a CSV whose pod is deleted.
+        let is_alike = |one: &&Relapse| {
+            (&one.phase, &one.reason) == (&last.phase, &last.reason)
+                && (one.phase == "Failed" || one.held < QUICK_RELAPSE)
+                && now.duration_since(one.time) < RELAPSE_WINDOW
+        };
+        let recent = Vec::from_iter(history.relapses.iter().filter(is_alike));
+        // The history may have room for only two long rounds.
+        let is_loop =
+            recent.len() > 2 || history.is_full() && recent.len() == history.relapses.len();
         let longest = recent.iter().skip(1).map(|one| one.held).max()?;
         let has_held =
             csv.has_succeeded() && now.duration_since(csv.advanced_at()?) > longest + RECOVERY;
-        if failures < 2 && quick < 3 || has_held {
+        if !is_loop || has_held {
             return None;
         }
         let message = format!(

@@ -133,6 +133,11 @@ impl Trouble {
         }
     }
 
+    /// Whether a namespace with only this trouble would exit 0 for good, and not be under way.
+    pub fn is_remark(&self) -> bool {
+        self.wait == Wait::Not && !self.finding.is_error()
+    }
+
     pub fn map(self, change: impl FnOnce(Finding) -> Finding) -> Self {
         let finding = change(self.finding);
         Self { finding, ..self }

@@ -23,25 +23,52 @@ use crate::{
 const NOTICE: SignedDuration = SignedDuration::from_secs(10);
 /// The name of a pod starts with at least this much of the name of its Job.
 const KEPT_OF_A_NAME: usize = 57;
-const NO_PLAN: &str = "EnsureInstallPlanFailed";
 
 struct Unpacker<'a> {
     job: &'a Object<Job>,
     pods: Report,
+    /// Whether it is known to unpack a package that this namespace does not follow.
+    is_foreign: bool,
 }
 
+/// OLM leaves these conditions behind when it makes the plan, and removes them only when it next
+/// resolves the namespace without a fault.
 pub fn check(scene: &Scene) -> Option<Trouble> {
+    let has_plan =
+        |one: &Subscription| one.status.state == "UpgradePending" && !one.plan_name().is_empty();
     let waiting = scene
         .subscriptions
         .iter()
-        .filter(|one| one.unpacking().is_some());
+        .filter(|one| one.unpacking().is_some() && !has_plan(one));
     let subscription = waiting.min_by_key(|one| !one.status.installed_csv.is_empty())?;
     let condition = subscription.unpacking()?;
-    // OLM leaves this behind when a later try has made the plan.
-    if condition.reason == NO_PLAN && !scene.open_plans.is_empty() {
-        return None;
-    }
     let unpackers = unpackers(scene, subscription);
+    // During a slow upgrade it fails to resolve, and it does not try again for many minutes.
+    let failure = subscription.condition("ResolutionFailed");
+    if failure.is_some_and(|one| one.message.contains("is not referenced by a subscription")) {
+        if !scene.state.jobs.is_complete() && unpackers.is_empty() {
+            let message = format!(
+                "Subscription {} says {}, which may be left from its last upgrade",
+                subscription.id(),
+                condition.kind
+            );
+            let finding = Finding::warning(Code::NotChecked, message).help(format!(
+                "only the Jobs tell: {}",
+                describe_jobs(scene, subscription)
+            ));
+            return Some(Trouble::lasting(blame(
+                subscription,
+                "/status/conditions",
+                finding,
+            )));
+        }
+        if unpackers
+            .iter()
+            .all(|one| one.is_foreign || is_complete(one.job))
+        {
+            return None;
+        }
+    }
     let trouble = match &*condition.kind {
         "BundleUnpackFailed" => failed(scene, subscription, condition, &unpackers),
         _ => under_way(scene, subscription, condition, &unpackers),
@@ -84,6 +111,7 @@ fn unpackers<'a>(scene: &Scene<'a>, subscription: &Object<Subscription>) -> Vec<
         Unpacker {
             job,
             pods: Report::of(state, &pods),
+            is_foreign: !images.is_empty() && !is_own(&job),
         }
     };
     jobs.into_iter().map(unpacker).collect()
@@ -102,6 +130,13 @@ fn images_of_own_packages(scene: &Scene) -> Vec<String> {
     let images = packages
         .flat_map(|package| Vec::from_iter(package.bundles.iter().map(|one| one.image.clone())));
     images.collect()
+}
+
+fn describe_jobs(scene: &Scene, subscription: &Subscription) -> String {
+    let namespace = &subscription.spec.source_namespace;
+    scene
+        .kubectl
+        .run(namespace, &["describe", &Job::resource()])
 }
 
 fn is_complete(job: &Job) -> bool {
@@ -137,10 +172,7 @@ fn under_way(
     let help = match worst.and_then(|one| one.pods.ailment.as_ref()) {
         Some(ailment) => ailment.look.clone(),
         None => {
-            let jobs = scene.kubectl.run(
-                &subscription.spec.source_namespace,
-                &["describe", &Job::resource()],
-            );
+            let jobs = describe_jobs(scene, subscription);
             format!("check that the cluster can pull the image and start the Job's pod: {jobs}")
         }
     };
@@ -160,6 +192,7 @@ fn under_way(
     let since = since
         .or(subscription.updated_at())
         .max(subscription.edited_at());
+    let since = since.max(scene.stirred_at.filter(|_| open.is_empty()));
     let grace = worst.map(|one| one.pods.grace).unwrap_or_default();
     Trouble::patient(
         Finding::warning(Code::BundleUnpacking, message).help(help),
@@ -185,7 +218,7 @@ fn failed(
         let help = "serve the catalog with --slim, or publish the bundle with `olmcat image --bundle-image`";
         return Trouble::lasting(Finding::error(Code::TooLarge, message).help(help));
     }
-    if condition.reason == NO_PLAN {
+    if condition.reason == "EnsureInstallPlanFailed" {
         let message = format!("OLM cannot make an InstallPlan for Subscription {id}: {cause}");
         let finding = Finding::error(Code::InstallFailed, message)
             .help("mend what that names; OLM tries again by itself");
@@ -211,10 +244,7 @@ fn failed(
     let finding = Finding::error(Code::BundleUnpacking, message);
     let advice = "see to it that the cluster can pull that image and that it holds a bundle";
     if failed.is_empty() {
-        let jobs = scene.kubectl.run(
-            &subscription.spec.source_namespace,
-            &["describe", &Job::resource()],
-        );
+        let jobs = describe_jobs(scene, subscription);
         return Trouble::lasting(
             finding.help(format!("{advice}, then delete the failed Job: {jobs}")),
         );

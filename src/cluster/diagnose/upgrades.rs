@@ -260,7 +260,7 @@ fn due(scene: &Scene, view: &View, subscription: &Object<Subscription>, step: &M
     // Nothing says when the content of a catalog has changed.
     Trouble::patient(
         blame(subscription, "/status/state", finding),
-        scene.prompted_at,
+        scene.prompted_at.max(subscription.updated_at()),
     )
     .doubted_if(true)
 }

@@ -43,8 +43,9 @@ pub struct Relapse {
     pub time: Timestamp,
     /// How long it had been well.
     pub held: SignedDuration,
-    /// Whether it fell to Failed. A change to its Deployment sends it back without that.
-    pub is_failure: bool,
+    /// The phase that it fell to. A change to its Deployment sends it back without a failure.
+    pub phase: String,
+    pub reason: String,
 }
 
 impl Transition {
@@ -62,7 +63,8 @@ impl From<Vec<Transition>> for History {
             (pair[0].phase == "Succeeded" && has_left).then(|| Relapse {
                 time: to,
                 held: to.duration_since(from),
-                is_failure: pair[1].phase == "Failed",
+                phase: pair[1].phase.clone(),
+                reason: pair[1].reason.clone(),
             })
         };
         let relapses = all.windows(2).filter_map(relapse).collect();
@@ -93,6 +95,11 @@ impl From<Vec<Transition>> for History {
 impl History {
     pub fn is_empty(&self) -> bool {
         self.len == 0
+    }
+
+    /// Whether OLM may have dropped its oldest changes.
+    pub fn is_full(&self) -> bool {
+        self.len >= MOST_KEPT
     }
 
     /// OLM's reason and words for the last failure since the last success.

@@ -20,7 +20,7 @@ use serde::de::DeserializeOwned;
 pub use self::{
     catalog_source::{CatalogSource, CatalogSourceSpec, GrpcPodConfig},
     condition::Condition,
-    history::History,
+    history::{History, Relapse},
     install_plan::InstallPlan,
     installed_csv::{InstalledCsv, RequirementStatus},
     operator_condition::OperatorCondition,
