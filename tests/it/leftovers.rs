@@ -106,6 +106,18 @@ fn csvs_that_all_give_way_to_each_other_are_stuck() {
 }
 
 #[test]
+fn a_csv_that_its_subscription_does_not_name_yet_is_no_orphan() {
+    let mut next = csv_after(&[("Pending", "RequirementsUnknown", 0)]);
+    next["metadata"]["name"] = "lighthouse.v2.0.0".into();
+    next["spec"]["replaces"] = HEAD.into();
+    let desk = Desk::new();
+    let items = Value::from_iter(healthy().into_iter().chain([next]));
+    desk.write("saved.json", items.to_string());
+    let report = desk.json("doctor -f saved.json --catalog c");
+    assert_eq!(verdict(&report), "underWay: note installing");
+}
+
+#[test]
 fn a_conflict_between_two_providers_is_no_unmet_dependency() {
     let cause = "constraints not satisfiable: bundle a.v1 requires an operator with package: b \
                  and with version in range: >=1.0.0, c/ops/stable/a.v1 and c/ops/stable/b.v1 provide Knot";

@@ -44,10 +44,13 @@ pub fn check(scene: &Scene, csv: &Object<InstalledCsv>) -> Option<Trouble> {
     });
     let planned = pending.plan().and_then(|plan| plan.advanced_at());
     let since = providers.map(|one| one.advanced_at()).max().flatten();
-    Some(Trouble::patient(
-        finding,
-        since.max(planned).max(csv.advanced_at()),
-    ))
+    let since = since.max(planned).max(csv.advanced_at());
+    // What a CSV lacks after it has succeeded is not on its way: it has been deleted.
+    let has_had_it = !csv.status.history.relapses.is_empty();
+    Some(match has_had_it && finding.code == Code::OwnedCrdMissing {
+        true => Trouble::settling(finding, since),
+        false => Trouble::patient(finding, since).refused_if(has_had_it),
+    })
 }
 
 impl Pending<'_> {

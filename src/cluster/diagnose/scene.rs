@@ -142,12 +142,13 @@ impl<'a> Scene<'a> {
             let csv = self.csv(&one.status.current_csv);
             one.status.state == "AtLatestKnown" && csv.is_some_and(|csv| csv.has_succeeded())
         };
+        // A plan makes the next CSV before the Subscription says that there is one.
+        let is_settled = |csv: &Object<InstalledCsv>| {
+            csv.is_copy() || csv.has_succeeded() && self.successor(csv.name()).is_none()
+        };
         self.open_plans.is_empty()
             && self.subscriptions.iter().all(is_done)
-            && !self
-                .csvs
-                .iter()
-                .any(|csv| !csv.is_copy() && csv.is_giving_way())
+            && self.csvs.iter().all(is_settled)
     }
 
     pub fn pods_of(&self, deployment: &str) -> &[&'a Object<Pod>] {
