@@ -145,6 +145,13 @@ fn a_step_is_under_way_until_it_has_outlasted_the_patience() {
 }
 
 #[test]
+fn a_fault_that_has_just_been_applied_is_waited_for() {
+    let mistyped = json!({"metadata": {"creationTimestamp": ago(2)}, "spec": {"source": "typo"}});
+    let report = diagnose([subscription(mistyped)], "--objects-only");
+    assert_eq!(verdict(&report), "stuck: error catalog-missing");
+}
+
+#[test]
 fn a_long_plan_gets_more_time_unless_a_step_is_refused() {
     let judge = |steps: usize, age, message: &str| {
         let steps = vec![json!({"status": "Unknown"}); steps];

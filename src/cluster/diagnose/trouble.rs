@@ -77,7 +77,7 @@ pub struct Diagnosis {
     is_under_way: bool,
     /// Whether nothing says for how long a step has lasted.
     lacks_clock: bool,
-    /// Whether an error may be gone at a second look.
+    /// Whether a look a few seconds later may find an error gone, or a warning turned into one.
     pub(super) has_doubts: bool,
 }
 
@@ -221,10 +221,10 @@ impl Diagnosis {
         // OLM repeats the failure of a namespace on each of its Subscriptions.
         let mut seen = HashSet::new();
         for trouble in troubles {
-            let is_doubtful = trouble.is_doubtful;
+            let (is_doubtful, settles) = (trouble.is_doubtful, trouble.wait == Wait::ToSettle);
             let (finding, is_under_way) = trouble.judge(state, patience);
             self.is_under_way |= is_under_way;
-            self.has_doubts |= is_doubtful && finding.is_error();
+            self.has_doubts |= is_doubtful && finding.is_error() || settles && is_under_way;
             if seen.insert(finding.message.clone()) {
                 self.findings.push(finding);
             }
