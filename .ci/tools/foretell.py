@@ -80,8 +80,10 @@ def scope(trial: Trial) -> None:
 
 @fault("address-taken")
 def fixed_node_port(trial: Trial) -> None:
-    for bundle, port in [(trial.old, 30080 if trial.is_faulty else 30081), (trial.new, 30080 if trial.is_faulty else 30082)]:
-        bundle.objects.append(thing("v1", "Service", "web", spec={"type": "NodePort", "ports": [{"port": 80, "nodePort": port}]}))
+    # Another fixed port would not mend it: OLM sometimes runs a plan twice, and then fails on its own Service.
+    port = {"port": 80, "nodePort": 30080} if trial.is_faulty else {"port": 80}
+    for bundle in trial.old, trial.new:
+        bundle.objects.append(thing("v1", "Service", "web", spec={"type": "NodePort", "ports": [port]}))
 
 
 @fault("crd-name-taken")
