@@ -7,7 +7,7 @@ use crate::{
     support::{
         Desk,
         api_server::object,
-        olm_objects::{HEAD, ago, condition, healthy, subscription},
+        olm_objects::{HEAD, ago, condition, csv, healthy, subscription},
     },
 };
 
@@ -115,6 +115,16 @@ fn a_csv_that_its_subscription_does_not_name_yet_is_no_orphan() {
     desk.write("saved.json", items.to_string());
     let report = desk.json("doctor -f saved.json --catalog c");
     assert_eq!(verdict(&report), "underWay: note installing");
+}
+
+#[test]
+fn a_csv_whose_crd_is_gone_has_not_succeeded_whatever_it_says() {
+    let crds = json!({"owned": [{"name": "knots.example.com"}]});
+    let owner = csv(json!({"spec": {"customresourcedefinitions": crds}}));
+    let crd = object("CustomResourceDefinition", "knots.example.com", json!({}));
+    let objects = [owner, crd];
+    assert_eq!(judge(&objects), "healthy: ");
+    assert_eq!(judge(&objects[..1]), "stuck: error owned-crd-missing");
 }
 
 #[test]

@@ -349,6 +349,7 @@ async fn only_the_catalog_shows_an_upgrade_that_olm_does_not_make() {
         ));
         cluster.put(catalog(json!({"spec": {"address": server.address}})));
         cluster.put(group(json!({})));
+        cluster.put(installed.crd.clone());
         let live = verdict(&desk.json("doctor --kubeconfig kubeconfig"));
         drop(server);
         let unread = verdict(&desk.json("doctor --kubeconfig kubeconfig"));

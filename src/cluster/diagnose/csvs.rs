@@ -50,7 +50,8 @@ fn trouble(scene: &Scene, csv: &Csv) -> Option<Trouble> {
         ));
     }
     if csv.has_succeeded() {
-        return operators::after_success(scene, csv);
+        return requirements::deleted_crds(scene, csv)
+            .or_else(|| operators::after_success(scene, csv));
     }
     if csv.is_giving_way() {
         return giving_way(scene, csv);

@@ -1,4 +1,6 @@
-//! What a Pending CSV waits for.
+//! What a CSV needs of the cluster, and does not have.
+
+use std::collections::BTreeSet;
 
 use super::{repairs, scene::Scene, trouble::Trouble};
 use crate::{
@@ -51,6 +53,24 @@ pub fn check(scene: &Scene, csv: &Object<InstalledCsv>) -> Option<Trouble> {
         true => Trouble::settling(finding, since),
         false => Trouble::patient(finding, since).refused_if(has_had_it),
     })
+}
+
+/// OLM may take many minutes to notice that a CSV which has succeeded has lost a CRD.
+pub fn deleted_crds(scene: &Scene, csv: &Object<InstalledCsv>) -> Option<Trouble> {
+    let present = scene.state.crds.as_ref()?;
+    let owned = csv.spec.owned_crds.iter();
+    let missing = BTreeSet::from_iter(owned.filter(|name| !present.contains(*name)));
+    missing.first()?;
+    let message = format!(
+        "{} has succeeded, but the CRD {}, which it owns, has been deleted since",
+        csv.id(),
+        wording::list(missing)
+    );
+    let finding = Finding::error(Code::OwnedCrdMissing, message);
+    let advice = "only an InstallPlan makes it, so delete this CSV";
+    Some(Trouble::lasting(repairs::reinstall(
+        scene, csv, advice, finding,
+    )))
 }
 
 impl Pending<'_> {

@@ -1,13 +1,19 @@
 //! Reads the state of a running cluster. It changes nothing.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use futures_util::{StreamExt, stream};
 use jiff::Timestamp;
 
 use super::{Listing, State, listing::Coverage};
 use crate::{
-    cluster::{client::Cluster, error::Error, global, object::Object, requests::Selector},
+    cluster::{
+        client::Cluster,
+        error::Error,
+        global,
+        object::Object,
+        requests::{Collection, Selector},
+    },
     kube::olm::{self, Condition, Kind, marks},
 };
 
@@ -46,6 +52,21 @@ impl State {
             .extend(global::olm_deployments(cluster).await);
         state.deployments.sort();
         state.find_global_namespace(global_namespace);
+
+        if state
+            .csvs
+            .all()
+            .iter()
+            .any(|csv| csv.has_succeeded() && !csv.spec.owned_crds.is_empty())
+        {
+            let crds = Collection::new(
+                "apiextensions.k8s.io",
+                "v1",
+                None,
+                "customresourcedefinitions",
+            );
+            state.crds = cluster.names(&crds).await.ok().map(HashSet::from_iter);
+        }
 
         let nearby = state.namespaces_of_catalogs();
         state.catalogs = Listing::everywhere(cluster, "", &nearby).await?;

@@ -4,6 +4,8 @@ mod listing;
 mod live;
 mod saved;
 
+use std::collections::HashSet;
+
 use jiff::Timestamp;
 
 pub use self::listing::Listing;
@@ -32,6 +34,8 @@ pub struct State {
     pub pods: Listing<Pod>,
     /// Those about pods that are not ready.
     pub events: Listing<Event>,
+    /// The names of all CRDs. They are unknown for files, and to a user who may not list them.
+    pub crds: Option<HashSet<String>>,
     /// The namespace that was asked about, if only one was.
     pub namespace: Option<String>,
     /// It is unknown if the user has not named it and no object does.
