@@ -136,7 +136,7 @@ impl Cluster {
         }
     }
 
-    pub(super) fn api<K: Kind>(&self, namespace: Option<&str>) -> Api<DynamicObject> {
+    fn api<K: Kind>(&self, namespace: Option<&str>) -> Api<DynamicObject> {
         let client = self.client.clone();
         let resource = ApiResource::from_gvk(&GroupVersionKind::gvk(K::GROUP, K::VERSION, K::KIND));
         match namespace {

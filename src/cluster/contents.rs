@@ -5,6 +5,7 @@ use std::{
     cell::{Cell, OnceCell},
     collections::HashMap,
     io,
+    sync::Arc,
     time::{Duration, Instant},
 };
 
@@ -16,7 +17,7 @@ use tonic::transport::{Channel, Endpoint};
 use super::{client::Cluster, object::Object, state::State};
 use crate::{
     api,
-    catalog::{Catalogs, Member},
+    catalog::{Catalogs, Member, Package},
     kube::olm::{CatalogSource, Kind, Subscription, marks},
     runtime::Runtime,
     source::Served,
@@ -192,6 +193,14 @@ impl Contents for Dialler<'_> {
 }
 
 impl View<'_> {
+    /// The package that a Subscription follows, with the place of its catalog.
+    pub fn package_of(&self, subscription: &Subscription) -> Option<(usize, Arc<Package>)> {
+        let catalog = self.name_for(subscription)?;
+        self.catalogs
+            .find_package(&subscription.spec.package, Some(&catalog))
+            .ok()
+    }
+
     /// The name by which the catalog of a Subscription is found here, if it can be.
     pub fn name_for(&self, subscription: &Subscription) -> Option<String> {
         if !self.is_live {

@@ -40,6 +40,15 @@ impl Collection {
         Self(segments.into_iter().map(segment).collect())
     }
 
+    pub fn crds() -> Self {
+        Self::new(
+            "apiextensions.k8s.io",
+            "v1",
+            None,
+            "customresourcedefinitions",
+        )
+    }
+
     pub fn of<K: Kind>(namespace: Option<&str>) -> Self {
         Self::new(K::GROUP, K::VERSION, namespace, &K::plural())
     }

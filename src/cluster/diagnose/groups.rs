@@ -133,10 +133,7 @@ fn supported_modes(scene: &Scene) -> Vec<Vec<String>> {
     };
     let to_come = |subscription: &Object<Subscription>| {
         let spec = &subscription.spec;
-        let found = view
-            .catalogs
-            .find_package(&spec.package, Some(&view.name_for(subscription)?));
-        let (place, package) = found.ok()?;
+        let (place, package) = view.package_of(subscription)?;
         let version = Some(&*spec.starting_csv).filter(|name| !name.is_empty());
         let (_, bundle) = package.choose(subscription.channel(), version).ok()?;
         let bundle = view.catalogs.members()[place]

@@ -82,10 +82,7 @@ impl Miss {
                     .collect(),
             );
         }
-        let (_, package) = view
-            .catalogs
-            .find_package(&subscription.spec.package, Some(&catalog))
-            .ok()?;
+        let (_, package) = view.package_of(subscription)?;
         if self.code == Code::UnknownChannel {
             return Some(
                 package

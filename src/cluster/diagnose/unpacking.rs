@@ -64,7 +64,7 @@ pub fn check(scene: &Scene) -> Option<Trouble> {
         }
         if unpackers
             .iter()
-            .all(|one| one.is_foreign || is_complete(one.job))
+            .all(|one| one.is_foreign || one.job.is_complete())
         {
             return None;
         }
@@ -96,7 +96,7 @@ fn unpackers<'a>(scene: &Scene<'a>, subscription: &Object<Subscription>) -> Vec<
             .iter()
             .any(|image| Some(&**image) == job.bundle_image())
     };
-    if jobs.iter().any(|job| is_own(job) && !is_complete(job)) {
+    if jobs.iter().any(|job| is_own(job) && !job.is_complete()) {
         jobs.retain(is_own);
     }
     let latest = subscription
@@ -121,12 +121,10 @@ fn images_of_own_packages(scene: &Scene) -> Vec<String> {
     let Some(view) = scene.contents.view(scene.name) else {
         return Vec::new();
     };
-    let packages = scene.subscriptions.iter().filter_map(|one| {
-        let found = view
-            .catalogs
-            .find_package(&one.spec.package, Some(&view.name_for(one)?));
-        Some(found.ok()?.1)
-    });
+    let packages = scene
+        .subscriptions
+        .iter()
+        .filter_map(|one| Some(view.package_of(one)?.1));
     let images = packages
         .flat_map(|package| Vec::from_iter(package.bundles.iter().map(|one| one.image.clone())));
     images.collect()
@@ -137,10 +135,6 @@ fn describe_jobs(scene: &Scene, subscription: &Subscription) -> String {
     scene
         .kubectl
         .run(namespace, &["describe", &Job::resource()])
-}
-
-fn is_complete(job: &Job) -> bool {
-    Condition::holding(&job.status.conditions, "Complete").is_some()
 }
 
 impl Unpacker<'_> {
@@ -157,7 +151,7 @@ fn under_way(
     condition: &Condition,
     unpackers: &[Unpacker],
 ) -> Trouble {
-    let open = Vec::from_iter(unpackers.iter().filter(|one| !is_complete(one.job)));
+    let open = Vec::from_iter(unpackers.iter().filter(|one| !one.job.is_complete()));
     let is_at_fault = |one: &&&Unpacker| one.pods.has_fault();
     let worst = open.iter().rfind(is_at_fault).or(open.last());
     let mut message = format!(

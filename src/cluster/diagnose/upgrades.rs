@@ -198,13 +198,7 @@ fn is_ahead(scene: &Scene, view: &View, subscription: &Subscription) -> bool {
             .version
             .parse()
             .ok()?;
-        let (_, package) = view
-            .catalogs
-            .find_package(
-                &subscription.spec.package,
-                Some(&view.name_for(subscription)?),
-            )
-            .ok()?;
+        let (_, package) = view.package_of(subscription)?;
         let (_, head) = package.choose(subscription.channel(), None).ok()?;
         Some(installed >= head.version)
     };

@@ -81,12 +81,7 @@ impl Live for Site<'_> {
 
     fn crds(&self, group: &str) -> Result<Vec<Manifest>, Failure> {
         let cluster = &self.survey.cluster;
-        let all = Collection::new(
-            "apiextensions.k8s.io",
-            "v1",
-            None,
-            "customresourcedefinitions",
-        );
+        let all = Collection::crds();
         let names = match self.survey.crd_names.get() {
             Some(known) => known,
             None => {

@@ -14,7 +14,7 @@ use crate::{
         object::Object,
         requests::{Collection, Selector},
     },
-    kube::olm::{self, Condition, Kind, marks},
+    kube::olm::{self, Kind, marks},
 };
 
 /// This many lists are read at the same time.
@@ -59,12 +59,7 @@ impl State {
             .iter()
             .any(|csv| csv.has_succeeded() && !csv.spec.owned_crds.is_empty())
         {
-            let crds = Collection::new(
-                "apiextensions.k8s.io",
-                "v1",
-                None,
-                "customresourcedefinitions",
-            );
+            let crds = Collection::crds();
             state.crds = cluster.names(&crds).await.ok().map(HashSet::from_iter);
         }
 
@@ -124,7 +119,7 @@ impl State {
             }
         }
         for job in self.jobs.all() {
-            if Condition::holding(&job.status.conditions, "Complete").is_none() {
+            if !job.is_complete() {
                 let labels = format!("{}={}", marks::JOB, job.name());
                 queries.push((Some(job.namespace()), Selector::labels(labels)));
             }

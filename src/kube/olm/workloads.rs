@@ -178,6 +178,10 @@ impl Deployment {
 }
 
 impl Job {
+    pub fn is_complete(&self) -> bool {
+        Condition::holding(&self.status.conditions, "Complete").is_some()
+    }
+
     /// The bundle image that it unpacks, if OLM has made it for that.
     pub fn bundle_image(&self) -> Option<&str> {
         let mut containers = self.spec.template.spec.containers.iter();
