@@ -10,6 +10,7 @@ mod check;
 mod cli;
 mod cluster;
 mod convert;
+mod dev;
 mod diff;
 mod disk;
 mod document;

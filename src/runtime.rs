@@ -1,18 +1,21 @@
 //! Async work is confined to the few commands that talk to a network, and one thread is enough for it.
 
-use std::io;
+use std::{io, sync::Arc};
 
 #[derive(Debug, thiserror::Error)]
 #[error("cannot start the async runtime")]
 pub struct NoRuntime(#[source] io::Error);
 
-/// It is for code that is not async, and makes several calls over one connection.
-pub struct Runtime(tokio::runtime::Runtime);
+/// It is for code that is not async, and makes several calls over one connection. Several threads may
+/// block on clones of it at once.
+#[derive(Clone)]
+pub struct Runtime(Arc<tokio::runtime::Runtime>);
 
 impl Runtime {
     pub fn new() -> Result<Self, NoRuntime> {
         let mut builder = tokio::runtime::Builder::new_current_thread();
-        builder.enable_all().build().map(Self).map_err(NoRuntime)
+        let runtime = builder.enable_all().build().map_err(NoRuntime)?;
+        Ok(Self(runtime.into()))
     }
 
     /// Lends a new runtime to `work`.
@@ -20,7 +23,9 @@ impl Runtime {
         let runtime = Self::new()?;
         let outcome = work(&runtime);
         // A name lookup or a load that is still under way must not hold up the exit.
-        runtime.0.shutdown_background();
+        if let Some(last) = Arc::into_inner(runtime.0) {
+            last.shutdown_background();
+        }
         outcome
     }
 

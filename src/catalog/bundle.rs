@@ -193,7 +193,7 @@ impl Bundle {
     }
 
     /// The manifests that OLM receives from the catalog. There are none if it pulls an image.
-    fn inline_manifests(&self) -> &[Manifest] {
+    pub(super) fn inline_manifests(&self) -> &[Manifest] {
         if self.image.is_empty() {
             &self.manifests
         } else {

@@ -18,6 +18,7 @@ mod query;
 mod range;
 mod requirement;
 pub mod schema;
+pub mod stamp;
 mod version;
 
 pub use self::{

@@ -3,16 +3,19 @@
 use std::path::PathBuf;
 
 use super::choice;
-use crate::cluster::{Cluster, Kubectl, Survey};
+use crate::{
+    cluster::{Cluster, Kubectl, Survey},
+    runtime::Runtime,
+};
 
 #[derive(clap::Args)]
 pub struct KubeFlags {
     /// [default: $KUBECONFIG, or else ~/.kube/config]
     #[arg(long, value_name = "FILE")]
-    kubeconfig: Option<PathBuf>,
+    pub kubeconfig: Option<PathBuf>,
     /// The kubeconfig's context [default: its current one]
     #[arg(long)]
-    context: Option<String>,
+    pub context: Option<String>,
 }
 
 #[derive(clap::Args)]
@@ -37,13 +40,10 @@ impl KubeFlags {
         namespace: Option<&str>,
         global: &GlobalNamespace,
     ) -> anyhow::Result<Survey> {
-        let kubeconfig = self.kubeconfig.as_deref();
-        Ok(Survey::read(
-            kubeconfig,
-            self.context.as_deref(),
-            namespace,
-            global.name.as_deref(),
-        )?)
+        let runtime = Runtime::new()?;
+        let cluster = runtime.block_on(self.connect())?;
+        let global = global.name.as_deref();
+        Ok(Survey::read(runtime, cluster, namespace, global)?)
     }
 
     pub async fn connect(&self) -> anyhow::Result<Cluster> {

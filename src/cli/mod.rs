@@ -3,6 +3,7 @@
 mod bundle;
 mod catalogs;
 mod choice;
+mod dev;
 mod diff;
 mod doctor;
 mod duration;
@@ -54,6 +55,8 @@ enum Command {
     Validate(validate::Args),
     /// Say what OLM will do to install or upgrade an operator, and whether that works
     Plan(plan::Args),
+    /// Install an operator in a cluster, and follow each save
+    Dev(dev::Args),
     /// Show a catalog's packages, one package's channels and bundles, or its images
     List(list::Args),
     /// Draw a package's upgrade graph
@@ -120,6 +123,7 @@ fn dispatch(command: &Command) -> anyhow::Result<ExitCode> {
         Command::Probe(args) => probe::run(args),
         Command::Validate(args) => validate::run(args),
         Command::Plan(args) => plan::run(args),
+        Command::Dev(args) => dev::run(args),
         Command::List(args) => list::run(args),
         Command::Graph(args) => graph::run(args),
         Command::Path(args) => path::run(args),

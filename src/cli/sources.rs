@@ -147,6 +147,7 @@ impl ChangeFlags {
             filter,
             slim: self.slim,
             kube_version: self.kube_version,
+            trial: None,
         };
         request.check.target.kube_version = self.kube_version;
         Ok(request)

@@ -49,7 +49,8 @@ pub struct Args {
     sources: Sources,
 }
 
-fn address(text: &str) -> Result<String, &'static str> {
+/// Parses the address at which a cluster reaches a server.
+pub fn address(text: &str) -> Result<String, &'static str> {
     let text = text.strip_prefix("grpc://").unwrap_or(text);
     match text.parse::<http::uri::Authority>() {
         Ok(parsed) if parsed.port().is_some() && !parsed.host().is_empty() => Ok(text.to_owned()),

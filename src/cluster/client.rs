@@ -3,11 +3,7 @@
 use std::{path::Path, time::Duration};
 
 use k8s_openapi::api::core::v1::Namespace;
-use kube::{
-    Api, Client,
-    api::{ApiResource, DynamicObject, GroupVersionKind, Patch, PatchParams, PostParams},
-};
-use serde_json::Value;
+use kube::{Api, Client};
 
 use super::{
     error::{Error, RequestError},
@@ -25,6 +21,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const READ_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// A client for one cluster, with the rights of the kubeconfig's user.
+#[derive(Clone)]
 pub struct Cluster {
     pub(super) client: Client,
     /// Writes commands that reach this same cluster.
@@ -46,6 +43,11 @@ impl Cluster {
             kubectl: Kubectl::new(kubeconfig, context),
             url,
         })
+    }
+
+    /// The address of the API server.
+    pub fn url(&self) -> &str {
+        &self.url
     }
 
     /// The namespace of the kubeconfig's context.
@@ -87,71 +89,4 @@ impl Cluster {
         let namespaces = Api::<Namespace>::all(self.client.clone());
         !matches!(namespaces.get_opt(name).await, Ok(None))
     }
-
-    /// Creates a Namespace. See [`Cluster::create`].
-    pub(super) async fn create_namespace(&self, name: &str, object: Value) -> Result<(), Error> {
-        let resource = ApiResource::erase::<Namespace>(&());
-        let api = Api::all_with(self.client.clone(), &resource);
-        post(api, object).await.map_err(|source| Error::Create {
-            kind: "Namespace",
-            name: name.to_owned(),
-            source,
-        })
-    }
-
-    /// Fails if the object exists, so it never replaces one that somebody made in the meantime.
-    pub(super) async fn create<K: Kind>(
-        &self,
-        namespace: &str,
-        name: &str,
-        object: Value,
-    ) -> Result<(), Error> {
-        let api = self.api::<K>(Some(namespace));
-        post(api, object).await.map_err(|source| Error::Create {
-            kind: K::KIND,
-            name: name.to_owned(),
-            source,
-        })
-    }
-
-    /// Applies a JSON merge patch, which leaves the fields that it does not name as they are.
-    pub(super) async fn change<K: Kind>(
-        &self,
-        object: &Object<K>,
-        patch: Value,
-    ) -> Result<(), Error> {
-        let api = self.api::<K>(Some(object.namespace()));
-        let params = PatchParams {
-            field_manager: Some(FIELD_MANAGER.to_owned()),
-            ..PatchParams::default()
-        };
-        let patch = Patch::Merge(patch);
-        match api.patch(object.name(), &params, &patch).await {
-            Ok(_) => Ok(()),
-            Err(error) => Err(Error::Change {
-                kind: K::KIND,
-                name: object.name().to_owned(),
-                source: error.into(),
-            }),
-        }
-    }
-
-    fn api<K: Kind>(&self, namespace: Option<&str>) -> Api<DynamicObject> {
-        let client = self.client.clone();
-        let resource = ApiResource::from_gvk(&GroupVersionKind::gvk(K::GROUP, K::VERSION, K::KIND));
-        match namespace {
-            Some(namespace) => Api::namespaced_with(client, namespace, &resource),
-            None => Api::all_with(client, &resource),
-        }
-    }
-}
-
-async fn post(api: Api<DynamicObject>, object: Value) -> Result<(), RequestError> {
-    let object = serde_json::from_value(object).map_err(kube::Error::SerdeError)?;
-    let params = PostParams {
-        field_manager: Some(FIELD_MANAGER.to_owned()),
-        ..PostParams::default()
-    };
-    api.create(&params, &object).await?;
-    Ok(())
 }

@@ -25,7 +25,7 @@ use crate::{
 };
 
 /// OLM expects the pod of every catalog to listen here.
-const PORT: u16 = 50051;
+pub const PORT: u16 = 50051;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 /// A cluster may have hundreds of catalogs that cannot be reached from outside. After this much time
 /// has gone on such attempts, no more are made.

@@ -36,17 +36,11 @@ pub enum Error {
     /// Listing objects failed, for another reason than missing rights.
     #[error("cannot read the cluster at {url}")]
     List { url: String, source: RequestError },
-    /// The cluster did not take a new object.
-    #[error("cannot create the {kind} {name}")]
-    Create {
-        kind: &'static str,
-        name: String,
-        source: RequestError,
-    },
-    /// The cluster did not take a patch.
-    #[error("cannot change the {kind} {name}")]
-    Change {
-        kind: &'static str,
+    /// The cluster did not take a change. `verb` is `create`, `change` or `delete`.
+    #[error("cannot {verb} the {kind} {name}")]
+    Write {
+        verb: &'static str,
+        kind: String,
         name: String,
         source: RequestError,
     },
@@ -56,6 +50,16 @@ pub enum Error {
         super::kubectl::save_command()
     )]
     NothingSaved,
+}
+
+impl Error {
+    /// The request that has failed, if that is the cause.
+    pub(super) fn request(&self) -> Option<&RequestError> {
+        match self {
+            Self::List { source, .. } | Self::Write { source, .. } => Some(source),
+            _ => None,
+        }
+    }
 }
 
 /// A request to the API server that failed.

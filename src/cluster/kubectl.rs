@@ -32,6 +32,12 @@ impl Kubectl {
         Self { flags }
     }
 
+    /// The flags, each after a space. olmcat's own commands take the same.
+    pub fn flags(&self) -> String {
+        let words = self.flags.iter().map(|flag| wording::word(flag));
+        words.fold(String::new(), |all, word| format!("{all} {word}"))
+    }
+
     /// An empty `namespace` stands for none.
     pub fn run(&self, namespace: &str, arguments: &[&str]) -> String {
         let mut words = vec!["kubectl"];

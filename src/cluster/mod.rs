@@ -1,10 +1,11 @@
-//! A cluster's OLM: finding out why it is stuck, planning against it, and installing an operator through it.
+//! A cluster's OLM: finding out why it is stuck, planning against it, and installing operators through it.
 //!
 //! Nothing here knows SQL or the terminal.
 
 mod client;
 mod contents;
 mod describe;
+pub mod dev;
 mod diagnose;
 mod error;
 mod foresee;
@@ -16,6 +17,7 @@ mod object;
 mod registry;
 mod requests;
 mod state;
+mod writes;
 
 pub use self::{
     client::Cluster,
@@ -25,7 +27,7 @@ pub use self::{
         diagnose_files,
     },
     foresee::{Inquiry, Survey},
-    install::{InstallOptions, install},
+    install::{InstallOptions, Vigil, install},
     kubectl::Kubectl,
     registry::{Probe, ProbeError, play_olm},
 };

@@ -4,7 +4,10 @@ use std::{collections::HashMap, time::SystemTime};
 
 use futures_util::future::join_all;
 use http::{Method, Request, header};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroupList, APIResourceList, ListMeta};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{
+    APIGroupList, APIResourceList, ListMeta, ObjectMeta,
+};
+use kube::api::{ApiResource, GroupVersionKind};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, value::RawValue};
@@ -22,8 +25,12 @@ use crate::{
 /// Names come from catalogs, and none may add to a path or take the place of the query.
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.');
 const PAGE_SIZE: usize = 250;
-const JSON: &str = "application/json";
-const ONLY_METADATA: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
+pub const JSON: &str = "application/json";
+// An API that another server adds to the cluster may know only whole objects.
+const ONLY_METADATA: &str =
+    "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+const ONE_METADATA: &str =
+    "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 
 /// Where the objects of one kind are, in one namespace or in the whole cluster.
 #[derive(Clone)]
@@ -52,6 +59,21 @@ impl Collection {
     pub fn of<K: Kind>(namespace: Option<&str>) -> Self {
         Self::new(K::GROUP, K::VERSION, namespace, &K::plural())
     }
+
+    /// For a kind whose plural follows the usual rules, as that of each kind in a bundle does.
+    pub fn of_api(api: &Gvk, namespace: Option<&str>) -> Self {
+        let named = GroupVersionKind::gvk(&api.group, &api.version, &api.kind);
+        let plural = ApiResource::from_gvk(&named).plural;
+        Self::new(&api.group, &api.version, namespace, &plural)
+    }
+
+    pub fn path(&self) -> &str {
+        &self.0
+    }
+
+    pub fn path_of(&self, name: &str) -> String {
+        format!("{}{}", self.0, segment(name))
+    }
 }
 
 /// Chooses among the objects of a collection. An empty selector takes them all.
@@ -77,6 +99,12 @@ struct Page<T> {
     items: Option<Vec<T>>,
 }
 
+#[derive(Deserialize)]
+struct Partial {
+    #[serde(default)]
+    metadata: ObjectMeta,
+}
+
 fn segment(text: &str) -> String {
     format!("/{}", utf8_percent_encode(text, ESCAPED))
 }
@@ -91,7 +119,7 @@ pub struct Discovery {
 }
 
 impl Cluster {
-    async fn send<T: DeserializeOwned>(
+    pub(super) async fn send<T: DeserializeOwned>(
         &self,
         request: http::request::Builder,
         body: Vec<u8>,
@@ -119,7 +147,7 @@ impl Cluster {
         from: &Collection,
         name: &str,
     ) -> Result<Option<Value>, RequestError> {
-        match self.read(&format!("{}{}", from.0, segment(name))).await {
+        match self.read(&from.path_of(name)).await {
             Err(error) if error.is_not_found() => Ok(None),
             outcome => outcome.map(Some),
         }
@@ -149,12 +177,40 @@ impl Cluster {
     }
 
     pub(super) async fn names(&self, from: &Collection) -> Result<Vec<String>, RequestError> {
-        let mut names = Vec::new();
-        let mut add =
-            |item: Value| names.extend(item["metadata"]["name"].as_str().map(str::to_owned));
-        self.each_as(ONLY_METADATA, from, &Selector::default(), &mut add)
+        let all = self.metadata(from, &Selector::default()).await?;
+        Ok(all.into_iter().filter_map(|one| one.name).collect())
+    }
+
+    /// Lists objects without their content, which may be large or secret.
+    pub(super) async fn metadata(
+        &self,
+        from: &Collection,
+        selector: &Selector,
+    ) -> Result<Vec<ObjectMeta>, RequestError> {
+        let mut all = Vec::new();
+        let mut add = |item: Partial| {
+            all.push(ObjectMeta {
+                managed_fields: None,
+                annotations: None,
+                ..item.metadata
+            });
+        };
+        self.each_as(ONLY_METADATA, from, selector, &mut add)
             .await?;
-        Ok(names)
+        Ok(all)
+    }
+
+    /// Gets an object without its content.
+    pub(super) async fn metadata_of(
+        &self,
+        from: &Collection,
+        name: &str,
+    ) -> Result<Option<ObjectMeta>, RequestError> {
+        let request = Request::get(from.path_of(name)).header(header::ACCEPT, ONE_METADATA);
+        match self.send::<Partial>(request, Vec::new()).await {
+            Err(error) if error.is_not_found() => Ok(None),
+            outcome => outcome.map(|found| Some(found.metadata)),
+        }
     }
 
     async fn each_as<T: DeserializeOwned>(

@@ -20,6 +20,20 @@ pub struct Selector {
     channel: Option<String>,
     /// The range as it was written, and parsed.
     range: Option<(String, Range)>,
+    /// The name of the only bundle to choose. No flag sets it.
+    bundle: Option<String>,
+}
+
+impl Selector {
+    /// Chooses one bundle of a package, or else all.
+    pub fn of(package: &str, bundle: Option<&str>) -> Self {
+        Self {
+            package: package.to_owned(),
+            channel: None,
+            range: None,
+            bundle: bundle.map(str::to_owned),
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -71,6 +85,7 @@ impl FromStr for Selector {
             package: package.to_owned(),
             channel,
             range,
+            bundle: None,
         })
     }
 }
@@ -119,7 +134,10 @@ impl Chooser {
             None => &package.channels,
         };
         let Some((written, range)) = &selector.range else {
-            self.add(package, channels, |_| true);
+            let only = selector.bundle.as_ref();
+            self.add(package, channels, |bundle| {
+                only.is_none_or(|name| *name == bundle.name)
+            });
             return Ok(());
         };
         if self.add(package, channels, |bundle| range.contains(&bundle.version)) {

@@ -23,7 +23,7 @@ pub use self::{
     certificate::{CERTIFICATE_MOUNTS, WEBHOOK_MOUNT, certificate_secret},
     deployments::under_olm_v0,
     error::Error,
-    olm_v0::{api_of, named_objects, sent_by_olm_v0},
+    olm_v0::{api_of, api_of_kind, named_objects, sent_by_olm_v0},
     placement::{Placement, needed_modes},
     prerequisites::prerequisites,
     shipped::examples,

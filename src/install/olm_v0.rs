@@ -76,14 +76,18 @@ pub fn sent_by_olm_v0(bundle: &Bundle, namespace: &str) -> Vec<Manifest> {
         .collect()
 }
 
-/// The API through which OLM creates an object. For some kinds it pays no heed to the `apiVersion`.
+/// The API through which OLM creates an object.
 pub fn api_of(object: &Manifest) -> Gvk {
-    let kind = object.kind();
+    api_of_kind(object.kind(), object.api_version())
+}
+
+/// For some kinds, OLM pays no heed to the `apiVersion` that is `stated`.
+pub fn api_of_kind(kind: &str, stated: &str) -> Gvk {
     let api_version = match kind {
         kinds::CSV => csv::API_VERSION,
         "ConfigMap" | "Secret" | "Service" | "ServiceAccount" => "v1",
         _ if kinds::is_rbac(kind) => "rbac.authorization.k8s.io/v1",
-        _ => object.api_version(),
+        _ => stated,
     };
     Gvk::of_object(api_version, kind)
 }

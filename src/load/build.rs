@@ -21,7 +21,7 @@ use crate::{
 /// Each thread holds a whole package, so more would cost memory that a pod does not have.
 const MAX_THREADS: usize = 4;
 /// Reading recurses into documents and folders, so it needs more than the usual stack.
-pub(super) const STACK_BYTES: usize = 16 << 20;
+pub const STACK_BYTES: usize = 16 << 20;
 
 /// A function that is told the bytes read so far, and the total.
 pub type Progress<'a> = &'a (dyn Fn(u64, u64) + Sync);

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::outlines::Outlines;
 use crate::{
-    catalog::{Package, graph},
+    catalog::{Package, graph, stamp::Stamp},
     convert::{
         self,
         api_version::Converter,
@@ -26,6 +26,16 @@ pub struct Changes {
     pub kube_version: Option<KubeVersion>,
     /// Whether to drop the descriptions from the CRDs of bundles that are too large.
     pub slim: bool,
+    /// What `dev` needs, if it is the one to serve.
+    pub trial: Option<Trial>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Trial {
+    /// The package that is being worked on. Each bundle gets a [`Stamp`] in its name.
+    pub package: String,
+    /// A CSV that the package no longer holds. The head of each channel is made to skip it.
+    pub skipped: Option<String>,
 }
 
 impl Changes {
@@ -33,6 +43,7 @@ impl Changes {
         self.overlays.is_empty()
             && self.filter.is_empty()
             && !self.slim
+            && self.trial.is_none()
             && self.kube_version.is_none()
     }
 }
@@ -109,7 +120,8 @@ impl<'a> Plan<'a> {
     /// A text that differs whenever the package would be changed differently.
     pub fn key(&self, package: &str) -> String {
         let changes = self.changes;
-        let settings = (changes.slim, changes.kube_version, self.choice(package));
+        let choice = self.choice(package);
+        let settings = (changes.slim, changes.kube_version, &changes.trial, choice);
         format!("{settings:?}")
     }
 
@@ -138,6 +150,31 @@ impl<'a> Plan<'a> {
         }
         if self.changes.slim {
             convert::slim(package, findings);
+        }
+        if let Some(trial) = &self.changes.trial {
+            trial.apply(package);
+        }
+    }
+}
+
+impl Trial {
+    fn apply(&self, package: &mut Package) {
+        for bundle in &mut package.bundles {
+            Stamp::put_on(bundle, &self.package);
+        }
+        let Some(skipped) = self
+            .skipped
+            .as_ref()
+            .filter(|_| package.name == self.package)
+        else {
+            return;
+        };
+        for channel in &mut package.channels {
+            let head = channel.graph().head().map(|head| head.name.clone());
+            let mut entries = channel.entries.iter_mut();
+            if let Some(head) = entries.find(|entry| Some(&entry.name) == head.as_ref()) {
+                head.skips.push(skipped.clone());
+            }
         }
     }
 }

@@ -23,8 +23,8 @@ mod watch;
 
 use self::error::Result;
 pub use self::{
-    build::{Build, Built, Progress, refuse_empty, with_workers},
-    changes::Changes,
+    build::{Build, Built, Progress, STACK_BYTES, refuse_empty, with_workers},
+    changes::{Changes, Trial},
     compare::{Comparison, compare},
     error::Error,
     examine::examine,
@@ -33,7 +33,7 @@ pub use self::{
     open_catalog::OpenCatalog,
     reloaded::Reloaded,
     reloader::{Event, KeptIndex, Observer, Reloader},
-    request::Request,
+    request::{Inventory, Request},
     snapshot::{Publisher, Snapshot, Snapshots},
-    watch::Triggers,
+    watch::{Trigger, Triggers},
 };

@@ -33,7 +33,51 @@ pub(super) struct Found {
     pub overlays: Vec<PackageSource>,
 }
 
+/// What a request names, as far as that is known before any package is read.
+pub struct Inventory {
+    pub packages: Vec<String>,
+    /// The package and the name of each bundle among the overlays.
+    pub overlays: Vec<(String, String)>,
+    /// Those that belong to no package.
+    pub findings: Vec<Finding>,
+}
+
 impl Request {
+    pub fn inventory(&self) -> Result<Inventory> {
+        let Found { sources, .. } = self.find_packages()?;
+        let mut overlays = Vec::new();
+        for source in self.discover(&self.changes.overlays)?.package_sources {
+            let bundles = source.read_overlay().0.into_iter();
+            overlays.extend(bundles.map(|(bundle, _)| (source.name.clone(), bundle.name)));
+        }
+        let names = sources.package_sources.into_iter().map(|one| one.name);
+        Ok(Inventory {
+            packages: names.filter(|name| !name.is_empty()).collect(),
+            overlays,
+            findings: sources.findings,
+        })
+    }
+
+    /// Gives its line to each finding about one of its files.
+    pub fn locate(&self, findings: &mut [Finding]) -> Result<()> {
+        if findings
+            .iter()
+            .all(|one| one.excerpt.is_some() || one.file().is_none())
+        {
+            return Ok(());
+        }
+        let Found { sources, overlays } = self.find_packages()?;
+        for source in sources.package_sources.iter().chain(&overlays) {
+            if findings
+                .iter()
+                .any(|one| one.package.as_ref() == Some(&source.name))
+            {
+                source.locate(findings);
+            }
+        }
+        Ok(())
+    }
+
     fn all_roots(&self) -> impl Iterator<Item = &Root> {
         self.roots.iter().chain(&self.changes.overlays)
     }
@@ -44,7 +88,7 @@ impl Request {
 
     /// Expands again each template that has been edited, and unpacks again each image whose copy
     /// has been damaged.
-    pub(super) fn refresh(&mut self) -> Result<()> {
+    pub fn refresh(&mut self) -> Result<()> {
         let options = self.source.clone();
         for root in self.all_roots_mut() {
             if let Some(spec) = root.outdated() {

@@ -16,7 +16,11 @@ use std::{net::TcpListener, sync::Arc, time::Duration};
 
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-pub use self::{error::ServeError, listen::listen, web::Settings as Web};
+pub use self::{
+    error::ServeError,
+    listen::{ListenError, listen},
+    web::Settings as Web,
+};
 use self::{goaway::GoAway, grpc::Replies, metrics::Metrics};
 use crate::load::Snapshots;
 

@@ -58,6 +58,10 @@ const LAYERS: &[(&str, &str)] = &[
         "cluster",
         "wording runtime finding json document kube catalog api install plan convert source",
     ),
+    (
+        "dev",
+        "wording runtime finding json kube catalog disk oci install convert index load publish server cluster",
+    ),
 ];
 
 /// These sit on top, and may use everything.
@@ -73,8 +77,8 @@ const RESERVED: &[(&str, &str)] = &[
     ("println!", ""),
     ("eprint!", ""),
     ("eprintln!", ""),
-    ("std::fs", "disk oci source index publish"),
-    ("fs_err", "disk oci source index publish"),
+    ("std::fs", "disk oci source index publish dev"),
+    ("fs_err", "disk oci source index publish dev"),
     ("rusqlite", "source index"),
     ("prost", "api source index server cluster"),
     ("tonic", "api source server cluster"),

@@ -33,6 +33,7 @@ use self::{
     trouble::{Patience, Trouble},
 };
 pub use self::{
+    pods::Report as PodReport,
     run::{Options, diagnose_cluster, diagnose_files},
     trouble::{Diagnosis, Health},
 };

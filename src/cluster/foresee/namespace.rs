@@ -54,7 +54,7 @@ impl Survey {
             .iter()
             .filter(|member| member.name.is_empty())
             .count();
-        others.len() > unnamed.saturating_sub(followed.len())
+        self.may_lack_catalogs() || others.len() > unnamed.saturating_sub(followed.len())
     }
 
     /// Whether the `catalogs` have any package that is subscribed to from this CatalogSource.

@@ -67,16 +67,28 @@ impl Site<'_> {
             namespace,
         ))
     }
-}
 
-impl Live for Site<'_> {
-    fn object(&self, api: &Gvk, name: &str) -> Result<Option<Manifest>, Failure> {
+    fn read(&self, api: &Gvk, name: &str) -> Result<Option<Manifest>, Failure> {
         let (collection, namespace) = self.collection(api)?;
         if name.is_empty() || (namespace.is_some() && !self.exists) {
             return Ok(None);
         }
         let found = self.run(self.survey.cluster.get(&collection, name))?;
         Ok(found.as_ref().map(manifest))
+    }
+
+    fn is_leaving(&self, kind: &str, name: &str) -> bool {
+        let leaving = &self.survey.leaving;
+        leaving.contains(&(kind.to_owned(), name.to_owned()))
+    }
+}
+
+impl Live for Site<'_> {
+    fn object(&self, api: &Gvk, name: &str) -> Result<Option<Manifest>, Failure> {
+        match self.is_leaving(&api.kind, name) {
+            true => Ok(None),
+            false => self.read(api, name),
+        }
     }
 
     fn crds(&self, group: &str) -> Result<Vec<Manifest>, Failure> {
@@ -118,6 +130,23 @@ impl Live for Site<'_> {
         may_update: bool,
         installer: Option<&str>,
     ) -> Result<(), Failure> {
+        if !self.is_leaving(object.kind(), object.name()) {
+            return self.try_out(object, may_update, installer);
+        }
+        // The object that is leaving still holds its node port and its share of a quota, which only
+        // an update may use.
+        self.try_out(object, false, installer)
+            .or_else(|refusal| self.try_out(object, true, installer).or(Err(refusal)))
+    }
+}
+
+impl Site<'_> {
+    fn try_out(
+        &self,
+        object: &Manifest,
+        may_update: bool,
+        installer: Option<&str>,
+    ) -> Result<(), Failure> {
         let cluster = &self.survey.cluster;
         let api = install::api_of(object);
         let (collection, namespace) = self.collection(&api)?;
@@ -127,7 +156,7 @@ impl Live for Site<'_> {
         edit::mapping_at(&mut body, &["metadata"]).insert("namespace".to_owned(), namespace.into());
 
         let present = if may_update {
-            self.object(&api, object.name())?
+            self.read(&api, object.name())?
         } else {
             None
         };

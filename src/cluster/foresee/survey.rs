@@ -1,6 +1,6 @@
 //! Reads what a plan must know of a cluster before it starts: its release, its APIs and OLM's objects.
 
-use std::{cell::OnceCell, path::Path};
+use std::{cell::OnceCell, collections::HashSet};
 
 use serde_json::Value;
 
@@ -28,27 +28,27 @@ pub struct Survey {
     pub(super) discovery: Discovery,
     pub(super) crd_names: OnceCell<Vec<String>>,
     pub target: Target,
-    pub(super) subscriptions: Vec<Object<Subscription>>,
+    pub(in crate::cluster) subscriptions: Vec<Object<Subscription>>,
     /// Each comes with its text.
-    pub(super) csvs: Vec<(Object<InstalledCsv>, Manifest)>,
-    pub(super) groups: Vec<Object<OperatorGroup>>,
+    pub(in crate::cluster) csvs: Vec<(Object<InstalledCsv>, Manifest)>,
+    pub(in crate::cluster) groups: Vec<Object<OperatorGroup>>,
     pub(super) conditions: Vec<Object<OperatorCondition>>,
     pub(super) catalogs: Vec<Object<CatalogSource>>,
     pub(super) global_namespace: String,
     /// What the user may not list, and a plan can do without.
     pub(super) unseen: Vec<String>,
+    /// The kind and name of each object that will have been deleted before the plan starts.
+    pub(super) leaving: HashSet<(String, String)>,
 }
 
 impl Survey {
-    /// Reads the operators of one namespace, or of all. See [`Cluster::connect`] for the rest.
+    /// Reads the operators of one namespace, or of all. `cluster` must have been connected on `runtime`.
     pub fn read(
-        kubeconfig: Option<&Path>,
-        context: Option<&str>,
+        runtime: Runtime,
+        cluster: Cluster,
         namespace: Option<&str>,
         global_namespace: Option<&str>,
     ) -> Result<Self, Error> {
-        let runtime = Runtime::new()?;
-        let cluster = runtime.block_on(Cluster::connect(kubeconfig, context))?;
         let discovery = runtime
             .block_on(cluster.discover())
             .map_err(|error| cluster.unreadable(error))?;
@@ -78,11 +78,42 @@ impl Survey {
             catalogs: lister.list_if_allowed(None)?.unwrap_or_default(),
             unseen: lister.unseen,
             crd_names: OnceCell::new(),
+            leaving: HashSet::new(),
             runtime,
             cluster,
             discovery,
             target,
         })
+    }
+
+    /// Plans as if these objects of the surveyed namespace, each by its kind and name, were gone.
+    pub(in crate::cluster) fn assume_gone(&mut self, objects: HashSet<(String, String)>) {
+        let stays = |kind: &str, name: &str| !objects.contains(&(kind.to_owned(), name.to_owned()));
+        self.subscriptions
+            .retain(|one| stays(Subscription::KIND, one.name()));
+        self.csvs
+            .retain(|(one, _)| stays(InstalledCsv::KIND, one.name()));
+        self.conditions
+            .retain(|one| stays(InstalledCsv::KIND, one.name()));
+        self.leaving = objects;
+    }
+
+    /// Plans as if this CatalogSource were there, and this OperatorGroup if one is given.
+    pub(in crate::cluster) fn assume_made(&mut self, catalog: &Value, group: Option<&Value>) {
+        fn put<K: Kind>(objects: &mut Vec<Object<K>>, object: &Value) {
+            let new = Object::<K>::decode(&object.to_string(), Origin::default());
+            objects.retain(|old| old.key() != new.key());
+            objects.push(new);
+        }
+        put(&mut self.catalogs, catalog);
+        if let Some(group) = group {
+            put(&mut self.groups, group);
+        }
+    }
+
+    /// Whether the user may not list the CatalogSources, so that any may exist.
+    pub(super) fn may_lack_catalogs(&self) -> bool {
+        self.unseen.contains(&format!("{}s", CatalogSource::KIND))
     }
 }
 

@@ -7,7 +7,11 @@ use crate::{
     cluster::object::Object,
     finding::Finding,
     install::Placement,
-    kube::olm::{CatalogSource, Kind, OperatorGroup, Subscription},
+    json::Decoded,
+    kube::{
+        Csv,
+        olm::{CatalogSource, Kind, OperatorGroup, Subscription},
+    },
 };
 
 pub enum Applied {
@@ -37,7 +41,7 @@ impl Installer<'_> {
             return Ok(Applied::Nothing(wrong_types));
         }
         if let Some(group) = &existing.group {
-            self.check_fit(group)?;
+            check_fit(group, self.csv)?;
             self.report_reuse(group);
         }
 
@@ -62,26 +66,24 @@ impl Installer<'_> {
 
         let namespace = self.namespace;
         if !self.cluster.has_namespace(namespace).await {
-            let object = wanted.namespace();
-            self.cluster.create_namespace(namespace, object).await?;
+            self.cluster.create(&wanted.namespace()).await?;
             self.report(format!("Applied Namespace {namespace}"));
         }
         if let Some(takeover) = &catalog {
             self.take_over(takeover).await?;
         } else {
-            self.create::<CatalogSource>(&wanted.catalog_name(), wanted.catalog_source())
+            self.create::<CatalogSource>(wanted.catalog_source())
                 .await?;
         }
         if existing.group.is_none() {
-            self.create::<OperatorGroup>(namespace, wanted.operator_group())
+            self.create::<OperatorGroup>(wanted.operator_group())
                 .await?;
         }
         let name = if let Some(takeover) = &subscription {
             self.take_over(takeover).await?;
             takeover.existing.name()
         } else {
-            self.create::<Subscription>(wanted.package, wanted.subscription())
-                .await?;
+            self.create::<Subscription>(wanted.subscription()).await?;
             wanted.package
         };
         Ok(Applied::Subscription(name.to_owned()))
@@ -130,17 +132,6 @@ impl Installer<'_> {
         }
     }
 
-    fn check_fit(&self, group: &Object<OperatorGroup>) -> Result<(), InstallError> {
-        let targets = group.targets();
-        // Without targets, a placement falls back on the own namespace, which is not what the
-        // group says. Hence the comparison.
-        let placement = Placement::new(self.csv, self.namespace, &targets);
-        if placement.is_ok_and(|placement| placement.watched == targets) {
-            return Ok(());
-        }
-        Err(InstallError::GroupDoesNotFit { id: group.id() })
-    }
-
     fn report_reuse<K: Kind>(&self, object: &Object<K>) {
         let kind = K::KIND;
         let name = object.name();
@@ -159,9 +150,8 @@ impl Installer<'_> {
         }
     }
 
-    async fn create<K: Kind>(&self, name: &str, object: Value) -> Result<(), InstallError> {
-        let namespace = self.namespace;
-        self.cluster.create::<K>(namespace, name, object).await?;
+    async fn create<K: Kind>(&self, object: Value) -> Result<(), InstallError> {
+        let name = self.cluster.create(&object).await?;
         self.report(format!("Applied {} {name}", K::KIND));
         Ok(())
     }
@@ -176,6 +166,18 @@ impl Installer<'_> {
         }
         Ok(())
     }
+}
+
+/// Fails unless an operator can run under an OperatorGroup that is there.
+pub fn check_fit(group: &Object<OperatorGroup>, csv: &Decoded<Csv>) -> Result<(), InstallError> {
+    let targets = group.targets();
+    // Without targets, a placement falls back on the own namespace, which is not what the
+    // group says. Hence the comparison.
+    let placement = Placement::new(csv, group.namespace(), &targets);
+    if placement.is_ok_and(|placement| placement.watched == targets) {
+        return Ok(());
+    }
+    Err(InstallError::GroupDoesNotFit { id: group.id() })
 }
 
 impl Existing {

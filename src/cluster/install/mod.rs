@@ -4,10 +4,12 @@ mod apply;
 mod approve;
 mod error;
 mod takeover;
+mod vigil;
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use self::{apply::Applied, error::InstallError};
+use self::apply::Applied;
+pub use self::{apply::check_fit, error::InstallError, vigil::Vigil};
 use super::{client::Cluster, diagnose::causes, object::reference, state::State};
 use crate::{
     convert::subscription::Installation,
@@ -21,10 +23,6 @@ use crate::{
 };
 
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
-/// OLM passes through faulty states on its way, so an error counts only once it has lasted so long.
-const SETTLING_TIME: Duration = Duration::from_secs(5);
-/// A catalog cannot be reached until its pod has started, which takes longer.
-const CATALOG_SETTLING_TIME: Duration = Duration::from_secs(45);
 
 pub struct InstallOptions<'a> {
     /// Allows changing what others have made, and approving the operators of other Subscriptions.
@@ -79,8 +77,7 @@ impl Installer<'_> {
 
     /// Polls until the CSV succeeds, an error has lasted, or the time is up.
     async fn follow(&self, subscription_name: &str) -> Result<Vec<Finding>, InstallError> {
-        let started_at = Instant::now();
-        let mut last_without_errors = started_at;
+        let mut vigil = Vigil::new(self.options.timeout);
         let mut last_reported = String::new();
         loop {
             let state = State::read(self.cluster, Some(self.namespace), None).await?;
@@ -103,16 +100,8 @@ impl Installer<'_> {
 
             let mut findings = causes(&state);
             findings.retain(|finding| !self.is_about_another_operator(finding));
-            let errors = findings.iter().filter(|finding| finding.is_error());
-            match errors.map(settling_time).min() {
-                Some(time) if last_without_errors.elapsed() > time => return Ok(findings),
-                Some(_) => {}
-                None => last_without_errors = Instant::now(),
-            }
-            if started_at.elapsed() > self.options.timeout {
-                if !findings.iter().any(Finding::is_error) {
-                    findings.push(self.timed_out(subscription_name, &last_reported));
-                }
+            let timed_out = || self.timed_out(subscription_name, &last_reported);
+            if let Some(findings) = vigil.verdict(findings, timed_out) {
                 return Ok(findings);
             }
             tokio::time::sleep(POLL_INTERVAL).await;
@@ -163,12 +152,5 @@ impl Installer<'_> {
             .help(help)
             .in_package(self.installation.package)
             .about(subscription)
-    }
-}
-
-fn settling_time(finding: &Finding) -> Duration {
-    match finding.code {
-        Code::CatalogUnreachable => CATALOG_SETTLING_TIME,
-        _ => SETTLING_TIME,
     }
 }

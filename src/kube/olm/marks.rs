@@ -22,8 +22,10 @@ pub const EXCLUDES_GLOBAL: &str = "olm.operatorframework.io/exclude-global-names
 pub const JOB: &str = "job-name";
 /// On each of OLM's own two Deployments, its name.
 pub const APP: &str = "app";
+/// On an object that `dev` has made, the package that it was made for.
+pub const DEV: &str = "olmcat.dev";
 
-const ALL: [&str; 11] = [
+const ALL: [&str; 12] = [
     CATALOG,
     CATALOG_UPDATE,
     COPIED_FROM,
@@ -34,6 +36,7 @@ const ALL: [&str; 11] = [
     EXCLUDES_GLOBAL,
     JOB,
     APP,
+    DEV,
     crate::kube::csv::OPERATOR_NAMESPACE,
 ];
 

@@ -28,6 +28,7 @@ pub use self::{
     subscription::{Subscription, SubscriptionSpec},
     workloads::{CATALOG_OPERATOR, Deployment, Event, Job, OLM_OPERATOR, Pod},
 };
+use super::Gvk;
 
 /// The API group of all of OLM's objects.
 pub const GROUP: &str = "operators.coreos.com";
@@ -44,6 +45,10 @@ pub trait Kind: DeserializeOwned + Default {
 
     /// Drops what a diagnosis does not read, since it holds every object of a cluster at once.
     fn trim(&mut self) {}
+
+    fn api() -> Gvk {
+        Gvk::new(Self::GROUP, Self::VERSION, Self::KIND)
+    }
 
     fn plural() -> String {
         format!("{}s", Self::KIND.to_lowercase())

@@ -54,6 +54,8 @@ pub struct PodStatus {
     pub phase: String,
     pub reason: String,
     pub message: String,
+    #[serde(rename = "podIP")]
+    pub ip: String,
     pub conditions: Vec<Condition>,
     pub init_container_statuses: Vec<ContainerStatus>,
     pub container_statuses: Vec<ContainerStatus>,
@@ -117,6 +119,14 @@ pub struct Involved {
 }
 
 impl Pod {
+    /// A pod of which nothing else is known.
+    pub fn of(metadata: ObjectMeta) -> Self {
+        Self {
+            metadata,
+            ..Self::default()
+        }
+    }
+
     pub fn is_ready(&self) -> bool {
         Condition::holding(&self.status.conditions, "Ready").is_some()
     }

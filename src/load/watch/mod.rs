@@ -127,7 +127,7 @@ impl Triggers {
     }
 
     /// Starts to watch the sources of `request`. `index` is where the reloads write to.
-    pub(super) fn watch(&mut self, request: &mut Request, index: Option<&Path>) -> Result<()> {
+    pub fn watch(&mut self, request: &mut Request, index: Option<&Path>) -> Result<()> {
         for root in request.all_roots_mut() {
             root.make_absolute().map_err(Error::CurrentFolder)?;
             if let Some(path) = root.watched_path() {
@@ -272,9 +272,15 @@ impl Triggers {
         }
     }
 
+    /// Does what [`Triggers::wait`] does, for a caller that serves no file of its own.
+    pub fn wait_for_edit(&mut self, warn: impl Fn(Error)) {
+        self.follow_links();
+        self.wait(None, || false, warn);
+    }
+
     /// Whether the sources have changed again since [`Triggers::wait`], so that what was read may
     /// be a mix of two states. The next wait then ends once they are quiet.
-    pub(super) fn is_stale(&mut self) -> bool {
+    pub fn is_stale(&mut self) -> bool {
         let mut quiet = None;
         while let Ok(notice) = self.receiver.try_recv() {
             if let Notice::Change(change) = notice {

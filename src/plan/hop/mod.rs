@@ -14,7 +14,7 @@ mod schema;
 pub use self::{
     changes::{Action, ObjectChange, between as object_changes},
     crds::History,
-    footprint::Footprint,
+    footprint::{Footprint, lingers},
     parts::Parts,
     rights::{Right, Scope, gained as gained_rights},
     schema::{Comparer, checked_versions, is_check_waived},

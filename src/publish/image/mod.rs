@@ -10,7 +10,11 @@ mod server;
 use std::path::Path;
 
 use self::bundles::BundlePusher;
-pub use self::{bundles::NameTemplate, error::Error, server::Server};
+pub use self::{
+    bundles::NameTemplate,
+    error::Error,
+    server::{Server, read_binaries},
+};
 use super::catalog::{self, Style};
 use crate::{
     convert::fbc::Encoding,

@@ -107,7 +107,7 @@ fn has_olmcat(files: &Files) -> bool {
 }
 
 /// Reads the binaries at `paths`, or the running program if there are none.
-fn read_binaries(paths: &[PathBuf]) -> Result<Vec<Binary>, Error> {
+pub fn read_binaries(paths: &[PathBuf]) -> Result<Vec<Binary>, Error> {
     if paths.is_empty() {
         let own = std::env::current_exe().map_err(Error::OwnFile)?;
         return Ok(vec![read_binary(&own)?]);

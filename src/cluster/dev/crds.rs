@@ -1,0 +1,145 @@
+//! The CRDs that `dev` has had OLM make. They stay unless the user says otherwise, because their
+//! resources would go with them.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use serde_json::{Map, Value, json};
+
+use super::{Result, Workspace, record::Made};
+use crate::{
+    cluster::{
+        requests::{Collection, Selector},
+        writes::Address,
+    },
+    kube::{
+        Gvk,
+        olm::{self, InstalledCsv, marks},
+    },
+};
+
+/// Beside [`marks::DEV`] on a CRD that stays, the namespace of the run that has left it.
+const LEFT_FROM: &str = "olmcat.dev.namespace";
+/// OLM labels each part of an operator with this, followed by `PACKAGE.NAMESPACE`.
+const PART_OF: &str = "operators.coreos.com/";
+
+impl Workspace {
+    /// OLM will overwrite the labels that say so, which is why they are copied into the record.
+    pub(super) async fn crds_of_earlier_runs(&self) -> Result<Vec<Made>> {
+        let selector = match &*self.package {
+            "" => Selector::labels(format!("{LEFT_FROM}={}", self.namespace)),
+            _ => self.selector(),
+        };
+        let labelled = self.list_if_allowed(&Collection::crds(), &selector).await?;
+        let names = labelled.into_iter().filter_map(|crd| crd.name);
+        Ok(names.map(Made::earlier_crd).collect())
+    }
+
+    pub(super) async fn list_if_allowed(
+        &self,
+        collection: &Collection,
+        selector: &Selector,
+    ) -> Result<Vec<ObjectMeta>> {
+        match self.cluster().metadata(collection, selector).await {
+            Err(error) if error.is_forbidden() || error.is_not_found() => Ok(Vec::new()),
+            outcome => outcome.map_err(|error| self.unreadable(error)),
+        }
+    }
+
+    /// There is none if the CRD is gone, or if the user may not see it.
+    pub(super) async fn crd(&self, name: &str) -> Result<Option<ObjectMeta>> {
+        match self.cluster().metadata_of(&Collection::crds(), name).await {
+            Err(error) if error.is_forbidden() => Ok(None),
+            outcome => outcome.map_err(|error| self.unreadable(error)),
+        }
+    }
+
+    /// Says why a CRD is not `dev`'s alone, if it is not. `own` are the CSVs that are to be removed.
+    pub(super) async fn other_claim(
+        &self,
+        made: &Made,
+        crd: &ObjectMeta,
+        own: &[&str],
+    ) -> Result<Option<String>> {
+        if !made.accounts_for(crd.creation_timestamp.as_ref().map(|time| time.0)) {
+            return Ok(Some("it was there before".to_owned()));
+        }
+        let Some(csvs) = self.cluster().list::<InstalledCsv>(None).await? else {
+            return Ok(Some("you may not see who else uses it".to_owned()));
+        };
+        let mut others = csvs
+            .iter()
+            .filter(|csv| csv.namespace() != self.namespace || !own.contains(&csv.name()));
+        let user = others.find(|csv| {
+            let mut used = csv.spec.owned_crds.iter().chain(&csv.spec.required_crds);
+            used.any(|name| *name == made.name)
+        });
+        Ok(user.map(|csv| format!("{} uses it", csv.id())))
+    }
+
+    /// Marks a CRD that stays as `dev`'s, and removes what OLM has added to it for operators that
+    /// are gone: their labels, and with those its `Operator` objects. `operators` are their names.
+    pub(super) async fn leave_crd(
+        &self,
+        made: &Made,
+        crd: &ObjectMeta,
+        operators: &[String],
+    ) -> Result<()> {
+        let mut labels = Map::new();
+        if made.accounts_for(crd.creation_timestamp.as_ref().map(|time| time.0)) {
+            labels.insert(marks::DEV.to_owned(), self.package.clone().into());
+            labels.insert(LEFT_FROM.to_owned(), self.namespace.clone().into());
+        }
+        for operator in operators {
+            labels.insert(part_label(operator), Value::Null);
+        }
+        let patch = json!({"metadata": {"labels": labels}});
+        let address = made.address(&self.namespace);
+        if_allowed(self.cluster().patch(&address, &patch).await.map(drop))
+    }
+
+    /// Deletes the four ClusterRoles that OLM makes for each version of a CRD.
+    pub(super) async fn delete_roles_of(&self, crds: &[&str]) -> Result<()> {
+        let api = Gvk::new("rbac.authorization.k8s.io", "v1", "ClusterRole");
+        let (roles, of_olm) = (
+            Collection::of_api(&api, None),
+            Selector::labels("olm.managed"),
+        );
+        for role in self.list_if_allowed(&roles, &of_olm).await? {
+            let mut owners = role.owner_references.iter().flatten();
+            if owners.any(|owner| crds.contains(&&*owner.name)) {
+                let address = Address::new(&api, None, &role.name.unwrap_or_default());
+                if_allowed(self.cluster().delete(&address).await)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Deletes OLM's summaries of these operators, and names those that it has found. OLM makes one
+    /// again for as long as any object has its label.
+    pub(super) async fn delete_summaries(&self, operators: &[String]) -> Result<Vec<String>> {
+        let api = Gvk::new(olm::GROUP, "v1", "Operator");
+        let mut found = Vec::new();
+        for name in operators {
+            let address = Address::new(&api, None, name);
+            let present = self.cluster().metadata_of(&address.collection, name).await;
+            if matches!(present, Ok(Some(_))) {
+                if_allowed(self.cluster().delete(&address).await)?;
+                found.push(format!("Operator {name}"));
+            }
+        }
+        Ok(found)
+    }
+}
+
+/// OLM cuts the name to the length of a label, and then to a character that may end one.
+fn part_label(operator: &str) -> String {
+    let start = &operator[..operator.floor_char_boundary(63)];
+    format!("{PART_OF}{}", start.trim_end_matches(['.', '-', '_']))
+}
+
+/// Tidying what OLM has left outside of the namespace takes rights that few users have.
+pub(super) fn if_allowed(outcome: Result<(), crate::cluster::error::Error>) -> Result<()> {
+    match outcome {
+        Err(error) if error.request().is_some_and(|one| one.is_forbidden()) => Ok(()),
+        outcome => Ok(outcome?),
+    }
+}

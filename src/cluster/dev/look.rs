@@ -1,0 +1,270 @@
+//! What `dev` has in its namespace at one moment.
+
+use std::collections::BTreeSet;
+
+use futures_util::future::{join_all, try_join3};
+
+use super::{Container, Error, Result, Workspace, record, record::Record};
+use crate::{
+    catalog::{graph::Installed, stamp::Stamp},
+    cluster::{
+        describe,
+        diagnose::causes,
+        object::Object,
+        requests::{Collection, Selector},
+        state::State,
+    },
+    finding::{Code, Finding, Severity},
+    kube::olm::{
+        CatalogSource, Deployment, InstallPlan, InstalledCsv, Kind, OperatorGroup, Pod,
+        Subscription, marks,
+    },
+};
+
+/// Which operators `dev` has installed, and what OLM is heading for.
+#[derive(Default)]
+pub struct Standing {
+    pub subscription: Option<OwnSubscription>,
+    /// The CSVs from its catalog.
+    pub csvs: Vec<OwnCsv>,
+    /// The value of `--from` whose version has been seen to run.
+    pub tried: Option<String>,
+}
+
+#[derive(Default)]
+pub struct OwnSubscription {
+    pub starting_csv: String,
+    pub current_csv: String,
+    pub installed_csv: String,
+}
+
+pub struct OwnCsv {
+    pub package: String,
+    pub csv: Installed,
+    /// That of its stamp.
+    pub digest: String,
+    pub phase: String,
+    /// Whether it is being deleted, or a later version is taking its place.
+    pub is_leaving: bool,
+}
+
+pub struct Look {
+    pub standing: Standing,
+    pub(super) state: State,
+    pub(super) record: Record,
+    /// The catalog's pods.
+    pub(super) pods: Vec<Object<Pod>>,
+}
+
+/// It changes whenever a look would show anything new, and costs far less.
+#[derive(Default, PartialEq, Eq)]
+pub struct Pulse(Vec<String>);
+
+impl Workspace {
+    /// Also brings the record up to date.
+    pub async fn look(&self) -> Result<Look> {
+        let state = async { Ok(State::read(self.cluster(), Some(&self.namespace), None).await?) };
+        let (state, mut record, pods) =
+            try_join3(state, self.read_own_record(), self.catalog_pods()).await?;
+        self.note_plans(&state, &mut record).await?;
+        Ok(Look {
+            standing: self.standing_of(state.subscriptions.all(), state.csvs.all(), &record),
+            state,
+            record,
+            pods,
+        })
+    }
+
+    pub async fn pulse(&self) -> Result<Pulse> {
+        let namespace = Some(&*self.namespace);
+        fn all<K: Kind>(namespace: Option<&str>) -> (Collection, Selector) {
+            let selector = Selector::labels(K::LABEL_SELECTOR);
+            (Collection::of::<K>(namespace), selector)
+        }
+        let queries = [
+            all::<Subscription>(namespace),
+            all::<InstalledCsv>(namespace),
+            all::<CatalogSource>(namespace),
+            all::<OperatorGroup>(namespace),
+            all::<Deployment>(namespace),
+            (Collection::of::<Pod>(namespace), self.selector()),
+        ];
+        let cluster = self.cluster();
+        let lists = queries
+            .iter()
+            .map(|(collection, selector)| cluster.metadata(collection, selector));
+        let mut versions = Vec::new();
+        for list in join_all(lists).await {
+            match list {
+                Ok(list) => {
+                    versions.extend(list.into_iter().filter_map(|one| one.resource_version))
+                }
+                Err(error) if error.is_forbidden() => {}
+                Err(error) => return Err(self.unreadable(error)),
+            }
+        }
+        self.read_own_record().await?;
+        Ok(Pulse(versions))
+    }
+
+    /// A user who serves from their own machine need not be able to see pods.
+    async fn catalog_pods(&self) -> Result<Vec<Object<Pod>>> {
+        let (selector, mut pods) = (self.selector(), Vec::new());
+        let mut add = |pod| pods.push(pod);
+        let cluster = self.cluster();
+        let listed = cluster.each_object(Some(&self.namespace), &selector, &mut add);
+        match listed.await {
+            Err(error) if !error.is_forbidden() => Err(self.unreadable(error)),
+            _ => Ok(pods),
+        }
+    }
+
+    pub(super) fn is_own<K: Kind>(&self, object: &Object<K>) -> bool {
+        object.label(marks::DEV) == Some(&self.package)
+    }
+
+    /// OLM resolves nothing in a namespace that has two Subscriptions to one package.
+    pub(super) fn refuse_foreign(&self, subscriptions: &[Object<Subscription>]) -> Result<()> {
+        let mut subscriptions = subscriptions.iter();
+        match subscriptions.find(|one| one.spec.package == self.package && !self.is_own(one)) {
+            Some(foreign) => Err(Error::ForeignSubscription {
+                id: foreign.id(),
+                package: self.package.clone(),
+            }),
+            None => Ok(()),
+        }
+    }
+
+    pub(super) fn standing_of<'a>(
+        &self,
+        subscriptions: &[Object<Subscription>],
+        csvs: impl IntoIterator<Item = &'a Object<InstalledCsv>>,
+        record: &record::Record,
+    ) -> Standing {
+        let csvs = Vec::from_iter(csvs);
+        let own_csv = |csv: &&Object<InstalledCsv>| {
+            let operator = describe::operator(csv, None);
+            let stamp =
+                Stamp::among(&operator.properties).filter(|one| one.owner == self.package)?;
+            let mut others = csvs.iter().filter(|other| other.name() != csv.name());
+            Some(OwnCsv {
+                package: operator.package,
+                csv: operator.csv,
+                digest: stamp.digest,
+                phase: csv.status.phase.clone(),
+                is_leaving: csv.deleted_at().is_some()
+                    || others.any(|other| other.spec.replaces == csv.name()),
+            })
+        };
+        let own = subscriptions.iter().find(|one| self.is_own(one));
+        Standing {
+            subscription: own.map(|own| OwnSubscription {
+                starting_csv: own.spec.starting_csv.clone(),
+                current_csv: own.status.current_csv.clone(),
+                installed_csv: own.status.installed_csv.clone(),
+            }),
+            csvs: csvs.iter().filter_map(own_csv).collect(),
+            tried: record.tried.clone(),
+        }
+    }
+
+    pub(super) fn subscription<'a>(&self, look: &'a Look) -> Option<&'a Object<Subscription>> {
+        let mut all = look.state.subscriptions.all().iter();
+        all.find(|one| self.is_own(one))
+    }
+
+    pub(super) fn plan<'a>(&self, look: &'a Look) -> Option<&'a Object<InstallPlan>> {
+        let name = self.subscription(look)?.plan_name();
+        look.state.plans.find(&self.namespace, name)
+    }
+
+    /// Whether OLM has nothing left to do for the Subscription's latest InstallPlan.
+    pub fn is_plan_done(&self, look: &Look) -> bool {
+        self.plan(look).is_none_or(|plan| plan.is_complete())
+    }
+
+    pub fn is_catalog_ready(&self, look: &Look) -> bool {
+        let catalog = look.state.catalogs.find(&self.namespace, &self.name());
+        catalog.is_some_and(|catalog| catalog.connection() == "READY")
+    }
+
+    /// Why the install may be stuck. Faults of the namespace's other operators are left out, unless
+    /// they hold up the whole namespace.
+    pub fn causes(&self, look: &Look) -> Vec<Finding> {
+        let own = look.csv_names();
+        let mut findings = causes(&look.state);
+        findings.retain(|finding| {
+            let is_own = finding.package.as_ref() == Some(&self.package);
+            let bundle = finding.bundle.as_deref();
+            is_own || finding.package.is_none() || bundle.is_none_or(|name| own.contains(name))
+        });
+        // What may not be seen explains nothing if there is a cause.
+        if findings.iter().any(Finding::is_error) {
+            findings.retain(|finding| finding.code != Code::Forbidden || finding.is_error());
+        }
+        // `dev` approves the plans that are its own, so it would wait for this one for ever.
+        let is_shared = |plan: &&Object<InstallPlan>| look.record.entry_for(plan).is_none();
+        if self
+            .plan(look)
+            .filter(is_shared)
+            .is_some_and(|plan| plan.awaits_approval())
+        {
+            let pending = findings
+                .iter_mut()
+                .filter(|one| one.code == Code::ApprovalPending);
+            pending.for_each(|finding| finding.severity = Severity::Error);
+        }
+        findings
+    }
+
+    /// Where the user can look further.
+    pub fn doctor_command(&self) -> String {
+        format!(
+            "olmcat doctor -n {}{}",
+            self.namespace,
+            self.cluster_flags()
+        )
+    }
+}
+
+impl Look {
+    /// The CSVs from its catalog, and those that have come along with them.
+    pub(super) fn csv_names(&self) -> BTreeSet<&str> {
+        let stamped = self.standing.csvs.iter().map(|one| &*one.csv.name);
+        let made = self.record.made.iter();
+        let recorded = made.filter(|one| one.api.kind == InstalledCsv::KIND);
+        stamped.chain(recorded.map(|one| &*one.name)).collect()
+    }
+
+    /// The Deployments that OLM runs for these CSVs.
+    pub(super) fn deployments_of(&self, csvs: &BTreeSet<&str>) -> Vec<&Object<Deployment>> {
+        let namespace = self.state.namespace.as_deref().unwrap_or("");
+        let all = self.state.deployments.within(namespace).iter();
+        all.filter(|one| {
+            one.label(marks::OWNER)
+                .is_some_and(|csv| csvs.contains(csv))
+        })
+        .collect()
+    }
+
+    /// The containers of the operators from its catalog.
+    pub fn containers(&self) -> BTreeSet<Container> {
+        let csvs = self.standing.csvs.iter().map(|one| &*one.csv.name);
+        let deployments = self.deployments_of(&csvs.collect());
+        let mut containers = BTreeSet::new();
+        for pod in self.state.pods.all() {
+            let is_owner = |one: &&Object<Deployment>| {
+                one.namespace() == pod.namespace() && pod.deployment() == Some(one.name())
+            };
+            if deployments.iter().any(is_owner) {
+                let status = &pod.status;
+                let all = status.init_container_statuses.iter();
+                containers.extend(all.chain(&status.container_statuses).map(|one| Container {
+                    pod: pod.name().to_owned(),
+                    name: one.name.clone(),
+                }));
+            }
+        }
+        containers
+    }
+}

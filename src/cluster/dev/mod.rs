@@ -1,0 +1,184 @@
+//! What `dev` reads, makes and removes in a cluster.
+//!
+//! Each method does one small thing, and may be repeated. All that `dev` must remember is kept in the
+//! cluster: a label on what it makes, a stamp on the CSVs from its catalog, and a [`record`] of what
+//! OLM has made for it. So a run that was killed at any point can be taken up by the next.
+
+mod cleanup;
+mod crds;
+mod error;
+mod logs;
+mod look;
+mod namespace;
+mod objects;
+mod pod;
+mod record;
+mod rehearsal;
+mod removal;
+mod rights;
+
+use std::path::PathBuf;
+
+use serde_json::{Value, json};
+
+pub use self::{
+    cleanup::Cleanup,
+    error::Error,
+    logs::{Container, follow_logs},
+    look::{Look, OwnCsv, Pulse, Standing},
+    objects::Wanted,
+    pod::{PodSettings, PodState},
+    rehearsal::Rehearsal,
+    rights::Needs,
+};
+use super::{
+    client::Cluster,
+    error::RequestError,
+    requests::{Collection, Selector},
+    writes::Address,
+};
+use crate::kube::{Gvk, olm::marks};
+
+type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// The start of the name of each object that `dev` makes.
+const PREFIX: &str = "olmcat-dev";
+/// Kubernetes adds a dash and five characters to a generated name, which must fit a DNS label.
+const LONGEST_NAME: usize = 57;
+
+/// A connection to a cluster that can be made again.
+#[derive(Clone)]
+pub struct Link {
+    kubeconfig: Option<PathBuf>,
+    context: Option<String>,
+    cluster: Cluster,
+}
+
+/// The place of one package in one namespace.
+#[derive(Clone)]
+pub struct Workspace {
+    link: Link,
+    pub namespace: String,
+    pub package: String,
+    /// Tells this run from any other that works on the same package in the same namespace.
+    holder: String,
+}
+
+impl Link {
+    pub async fn connect(kubeconfig: Option<PathBuf>, context: Option<String>) -> Result<Self> {
+        let cluster = Cluster::connect(kubeconfig.as_deref(), context.as_deref()).await?;
+        Ok(Self {
+            kubeconfig,
+            context,
+            cluster,
+        })
+    }
+
+    pub fn url(&self) -> &str {
+        self.cluster.url()
+    }
+
+    /// The namespace and the package of each run that has left a record. Without a `namespace`, it
+    /// looks in all, or else in that of the kubeconfig.
+    pub async fn find_runs(
+        &self,
+        namespace: Option<&str>,
+        package: Option<&str>,
+    ) -> Result<Vec<(String, String)>> {
+        let selector = Selector::labels(match package {
+            Some(package) => format!("{}={package}", marks::DEV),
+            None => marks::DEV.to_owned(),
+        });
+        let cluster = &self.cluster;
+        let list = async |namespace| {
+            let records = Collection::of_api(&record::api(), namespace);
+            cluster.metadata(&records, &selector).await
+        };
+        let found = match list(namespace).await {
+            Err(error) if error.is_forbidden() && namespace.is_none() => {
+                list(Some(cluster.default_namespace())).await
+            }
+            outcome => outcome,
+        };
+        let found = found.map_err(|error| cluster.unreadable(error))?;
+        let runs = found
+            .into_iter()
+            .filter_map(|one| Some((one.namespace?, one.labels?.remove(marks::DEV)?)));
+        Ok(runs.collect())
+    }
+}
+
+impl Workspace {
+    pub fn new(link: Link, namespace: &str, package: &str) -> Self {
+        let now = jiff::Timestamp::now().as_nanosecond();
+        Self {
+            link,
+            namespace: namespace.to_owned(),
+            package: package.to_owned(),
+            holder: format!("{}-{now}", std::process::id()),
+        }
+    }
+
+    /// Drops the open connections, which may be dead after a sleep, and picks up a new login. If the
+    /// kubeconfig has come to name another cluster, or cannot be read, the old client stays.
+    pub async fn reconnect(&mut self) {
+        let Link {
+            kubeconfig,
+            context,
+            ..
+        } = self.link.clone();
+        if let Ok(link) = Link::connect(kubeconfig, context).await
+            && link.url() == self.link.url()
+        {
+            self.link = link;
+        }
+    }
+
+    /// What a command must end with to reach the same cluster.
+    pub fn cluster_flags(&self) -> String {
+        self.cluster().kubectl.flags()
+    }
+
+    fn cluster(&self) -> &Cluster {
+        &self.link.cluster
+    }
+
+    /// The name of its record and of its CatalogSource.
+    fn name(&self) -> String {
+        let name = format!("{PREFIX}-{}", self.package);
+        let start = &name[..name.floor_char_boundary(LONGEST_NAME)];
+        start.trim_end_matches('-').to_owned()
+    }
+
+    fn selector(&self) -> Selector {
+        Selector::labels(format!("{}={}", marks::DEV, self.package))
+    }
+
+    fn address(&self, api: &Gvk, name: &str) -> Address {
+        Address::new(api, Some(&self.namespace), name)
+    }
+
+    /// An object of the namespace that is marked as made by `dev`. A `name` that ends in a dash is
+    /// completed by the cluster.
+    fn object(&self, api: &Gvk, name: &str, content: (&str, Value)) -> Value {
+        let name_key = match name.ends_with('-') {
+            true => "generateName",
+            false => "name",
+        };
+        let api_version = format!("{}/{}", api.group, api.version);
+        json!({
+            "apiVersion": api_version.trim_start_matches('/'),
+            "kind": api.kind,
+            "metadata": {
+                name_key: name,
+                "namespace": self.namespace,
+                "labels": {marks::DEV: self.package},
+            },
+            content.0: content.1,
+        })
+    }
+
+    fn unreadable(&self, error: RequestError) -> Error {
+        self.cluster().unreadable(error).into()
+    }
+}

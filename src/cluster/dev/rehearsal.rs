@@ -1,0 +1,216 @@
+//! Finds out what would go wrong if an edit were sent. It changes nothing.
+
+use std::collections::HashSet;
+
+use futures_util::future::join_all;
+use jiff::Timestamp;
+
+use super::{Result, Standing, Wanted, Workspace, objects::GroupChoice, record::Record};
+use crate::{
+    catalog::{Bundle, Catalog, Member},
+    cluster::{
+        contents::{Contents, Dialler},
+        foresee::{Inquiry, Survey},
+        state::State,
+    },
+    finding::{Code, Finding},
+    install,
+    kube::{
+        Gvk, Manifest, Target, kinds,
+        olm::{Deployment, InstalledCsv, Kind, Subscription},
+    },
+    plan::{Plan, Request, hop::lingers},
+    runtime::Runtime,
+};
+
+/// The cluster, as it was read for one edit.
+pub struct Rehearsal<'a> {
+    pub standing: Standing,
+    workspace: &'a Workspace,
+    runtime: &'a Runtime,
+    survey: Survey,
+    /// There is none before the first install.
+    record: Option<Record>,
+}
+
+impl Workspace {
+    /// It blocks, so it must not be called from async work.
+    pub fn rehearse<'a>(&'a self, runtime: &'a Runtime) -> Result<Rehearsal<'a>> {
+        let (cluster, namespace) = (self.cluster().clone(), Some(&*self.namespace));
+        let record = runtime.block_on(self.read_record())?;
+        let survey = Survey::read(runtime.clone(), cluster, namespace, None)?;
+        self.refuse_foreign(&survey.subscriptions)?;
+        let csvs = survey.csvs.iter().map(|(csv, _)| csv);
+        let known = record.clone().unwrap_or_default();
+        Ok(Rehearsal {
+            standing: self.standing_of(&survey.subscriptions, csvs, &known),
+            workspace: self,
+            runtime,
+            survey,
+            record,
+        })
+    }
+}
+
+impl Rehearsal<'_> {
+    /// Plans the way from what is installed to the `wanted` bundle, or else a fresh install of it.
+    pub fn plan(&mut self, catalog: &dyn Catalog, wanted: Wanted, is_fresh: bool) -> Result<Plan> {
+        let workspace = self.workspace;
+        let mut group = None;
+        if is_fresh {
+            self.survey.assume_gone(self.leaving());
+            let survey = &self.survey;
+            let groups = survey.groups.iter();
+            let groups =
+                Vec::from_iter(groups.filter(|one| one.namespace() == workspace.namespace));
+            let is_shared = survey.subscriptions.len() + survey.csvs.len() > 0;
+            let choice = workspace.choose_group(&groups, wanted, is_shared)?;
+            group =
+                (!matches!(choice, GroupChoice::Keep)).then(|| workspace.operator_group(wanted));
+        }
+        self.survey
+            .assume_made(&workspace.catalog_source(""), group.as_ref());
+
+        let own = Member {
+            name: workspace.name(),
+            priority: 0,
+            is_global: false,
+            catalog,
+        };
+        let plan = self.plan_with(std::slice::from_ref(&own), wanted, is_fresh)?;
+        let mut moves = plan.steps.iter().flat_map(|step| &step.bundles);
+        if moves.all(|one| one.action.left_open.is_empty()) {
+            return Ok(plan);
+        }
+        // To list the cluster's other catalogs takes long, so only a missing dependency leads to it.
+        let (cluster, namespace) = (workspace.cluster(), &*workspace.namespace);
+        let state = self
+            .runtime
+            .block_on(State::read(cluster, Some(namespace), None))?;
+        let dialler = Dialler::new(self.runtime, cluster, &state);
+        let view = dialler.view(namespace);
+        let mut members = vec![own];
+        for other in view.iter().flat_map(|view| view.catalogs.members()) {
+            let name = other.name.rsplit('/').next().unwrap_or("").to_owned();
+            if name != workspace.name() {
+                members.push(Member {
+                    name,
+                    ..other.clone()
+                });
+            }
+        }
+        Ok(self.plan_with(&members, wanted, is_fresh).unwrap_or(plan))
+    }
+
+    fn plan_with(&self, catalogs: &[Member], wanted: Wanted, is_fresh: bool) -> Result<Plan> {
+        let request = Request {
+            package: &self.workspace.package,
+            channel: Some(wanted.channel),
+            version: is_fresh.then_some(wanted.name),
+            from: None,
+        };
+        let inquiry = Inquiry {
+            catalogs,
+            request: Some(&request),
+            flags: &Target::default(),
+            next_release: None,
+        };
+        Ok(self.survey.plan(&self.workspace.namespace, inquiry)?)
+    }
+
+    /// The kind and name of each object that is removed before the operator is installed again.
+    fn leaving(&self) -> HashSet<(String, String)> {
+        let mut leaving = HashSet::new();
+        let mut add = |kind: &str, name: &str| leaving.insert((kind.to_owned(), name.to_owned()));
+        for made in self.record.iter().flat_map(|record| &record.made) {
+            if !made.is_crd() && !made.is_dependency {
+                add(&made.api.kind, &made.name);
+            }
+        }
+        for subscription in &self.survey.subscriptions {
+            if self.workspace.is_own(subscription) {
+                add(Subscription::KIND, subscription.name());
+            }
+        }
+        for (csv, _) in &self.survey.csvs {
+            if self
+                .standing
+                .csvs
+                .iter()
+                .any(|own| own.csv.name == csv.name())
+            {
+                add(InstalledCsv::KIND, csv.name());
+                for deployment in &csv.spec.deployments {
+                    add(Deployment::KIND, deployment);
+                }
+            }
+        }
+        leaving
+    }
+
+    /// OLM takes over an object that has the name of one in the bundle, and deletes it with the CSV.
+    /// This finds those that were there before `dev`.
+    pub fn foreign_objects(&self, bundle: &Bundle) -> Vec<Finding> {
+        let mut taken = install::sent_by_olm_v0(bundle, &self.workspace.namespace);
+        let is_account_of_csv = |object: &Manifest| {
+            let csv = bundle.csv().map(|csv| &csv.as_csv().value);
+            object.kind() == "ServiceAccount"
+                && csv.is_some_and(|csv| csv.makes_account(object.name()))
+        };
+        taken.retain(|object| !lingers(object.kind()) || is_account_of_csv(object));
+        let apis = Vec::from_iter(taken.iter().map(install::api_of));
+        let checks = taken
+            .iter()
+            .zip(&apis)
+            .map(|(object, api)| self.is_foreign(api, object.name()));
+        let answers = self.runtime.block_on(join_all(checks));
+        let foreign = taken
+            .iter()
+            .zip(answers)
+            .filter(|(_, is_foreign)| *is_foreign);
+        let finding = |(object, _): (&Manifest, bool)| {
+            let message = format!(
+                "namespace {} already has {}, which OLM would take over for {}, and delete with it",
+                self.workspace.namespace,
+                object.description(),
+                bundle.name
+            );
+            let origin = match object.origin.file.is_empty() {
+                true => bundle.origin.at("/spec/install/spec"),
+                false => object.origin.at("/metadata/name"),
+            };
+            Finding::error(Code::ForeignObject, message)
+                .help("remove it yourself, or choose another namespace with -n")
+                .at(origin)
+                .about(object.reference())
+                .in_package(&self.workspace.package)
+                .in_bundle(&bundle.name)
+        };
+        foreign.map(finding).collect()
+    }
+
+    /// An object that cannot be read is left to the plan, which says that it could not look.
+    async fn is_foreign(&self, api: &Gvk, name: &str) -> bool {
+        let address = self.workspace.address(api, name);
+        let cluster = self.workspace.cluster();
+        let Ok(Some(found)) = cluster.metadata_of(&address.collection, name).await else {
+            return false;
+        };
+        let start = self
+            .record
+            .as_ref()
+            .map_or(Timestamp::MAX, |one| one.created_at);
+        let owners = found.owner_references.iter().flatten();
+        let mut owners = owners.filter(|owner| owner.kind == kinds::CSV).peekable();
+        // Kubernetes is about to delete what has lost its CSV, and an account can serve two.
+        let is_of_olm = owners.peek().is_some()
+            && (api.kind == "ServiceAccount"
+                || owners.all(|owner| {
+                    self.survey
+                        .csvs
+                        .iter()
+                        .all(|(csv, _)| csv.name() != owner.name)
+                }));
+        !is_of_olm && found.creation_timestamp.is_some_and(|time| time.0 < start)
+    }
+}

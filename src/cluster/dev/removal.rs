@@ -1,0 +1,155 @@
+//! Removes an operator that `dev` has installed, with all that came with it but its CRDs.
+
+use std::collections::BTreeSet;
+
+use futures_util::future::try_join_all;
+
+use super::{Look, Result, Workspace, record::Made};
+use crate::{
+    cluster::{object::Object, writes::Address},
+    kube::olm::{InstallPlan, InstalledCsv, Kind, Subscription},
+};
+
+/// What has become of a recorded object.
+#[derive(PartialEq, Eq)]
+enum Fate {
+    /// It does not exist, or it is not `dev`'s.
+    Gone,
+    Going,
+    /// The user may not see it or may not delete it.
+    OutOfReach,
+}
+
+impl Look {
+    /// A dependency from another catalog can stay while the operator is installed again, unless it
+    /// still needs the InstallPlan that it shares with that operator, or has not come up.
+    pub(super) fn are_dependencies_settled(&self) -> bool {
+        let is_dependency = |made: Option<&Made>| made.is_some_and(|made| made.is_dependency);
+        let subscriptions = self.state.subscriptions.all().iter();
+        let subscriptions =
+            Vec::from_iter(subscriptions.filter(|one| is_dependency(self.record.entry_for(one))));
+        let installed = subscriptions.iter().map(|one| &*one.status.installed_csv);
+        let csvs = self.state.csvs.all().iter();
+        let csvs = Vec::from_iter(csvs.filter(|one| is_dependency(self.record.entry_for(one))));
+        csvs.iter().all(|csv| csv.has_succeeded())
+            && BTreeSet::from_iter(installed) == csvs.iter().map(|csv| csv.name()).collect()
+    }
+}
+
+impl Workspace {
+    /// Takes the next step towards a namespace in which the operator can be installed afresh. It
+    /// names what it is waiting for, which is nothing once it is done.
+    pub async fn make_room(&self, look: &mut Look) -> Result<Vec<String>> {
+        let with_dependencies = !look.are_dependencies_settled();
+        self.remove_operator(look, with_dependencies).await
+    }
+
+    /// Does what [`Workspace::make_room`] does. What the user may not remove stays in the record.
+    pub(super) async fn remove_operator(
+        &self,
+        look: &mut Look,
+        with_dependencies: bool,
+    ) -> Result<Vec<String>> {
+        let goes = |made: &Made| !made.is_crd() && (with_dependencies || !made.is_dependency);
+        let mut awaited = self.stop_installing(look, &goes).await?;
+        let is_stamped = |csv: &Object<InstalledCsv>| {
+            let mut own = look.standing.csvs.iter();
+            own.any(|own| own.csv.name == csv.name())
+        };
+        let csvs = look.state.csvs.all().iter();
+        let csvs =
+            csvs.filter(|csv| is_stamped(csv) || look.record.entry_for(csv).is_some_and(goes));
+        awaited.extend(self.delete_all(csvs).await?);
+        if !awaited.is_empty() {
+            return Ok(awaited);
+        }
+
+        // Kubernetes deletes what a CSV has owned a moment after the CSV. If a new install came
+        // first, it would take such an object over, and then lose it.
+        let (going, staying): (Vec<&Made>, Vec<&Made>) =
+            look.record.made.iter().partition(|made| goes(made));
+        let of_olm = [Subscription::KIND, InstallPlan::KIND, InstalledCsv::KIND];
+        let (drivers, others): (Vec<&Made>, Vec<&Made>) = going
+            .into_iter()
+            .partition(|made| of_olm.contains(&&*made.api.kind));
+        let owners = drivers.iter().map(|made| &*made.name).collect();
+        let deployments = look.deployments_of(&owners).into_iter();
+        awaited.extend(deployments.map(|one| format!("Deployment {}", one.name())));
+        let mut kept = Vec::from_iter(staying.into_iter().cloned());
+        let fates = try_join_all(others.iter().map(|made| self.remove(made, look))).await?;
+        for (made, fate) in others.into_iter().zip(fates) {
+            match fate {
+                Fate::Gone => {}
+                Fate::Going => awaited.push(format!("{} {}", made.api.kind, made.name)),
+                Fate::OutOfReach => kept.push(made.clone()),
+            }
+        }
+        if awaited.is_empty() && kept.len() < look.record.made.len() {
+            look.record.made = kept;
+            self.save(&mut look.record).await?;
+        }
+        Ok(awaited)
+    }
+
+    /// Deletes the Subscriptions and the InstallPlans, either of which would bring a CSV back.
+    pub(super) async fn stop_installing(
+        &self,
+        look: &Look,
+        goes: &dyn Fn(&Made) -> bool,
+    ) -> Result<Vec<String>> {
+        let record = &look.record;
+        let subscriptions = look.state.subscriptions.all().iter();
+        let subscriptions =
+            subscriptions.filter(|one| self.is_own(one) || record.entry_for(one).is_some_and(goes));
+        let plans = look.state.plans.all().iter();
+        let plans = plans.filter(|plan| record.entry_for(plan).is_some_and(goes));
+        let mut awaited = self.delete_all(subscriptions).await?;
+        awaited.extend(self.delete_all(plans).await?);
+        Ok(awaited)
+    }
+
+    /// Names them all, also those that were being deleted already.
+    pub(super) async fn delete_all<'a, K: Kind + 'a>(
+        &self,
+        objects: impl IntoIterator<Item = &'a Object<K>>,
+    ) -> Result<Vec<String>> {
+        let mut names = Vec::new();
+        for object in objects {
+            if object.deleted_at().is_none() {
+                self.cluster().delete(&Address::of(object)).await?;
+            }
+            names.push(format!("{} {}", K::KIND, object.name()));
+        }
+        Ok(names)
+    }
+
+    async fn remove(&self, made: &Made, look: &Look) -> Result<Fate> {
+        let (cluster, address) = (self.cluster(), made.address(&self.namespace));
+        let found = match cluster.metadata_of(&address.collection, &made.name).await {
+            Err(error) if error.is_forbidden() => return Ok(Fate::OutOfReach),
+            outcome => outcome.map_err(|error| self.unreadable(error))?,
+        };
+        let Some(found) = found else {
+            return Ok(Fate::Gone);
+        };
+        let owners = found.owner_references.iter().flatten();
+        let owners = Vec::from_iter(owners.filter(|owner| owner.kind == InstalledCsv::KIND));
+        // Two operators may ship the same object, or run under the same account.
+        let csvs = &look.state.csvs;
+        let is_in_use = owners
+            .iter()
+            .any(|owner| csvs.find(&self.namespace, &owner.name).is_some());
+        if is_in_use || !made.accounts_for(found.creation_timestamp.map(|time| time.0)) {
+            return Ok(Fate::Gone);
+        }
+        if found.deletion_timestamp.is_some() || !owners.is_empty() {
+            return Ok(Fate::Going);
+        }
+        match cluster.delete(&address).await {
+            Err(error) if error.request().is_some_and(|one| one.is_forbidden()) => {
+                Ok(Fate::OutOfReach)
+            }
+            outcome => Ok(outcome.map(|()| Fate::Going)?),
+        }
+    }
+}
