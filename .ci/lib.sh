@@ -55,6 +55,15 @@ stop_servers() {
   started=()
 }
 
+# with_node COMMAND...: runs it beside a cluster that has OLM and a real node.
+with_node() {
+  local tool
+  for tool in containerd runc socat busybox /usr/lib/cni/bridge; do
+    command -v "$tool" >/dev/null || fail "this check cannot run without $tool; the header of node.sh names the packages"
+  done
+  RIG_DIR=$SCRATCH/rig "$SHARED/cluster/node.sh" "$@"
+}
+
 # conform PORT SET: compares the server's answers with those recorded from opm.
 conform() {
   python3 "$SHARED/conformance/conform.py" check "127.0.0.1:$1" "$SHARED/conformance/answers/$2.jsonl.xz" \

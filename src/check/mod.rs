@@ -34,7 +34,7 @@ use std::collections::HashSet;
 use self::bundle_check::BundleCheck;
 pub use self::{
     dependencies::needs, for_olm::BundleRules, images::image_fault, old_bundles::mark_old,
-    openshift::max_openshift_version,
+    openshift::max_openshift_version, size::image_finding as size_as_image,
 };
 use crate::{
     catalog::{Bundle, Package},

@@ -73,7 +73,8 @@ fn install_plan_finding(bundle: &Bundle) -> Finding {
     Finding::error(Code::TooLarge, message).help(SLIM_OR_PUBLISH_IT)
 }
 
-fn image_finding(bundle: &Bundle) -> Option<Finding> {
+/// Judges a bundle that OLM is to unpack from an image.
+pub fn image_finding(bundle: &Bundle) -> Option<Finding> {
     let size = packed_size_above(bundle, NEAR_CONFIG_MAP_LIMIT)?;
     let (severity, verdict) = if size > CONFIG_MAP_LIMIT {
         (Severity::Error, "more than")

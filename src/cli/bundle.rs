@@ -16,12 +16,15 @@ use crate::{
     catalog::{Bundle, Version, typed_version},
     convert::from_plain::{self, Account, Outcome, Settings},
     disk::Destination,
-    finding::Finding,
+    finding::{Code, Finding, Severity},
     install,
     kube::{KubeVersion, Manifest},
     publish::objects::write_bundle,
-    source::{Plain, Spec},
+    source::{Plain, Spec, Tool, Unrendered},
+    wording,
 };
+
+const USUAL_CHANNEL: &str = "stable";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -37,7 +40,7 @@ pub struct Args {
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
     /// The channels that it joins; the first is the default
-    #[arg(long, value_delimiter = ',', default_value = "stable", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    #[arg(long, value_delimiter = ',', default_value = USUAL_CHANNEL, value_parser = clap::builder::NonEmptyStringValueParser::new())]
     channel: Vec<String>,
     /// The bundle that it upgrades
     #[arg(long, value_name = "VERSION_OR_CSV")]
@@ -63,6 +66,11 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let plain = Plain::read(&args.files)?;
     let base = Plain::read(args.base.as_slice())?;
     let mut found = [&plain.findings[..], &base.findings].concat();
+    if let Some(finding) = plain.unrendered().map(|found| ask_to_render(args, found)) {
+        // Whatever else is wrong with a template or a patch follows from this.
+        found.retain(|_| !finding.is_error());
+        found.push(finding);
+    }
     let mut outcome = if found.iter().any(Finding::is_error) {
         Outcome::default()
     } else {
@@ -82,6 +90,47 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
         print_summary(args, bundle, outcome.accounts)?;
     }
     Ok(ExitCode::SUCCESS)
+}
+
+fn ask_to_render(args: &Args, found: Unrendered) -> Finding {
+    let (target, package) = (wording::word(&found.target), &args.package);
+    let (what, render) = match found.tool {
+        Tool::Kustomize => ("kustomize folder", format!("kubectl kustomize {target}")),
+        Tool::Helm => (
+            "Helm chart",
+            format!("helm template {package} {target} --include-crds --skip-tests"),
+        ),
+    };
+    let flags = [
+        ("package", Some(package.clone())),
+        ("version", Some(args.version.to_string())),
+        (
+            "channel",
+            Some(args.channel.join(",")).filter(|all| all != USUAL_CHANNEL),
+        ),
+        ("replaces", args.replaces.clone()),
+        ("base", args.base.as_ref().map(Spec::to_string)),
+        ("kube-version", args.kube_version.map(|one| one.to_string())),
+        ("out", Some(args.out.display().to_string())),
+    ];
+    let mut command = format!("{render} | olmcat bundle -");
+    for (flag, value) in flags {
+        command.extend(value.map(|value| format!(" --{flag} {}", wording::word(&value))));
+    }
+    let (severity, clause) = match found.is_as_written {
+        true => (
+            Severity::Warning,
+            "which works only while it changes no object",
+        ),
+        false => (
+            Severity::Error,
+            "so its files are not the objects that it installs",
+        ),
+    };
+    let message = format!("{} is a {what}, {clause}", found.target);
+    Finding::new(severity, Code::Unrendered, message)
+        .help(format!("pipe its objects in: {command}"))
+        .at(found.origin)
 }
 
 /// Writes nothing if the conversion yields an error.

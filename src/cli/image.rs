@@ -1,8 +1,8 @@
-//! `olmcat image` builds a catalog image, and writes it to a registry or to disk.
+//! `olmcat image` builds the image of a catalog or of one bundle, and writes it to a registry or to disk.
 
 use std::{path::PathBuf, process::ExitCode};
 
-use anyhow::ensure;
+use anyhow::{bail, ensure};
 use serde_json::json;
 
 use super::{
@@ -11,6 +11,8 @@ use super::{
     sources::{self, ChangeFlags, Sources},
 };
 use crate::{
+    catalog::{Catalog, Payload},
+    check,
     finding::Code,
     index::Index,
     oci::{self, Location, LocationError},
@@ -23,6 +25,9 @@ pub struct Args {
     /// docker://REGISTRY/NAME:TAG, oci:DIR[:TAG] or docker-archive:FILE[:NAME]
     #[arg(long, value_name = "TARGET", value_parser = Location::for_writing)]
     to: Location,
+    /// Write the image of the one bundle in the sources, and no catalog
+    #[arg(long, conflicts_with_all = ["bundle_image", "binary", "base"])]
+    bundle: bool,
     /// Also push each inline bundle as an image, such as quay.io/acme/{package}-bundle:v{version}
     #[arg(long, value_name = "TEMPLATE")]
     bundle_image: Option<NameTemplate>,
@@ -51,6 +56,9 @@ fn parse_base(text: &str) -> Result<Location, LocationError> {
 pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let options = args.sources.reading.options().registry;
     image::check_target(&args.to, &args.sources.sources)?;
+    if args.bundle {
+        return write_bundle(args, &options);
+    }
     let server = prepare_server(args, &options)?;
 
     let request = args.changes.apply(args.sources.request()?)?;
@@ -65,8 +73,50 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let content =
         sources::with_progress(|progress| Content::new(&index, template, &options, progress))?;
     let digest = image::write(server, &content, &args.to, &options)?;
-    print(args, &index, &digest, &content.bundle_images)?;
-    Ok(ExitCode::SUCCESS)
+    let mut contents = index.totals.contents();
+    if !content.bundle_images.is_empty() {
+        let images = wording::count(content.bundle_images.len(), "bundle image");
+        contents = format!("{contents}, and {images}");
+    }
+    print(args, &contents, &digest, &content.bundle_images)
+}
+
+fn write_bundle(args: &Args, options: &oci::Options) -> anyhow::Result<ExitCode> {
+    let mut request = args.changes.apply(args.sources.request()?)?;
+    request.changes.filter.without_dependencies = true;
+    let index = sources::load(&request)?;
+    sources::refuse_losses(&index, args.keep_going, |finding| {
+        finding.code != Code::TooLarge
+    })?;
+    let packages = index.outlines()?;
+    let bundles = packages.iter().flat_map(|package| {
+        package
+            .bundles
+            .iter()
+            .map(move |bundle| (package, &bundle.name))
+    });
+    let bundles = Vec::from_iter(bundles);
+    let [(package, name)] = bundles[..] else {
+        let names = wording::list(bundles.iter().map(|(_, name)| name));
+        bail!(
+            "the sources hold {names}; name one bundle's folder, or choose with --package NAME@VERSION"
+        );
+    };
+    let bundle = index.whole_bundle(&package.name, name)?;
+    ensure!(
+        bundle.payload() == Payload::Objects,
+        "the sources hold only the name of {name}'s image, {}; give that as the source",
+        bundle.image
+    );
+    if let Some(finding) = check::size_as_image(&bundle) {
+        findings::say([&finding]);
+        ensure!(
+            args.keep_going || !finding.is_error(),
+            "OLM could not unpack it, so nothing was written; --keep-going writes it all the same"
+        );
+    }
+    let digest = image::write_bundle(package, &bundle, &args.to, options)?;
+    print(args, &format!("the bundle {name}"), &digest, &[])
 }
 
 fn prepare_server(args: &Args, options: &oci::Options) -> anyhow::Result<Server> {
@@ -101,21 +151,26 @@ fn refuse_what_opm_would(index: &Index, keep_going: bool) -> anyhow::Result<()> 
     Ok(())
 }
 
-fn print(args: &Args, index: &Index, digest: &str, bundle_images: &[String]) -> anyhow::Result<()> {
+fn print(
+    args: &Args,
+    contents: &str,
+    digest: &str,
+    bundle_images: &[String],
+) -> anyhow::Result<ExitCode> {
     let pinned = args.to.pinned(digest);
     if args.output == Format::Json {
-        return output::json(&json!({
+        output::json(&json!({
             "target": args.to.to_string(),
             "digest": digest,
             "image": pinned,
             "bundleImages": bundle_images,
-        }));
+        }))?;
+    } else {
+        output::say(output::printable(&format!(
+            "Wrote {} with {contents}",
+            args.to
+        )));
+        output::data(|out| writeln!(out, "{}", pinned.as_deref().unwrap_or(digest)))?;
     }
-    let mut contents = index.totals.contents();
-    if !bundle_images.is_empty() {
-        let images = wording::count(bundle_images.len(), "bundle image");
-        contents = format!("{contents}, and {images}");
-    }
-    output::say(format_args!("Wrote {} with {contents}", args.to));
-    output::data(|out| writeln!(out, "{}", pinned.as_deref().unwrap_or(digest)))
+    Ok(ExitCode::SUCCESS)
 }

@@ -67,7 +67,7 @@ enum Command {
     Diff(diff::Args),
     /// Write any catalog or template as a file-based catalog
     Render(render::Args),
-    /// Build a catalog image, with no daemon
+    /// Build a catalog image or a bundle image, with no daemon
     Image(image::Args),
     /// Print or apply the objects that make OLM install a package
     Subscribe(subscribe::Args),

@@ -33,10 +33,19 @@ impl Cluster {
     /// Reads the kubeconfig, and sends no request yet. Without a path or a context it looks where
     /// kubectl does, and then for the service account of the pod that it runs in.
     pub async fn connect(kubeconfig: Option<&Path>, context: Option<&str>) -> Result<Self, Error> {
+        Self::connect_within(READ_TIMEOUT, kubeconfig, context).await
+    }
+
+    /// Does the same, for a caller that gives up on a silent connection after `patience`.
+    pub(super) async fn connect_within(
+        patience: Duration,
+        kubeconfig: Option<&Path>,
+        context: Option<&str>,
+    ) -> Result<Self, Error> {
         runtime::choose_tls();
         let mut config = kubeconfig::read(kubeconfig, context).await?;
         config.connect_timeout = Some(CONNECT_TIMEOUT);
-        config.read_timeout = Some(READ_TIMEOUT);
+        config.read_timeout = Some(patience);
         let url = config.cluster_url.to_string();
         Ok(Self {
             client: Client::try_from(config).map_err(kubeconfig::unusable)?,

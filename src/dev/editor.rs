@@ -192,6 +192,10 @@ fn reword(finding: &mut Finding) -> bool {
                         `olmcat image --bundle`, and name that image as the source";
             finding.help = Some(help.to_owned());
         }
+        Code::UnmetDependency if finding.is_error() => {
+            let help = "add its bundle to the sources, or a catalog that has it to the cluster";
+            finding.help = Some(help.to_owned());
+        }
         Code::NotChecked | Code::UnmetDependency | Code::Forbidden if !finding.is_error() => {
             finding.help = None;
         }

@@ -150,7 +150,9 @@ impl Reader {
         if findings.is_empty() && outcome.is_err() {
             findings = load::with_workers(|| self.subject.request.inventory())??.findings;
         }
-        findings.retain(|finding| !finding.by_rule && finding.code != Code::Filtered);
+        // The filter is not the user's, and only a plan can tell what the cluster's other catalogs hold.
+        let is_moot = |code: &Code| matches!(code, Code::Filtered | Code::UnmetDependency);
+        findings.retain(|finding| !finding.by_rule && !is_moot(&finding.code));
         for finding in &mut findings {
             self.weigh(finding);
         }

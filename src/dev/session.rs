@@ -12,7 +12,7 @@ use std::{
 use serde_json::Value;
 use tokio::{
     sync::{mpsc::UnboundedReceiver, watch},
-    time::{sleep, sleep_until, timeout},
+    time::{sleep, sleep_until},
 };
 
 use super::{
@@ -25,7 +25,7 @@ use super::{
 };
 use crate::{
     cluster::{
-        self, Vigil,
+        Vigil,
         dev::{Container, Look, PodState, Pulse, Workspace},
     },
     finding::{Code, Finding},
@@ -37,8 +37,8 @@ const BUSY_PAUSE: Duration = Duration::from_millis(300);
 const IDLE_PAUSE: Duration = Duration::from_secs(2);
 /// A look at a stuck install, which reads much and mostly shows the same, is taken this often.
 const STUCK_PAUSE: Duration = Duration::from_secs(10);
-/// After a sleep, a connection may be dead without any sign of it.
-const SILENCE: Duration = Duration::from_secs(20);
+/// A connection that the other side has just closed is no news, so a failure is told only after this long.
+const HICCUP: Duration = Duration::from_secs(1);
 /// A request that loses a race for longer than this has another cause.
 const LONGEST_RACE: Duration = Duration::from_secs(30);
 /// Objects are dated to the second. This keeps what was made just before `dev` older than its first plan.
@@ -74,7 +74,9 @@ struct Attempt {
     /// Whether the install was in a bad way when the edition came. It is unknown until the first look.
     may_start_over: Option<bool>,
     reinstalls: usize,
-    step: String,
+    /// The steps that have been announced since the operator last succeeded.
+    steps: Vec<String>,
+    is_upgrading: bool,
     has_succeeded: bool,
     /// The errors that have been shown, without the ages in their messages.
     shown: HashSet<String>,
@@ -92,7 +94,8 @@ impl Attempt {
             vigil: Vigil::new(options.timeout),
             may_start_over: None,
             reinstalls: 0,
-            step: String::new(),
+            steps: Vec::new(),
+            is_upgrading: false,
             has_succeeded: false,
             shown: HashSet::new(),
         }
@@ -246,7 +249,9 @@ impl<'a> Session<'a> {
         let (since, said) = self
             .trouble
             .get_or_insert_with(|| (Instant::now(), String::new()));
-        if error.is_race() && since.elapsed() < LONGEST_RACE {
+        if error.is_race() && since.elapsed() < LONGEST_RACE
+            || error.is_lost_connection() && since.elapsed() < HICCUP
+        {
             return Ok(());
         }
         let may_pass = error.is_lost_connection() && since.elapsed() < self.options.timeout;
@@ -277,7 +282,7 @@ impl<'a> Session<'a> {
     async fn advance(&mut self, edition: &Edition) -> Result<Progress> {
         let mut pulse = None;
         if let Some((known, since)) = &self.rest {
-            let now = answered(self.workspace.pulse()).await?;
+            let now = self.workspace.pulse().await?;
             let has_arrived = self.attempt.shown.is_empty() || self.attempt.has_succeeded;
             if now == *known && has_arrived {
                 return Ok(Progress::Arrived);
@@ -290,7 +295,7 @@ impl<'a> Session<'a> {
             self.workspace.open().await?;
             self.is_open = true;
         }
-        let mut look = answered(self.workspace.look()).await?;
+        let mut look = self.workspace.look().await?;
         if let Some(containers) = &self.containers {
             containers.send_replace((self.workspace.clone(), look.containers()));
         }
@@ -347,7 +352,8 @@ impl<'a> Session<'a> {
                 return Ok(self.wait_for(&format!("the removal of {awaited}"), Vec::new()));
             }
             Course::Install => return self.subscribe(edition, look).await,
-            Course::Upgrade(old) if !self.attempt.step.starts_with("Upgrading") => {
+            Course::Upgrade(old) if !self.attempt.is_upgrading => {
+                self.attempt.is_upgrading = true;
                 self.announce(format!("Upgrading {old} to {head}"));
             }
             _ => {}
@@ -368,6 +374,10 @@ impl<'a> Session<'a> {
             _ => format!("Installing {head} again"),
         });
         self.config = self.workspace.unsubscribe(look).await?;
+        if self.attempt.reinstalls > 0 {
+            // OLM has installed an earlier edition, so it may have missed the news of this one.
+            self.workspace.delete_catalog(look).await?;
+        }
         self.attempt.reinstalls += 1;
         self.attempt.may_start_over = Some(false);
         self.attempt.vigil = Vigil::new(self.options.timeout);
@@ -425,7 +435,7 @@ impl<'a> Session<'a> {
 
     fn celebrate(&mut self, edition: &Edition) {
         let (head, attempt) = (&edition.goal.head, &mut self.attempt);
-        let text = if attempt.step.is_empty() && attempt.shown.is_empty() {
+        let text = if attempt.steps.is_empty() && attempt.shown.is_empty() {
             format!(
                 "{head}: Succeeded, and the same as the head of channel {}",
                 edition.goal.channel
@@ -435,7 +445,7 @@ impl<'a> Session<'a> {
             format!("{head}: Succeeded after {span}")
         };
         (self.tell)(Event::Done(&text));
-        attempt.step.clear();
+        attempt.steps.clear();
         attempt.has_succeeded = true;
         attempt.may_start_over = Some(false);
         attempt.reinstalls = 0;
@@ -445,9 +455,9 @@ impl<'a> Session<'a> {
     }
 
     fn announce(&mut self, step: String) {
-        if self.attempt.step != step {
+        if !self.attempt.steps.contains(&step) {
             (self.tell)(Event::Step(&step));
-            self.attempt.step = step;
+            self.attempt.steps.push(step);
         }
     }
 
@@ -477,9 +487,4 @@ impl<'a> Session<'a> {
         }
         Progress::Stuck
     }
-}
-
-async fn answered<T>(request: impl Future<Output = Result<T, cluster::dev::Error>>) -> Result<T> {
-    let outcome = timeout(SILENCE, request).await;
-    Ok(outcome.unwrap_or(Err(cluster::dev::Error::Silence))?)
 }

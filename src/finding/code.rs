@@ -62,6 +62,7 @@ codes! {
     MisspeltKey "misspelt-key" "A key is dropped because it is unknown or misplaced, or a key or a name is nearly one that OLM reads, is given twice, or holds an invisible character",
     ClusterFields "cluster-fields" "A CSV was saved from a cluster; it is served without what the cluster added",
     EmptyCatalog "empty-catalog" "The sources hold no package. A warning if only some of them hold none",
+    Unrendered "unrendered" "`bundle` was given a kustomize folder or a Helm chart, and names the command to pipe in. A warning if that would print the same objects",
     Internal "internal" "olmcat failed on one package. Please report it",
 
     // Graph

@@ -42,6 +42,7 @@ mod settings;
 mod sniff;
 mod spec;
 mod strays;
+mod unrendered;
 mod walk;
 
 use std::{path::Path, sync::Arc};
@@ -59,6 +60,7 @@ pub use self::{
     saved::Saved,
     served::Served,
     spec::{InvalidSpec, Spec},
+    unrendered::{Tool, Unrendered},
 };
 use crate::{catalog::graph::Mode, finding::Finding, oci};
 

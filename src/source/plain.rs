@@ -8,6 +8,7 @@ use super::{
     locate::locate,
     objects::{Cache, not_an_object},
     root::{Place, Root},
+    unrendered::{self, Unrendered},
     walk::Walker,
 };
 use crate::{finding::Finding, kube::Manifest};
@@ -44,6 +45,11 @@ impl Plain {
             plain.findings.extend(kindless.map(not_an_object));
         }
         Ok(plain)
+    }
+
+    /// The kustomize folder or the Helm chart that these files belong to, if any.
+    pub fn unrendered(&self) -> Option<Unrendered> {
+        unrendered::find(&self.files)
     }
 
     /// The paths that were read, so that a command can avoid overwriting one.

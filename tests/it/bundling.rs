@@ -434,3 +434,57 @@ fn a_number_where_text_belongs_is_quoted_with_a_warning() {
     let container = &deployment["spec"]["template"]["spec"]["containers"][0];
     assert_eq!(container["env"], json!([{"name": "A", "value": "1"}]));
 }
+
+#[test]
+fn a_kustomize_folder_or_a_helm_chart_gets_the_command_to_pipe_in() {
+    let desk = Desk::new();
+    let objects = desk.ok("manifests c --package buoy");
+    let flags = "--package buoy --version 1.0.0 --channel fast --out b";
+    let refuses = |source: &str, render: &str| {
+        let report = desk.json(&format!("bundle {source} {flags}"));
+        let help = format!("pipe its objects in: {render} | olmcat bundle - {flags}");
+        assert_eq!(
+            crate::support::codes(&report),
+            ["error unrendered"],
+            "{source}"
+        );
+        assert_eq!(report["findings"][0]["help"], help);
+        assert!(!desk.path("b").exists());
+    };
+
+    desk.write("op/config/manager/all.yaml", &objects);
+    desk.write(
+        "op/config/manager/kustomization.yaml",
+        "resources: [all.yaml]",
+    );
+    desk.write(
+        "op/config/default/kustomization.yaml",
+        "resources: [../manager]",
+    );
+    desk.write("op/config/crd/kustomization.yml", "resources: []");
+    for source in [
+        "op",
+        "op/config",
+        "op/config/default",
+        "op/config/default/kustomization.yaml",
+    ] {
+        refuses(source, "kubectl kustomize op/config/default");
+    }
+    desk.write("chart/Chart.yaml", "name: buoy");
+    desk.write("chart/templates/all.yaml", "{{- include \"all\" . }}");
+    desk.write("chart.tgz", b"\x1f\x8b\x08\0");
+    for source in ["chart", "chart.tgz"] {
+        refuses(
+            source,
+            &format!("helm template buoy {source} --include-crds --skip-tests"),
+        );
+    }
+
+    // A kustomization that only lists the files has always given the right bundle.
+    let codes = desk.codes(&format!("bundle op/config/manager {flags}"));
+    assert!(
+        codes.contains(&"warning unrendered".to_owned()),
+        "{codes:?}"
+    );
+    assert_eq!(desk.served("b"), "buoy:1");
+}

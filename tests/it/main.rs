@@ -5,6 +5,7 @@ mod bundling;
 mod codes;
 mod commands;
 mod compatibility;
+mod developing;
 mod doctoring;
 mod faults;
 mod fixes;

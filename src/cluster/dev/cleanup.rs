@@ -80,12 +80,7 @@ impl Cleanup<'_> {
         let operators = self.operator_names(&look);
 
         // Without its catalog, OLM starts no further InstallPlan.
-        let catalog = look
-            .state
-            .catalogs
-            .find(&workspace.namespace, &workspace.name());
-        let own_catalog = catalog.filter(|catalog| workspace.is_own(catalog));
-        workspace.delete_all(own_catalog).await?;
+        workspace.delete_catalog(&look).await?;
         workspace.delete_pods(&look).await?;
         workspace.stop_installing(&look, &|_| true).await?;
         // The CRDs go first, so that the operator can still act on its resources' finalizers.

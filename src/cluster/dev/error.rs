@@ -17,8 +17,6 @@ pub enum Error {
     /// The cluster or one of its catalogs stopped answering while a plan was made.
     #[error(transparent)]
     Plan(#[from] QueryError),
-    #[error("the cluster does not answer")]
-    Silence,
     /// Each right is a resource with its verbs, such as `pods/exec (get, create)`.
     #[error(
         "you lack these rights in namespace {namespace}: {}; ask for them, or name another namespace with -n",
@@ -64,7 +62,7 @@ impl Error {
     /// Whether the cluster could not be asked, as opposed to having refused.
     pub fn is_lost_connection(&self) -> bool {
         match self {
-            Self::Silence | Self::Plan(QueryError::Unreadable(_)) | Self::BrokenDelivery(_) => true,
+            Self::Plan(QueryError::Unreadable(_)) | Self::BrokenDelivery(_) => true,
             _ => self.request().is_some_and(|request| {
                 matches!(request.refusal(), None | Some((401 | 429 | 500.., _)))
             }),

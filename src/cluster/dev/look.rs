@@ -14,7 +14,7 @@ use crate::{
         requests::{Collection, Selector},
         state::State,
     },
-    finding::{Code, Finding, Severity},
+    finding::{Code, Finding, Fix, Severity},
     kube::olm::{
         CatalogSource, Deployment, InstallPlan, InstalledCsv, Kind, OperatorGroup, Pod,
         Subscription, marks,
@@ -198,6 +198,16 @@ impl Workspace {
             let bundle = finding.bundle.as_deref();
             is_own || finding.package.is_none() || bundle.is_none_or(|name| own.contains(name))
         });
+        // A fix that works on this Subscription is what the next save does anyway.
+        let subscription = self.subscription(look).map(Object::name);
+        for finding in &mut findings {
+            let is_own =
+                |fix: &mut Box<Fix>| subscription.is_some_and(|name| fix.command.contains(name));
+            if finding.fix.take_if(is_own).is_some() {
+                finding.help =
+                    Some("correct the bundle; dev installs it afresh at the next save".into());
+            }
+        }
         // What may not be seen explains nothing if there is a cause.
         if findings.iter().any(Finding::is_error) {
             findings.retain(|finding| finding.code != Code::Forbidden || finding.is_error());

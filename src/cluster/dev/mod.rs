@@ -17,10 +17,12 @@ mod rehearsal;
 mod removal;
 mod rights;
 
-use std::path::PathBuf;
+use std::{path::PathBuf, time::Duration};
 
 use serde_json::{Value, json};
 
+#[cfg(test)]
+pub use self::look::OwnSubscription;
 pub use self::{
     cleanup::Cleanup,
     error::Error,
@@ -45,6 +47,8 @@ type Result<T, E = Error> = std::result::Result<T, E>;
 const PREFIX: &str = "olmcat-dev";
 /// Kubernetes adds a dash and five characters to a generated name, which must fit a DNS label.
 const LONGEST_NAME: usize = 57;
+/// After a sleep, a connection may be dead with no other sign than this.
+const SILENCE: Duration = Duration::from_secs(15);
 
 /// A connection to a cluster that can be made again.
 #[derive(Clone)]
@@ -66,7 +70,8 @@ pub struct Workspace {
 
 impl Link {
     pub async fn connect(kubeconfig: Option<PathBuf>, context: Option<String>) -> Result<Self> {
-        let cluster = Cluster::connect(kubeconfig.as_deref(), context.as_deref()).await?;
+        let cluster =
+            Cluster::connect_within(SILENCE, kubeconfig.as_deref(), context.as_deref()).await?;
         Ok(Self {
             kubeconfig,
             context,

@@ -92,6 +92,13 @@ impl Workspace {
         Ok(())
     }
 
+    /// OLM then drops its connection, and what it has listed through that.
+    pub async fn delete_catalog(&self, look: &Look) -> Result<()> {
+        let catalog = look.state.catalogs.find(&self.namespace, &self.name());
+        let own = catalog.filter(|catalog| self.is_own(catalog));
+        self.delete_all(own).await.map(drop)
+    }
+
     /// Starts an install. `config` is what the user had added to the Subscription before this one.
     pub async fn subscribe(&self, look: &Look, wanted: Wanted<'_>, config: &Value) -> Result<()> {
         let (cluster, state) = (self.cluster(), &look.state);

@@ -109,8 +109,13 @@ impl Workspace {
             cluster.create(&self.pod(settings).await).await?;
             return Ok(PodState::Starting);
         };
-        let mut containers = pod.status.container_statuses.iter();
-        let is_running = containers.any(|one| one.name == CONTAINER && one.ready);
+        let containers = pod.status.container_statuses.iter();
+        let mut own = containers.filter(|one| one.name == CONTAINER);
+        let is_running = own.any(|one| {
+            one.state
+                .as_ref()
+                .is_some_and(|state| state.running.is_some())
+        });
         Ok(match pod.status.ip.parse::<IpAddr>() {
             // A Service would only add the delays of DNS. OLM follows a new address at once.
             Ok(ip) if is_running => PodState::Running {
@@ -150,6 +155,9 @@ impl Workspace {
                 "env": [{"name": "TMPDIR", "value": "/work"}],
                 "ports": [{"name": "grpc", "containerPort": PORT}],
                 "volumeMounts": [{"name": "work", "mountPath": "/work"}],
+                // Where a node's bridge changes its address as other pods go, only a packet from the
+                // node tells the pod of it. Until then, its GOAWAY would not get out.
+                "readinessProbe": {"tcpSocket": {"port": PORT}, "periodSeconds": 1},
                 "terminationMessagePolicy": "FallbackToLogsOnError",
                 // A namespace with a quota refuses a pod that states none.
                 "resources": {

@@ -211,6 +211,6 @@ impl Rehearsal<'_> {
                         .iter()
                         .all(|(csv, _)| csv.name() != owner.name)
                 }));
-        !is_of_olm && found.creation_timestamp.is_some_and(|time| time.0 < start)
+        !is_of_olm && found.creation_timestamp.is_none_or(|time| time.0 < start)
     }
 }

@@ -126,7 +126,7 @@ fn is_inline(bundle: &Bundle) -> bool {
 }
 
 /// An image in the registry+v1 format, which has the bundle's annotations as labels too.
-fn bundle_image(package: &Package, bundle: &Bundle) -> io::Result<Built> {
+pub fn bundle_image(package: &Package, bundle: &Bundle) -> io::Result<Built> {
     let holders = package.channels_holding(&bundle.name);
     let channels: Vec<&str> = holders.iter().map(|channel| &*channel.name).collect();
     let usual = annotation::of_bundle(&package.name, &channels, &package.default_channel);

@@ -9,7 +9,7 @@ mod server;
 
 use std::path::Path;
 
-use self::bundles::BundlePusher;
+use self::bundles::{BundlePusher, bundle_image};
 pub use self::{
     bundles::NameTemplate,
     error::Error,
@@ -17,6 +17,7 @@ pub use self::{
 };
 use super::catalog::{self, Style};
 use crate::{
+    catalog::{Bundle, Package},
     convert::fbc::Encoding,
     disk::Staging,
     finding::Finding,
@@ -132,8 +133,21 @@ pub fn write(
     for draft in &mut drafts {
         draft.add(content.layer.clone());
     }
-    let image = Built::new(drafts);
-    let written = Remote::open(target, options).and_then(|remote| remote.push(&image));
+    push(&Built::new(drafts), target, options)
+}
+
+/// Writes the image of one bundle, with no catalog, and gives its digest. `bundle` has its manifests.
+pub fn write_bundle(
+    package: &Package,
+    bundle: &Bundle,
+    target: &Location,
+    options: &oci::Options,
+) -> Result<String, Error> {
+    push(&bundle_image(package, bundle)?, target, options)
+}
+
+fn push(image: &Built, target: &Location, options: &oci::Options) -> Result<String, Error> {
+    let written = Remote::open(target, options).and_then(|remote| remote.push(image));
     written.map_err(|cause| Error::Write {
         target: target.to_string(),
         cause,

@@ -1,8 +1,8 @@
-//! The codes that tell of a change that the user asked for.
+//! The codes that tell of a change or a conversion that the user asked for.
 
 use super::{
     CRD, Case,
-    step::{change, edit, run_as_text},
+    step::{change, edit, run, run_as_text, write},
 };
 
 pub fn cases() -> Vec<Case> {
@@ -11,6 +11,12 @@ pub fn cases() -> Vec<Case> {
             .setup(run_as_text("render c --slim --out rendered"))
             .given(change(|desk| desk.inflate("2.0.0", 1_600_000)))
             .but_not(change(|desk| desk.inflate("2.0.0", 1_500_000)))
+            .without(&["line", "package"]),
+        Case::error("unrendered")
+            .setup(change(|desk| desk.write("k/all.yaml", desk.ok("manifests c --package buoy"))))
+            .setup(run("bundle k --package buoy --version 1.0.0 --out b"))
+            .given(write("k/kustomization.yaml", "resources: [all.yaml]\nnamePrefix: x-"))
+            .but_not(write("k/notes.txt", ""))
             .without(&["line", "package"]),
         Case::warning("filtered")
             .given(run_as_text("render c/buoy c/lighthouse --package buoy"))

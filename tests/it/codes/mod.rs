@@ -56,6 +56,7 @@ families! {
     changes,
     will_not_work,
     cluster,
+    developing,
     foreseen,
     graph,
     hops,

@@ -166,3 +166,33 @@ fn damage_in_the_cache_is_never_served() {
         assert_eq!(desk.digest("oci:out"), clean);
     }
 }
+
+#[test]
+fn one_bundle_becomes_an_image_of_its_own() {
+    let desk = Desk::new();
+    let digest = desk.ok("image c/lighthouse/1.2.0 --bundle --to oci:out:a");
+    assert_eq!(desk.served("oci:out:a"), "lighthouse:1");
+    assert_eq!(desk.digest("oci:out:a"), desk.digest("c/lighthouse/1.2.0"));
+    let chosen = "image c --package lighthouse@1.2.0 --bundle --to oci:out:b";
+    assert_eq!(desk.ok(chosen), digest);
+    desk.fails(
+        "image c/buoy --bundle --to oci:out:c",
+        "buoy.v0.1.0 and buoy.v0.2.0; name one",
+    );
+
+    // Too large to be inline is what an image is for, but OLM must be able to unpack it.
+    desk.inflate("1.1.0", 1_600_000);
+    desk.ok("image c/lighthouse/1.1.0 --bundle --to oci:out:d");
+    let mut random = fastrand::Rng::with_seed(1);
+    let noise = String::from_iter((0..1_600_000).map(|_| random.alphanumeric()));
+    desk.edit(
+        "c/lighthouse/1.0.0/manifests/crd.yaml",
+        "Where it stands.",
+        &noise,
+    );
+    desk.fails(
+        "image c/lighthouse/1.0.0 --bundle --to oci:out:e",
+        "error[too-large]",
+    );
+    desk.fails("list oci:out:e", "the tags are a, b and d");
+}

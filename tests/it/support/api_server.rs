@@ -1,7 +1,7 @@
 //! A small stand-in for a Kubernetes API server that has OLM's kinds.
 //!
-//! It lists, gets, creates and patches objects, takes any dry run, and refuses what a test has forbidden. It runs no
-//! controller: a test plays OLM by putting objects in, at once or between the client's polls.
+//! It lists, gets, creates, patches and deletes objects, takes any dry run, and refuses what a test has
+//! forbidden. It runs no controller: a test plays OLM by putting objects in, at once or between the client's polls.
 
 use std::{
     collections::{HashMap, VecDeque},
@@ -24,10 +24,11 @@ use super::Desk;
 /// The namespace of the kubeconfig's context, and of the objects that [`object`] makes.
 pub const NAMESPACE: &str = "ops";
 
-/// It listens on a free port of loopback until it is dropped.
+/// It listens on a free port of loopback until its last clone is dropped.
+#[derive(Clone)]
 pub struct ApiServer {
     store: Arc<Mutex<Store>>,
-    _stop: oneshot::Sender<()>,
+    _stop: Arc<oneshot::Sender<()>>,
 }
 
 #[derive(Default)]
@@ -38,6 +39,9 @@ struct Store {
     script: VecDeque<Vec<Value>>,
     writes: Vec<String>,
     longest_list: usize,
+    /// It counts the changes, and so gives versions and generated names.
+    revision: usize,
+    dates_objects: bool,
 }
 
 struct Refusal {
@@ -111,7 +115,10 @@ impl ApiServer {
                 }
             });
         });
-        Self { store, _stop: stop }
+        Self {
+            store,
+            _stop: stop.into(),
+        }
     }
 
     fn store(&self) -> MutexGuard<'_, Store> {
@@ -123,14 +130,37 @@ impl ApiServer {
         self.store().put(object);
     }
 
+    /// From now on, each new object gets the time of its creation. Without one, it counts as old.
+    pub fn date_new_objects(&self) {
+        self.store().dates_objects = true;
+    }
+
+    pub fn remove(&self, kind: &str, name: &str) {
+        let is_it = |object: &Value| object["kind"] == kind && object["metadata"]["name"] == name;
+        self.store().objects.retain(|object| !is_it(object));
+    }
+
+    /// The kind and name of every object, sorted.
+    pub fn names(&self) -> Vec<String> {
+        let name = |object: &Value| format!("{} {}", object["kind"], object["metadata"]["name"]);
+        let mut names = Vec::from_iter(
+            self.store()
+                .objects
+                .iter()
+                .map(|one| name(one).replace('"', "")),
+        );
+        names.sort();
+        names
+    }
+
     /// Puts these objects in after a poll of `subscribe --apply`. Each call is for the poll after
     /// that of the last call.
     pub fn put_after_next_poll(&self, objects: impl Into<Vec<Value>>) {
         self.store().script.push_back(objects.into());
     }
 
-    /// Answers `verb` on a kind with this status. The verbs are `get`, `create`, `patch`, `update`, `list` for
-    /// any listing, and `list-everywhere` for that of all namespaces.
+    /// Answers `verb` on a kind with this status. The verbs are `get`, `create`, `patch`, `update`,
+    /// `delete`, `list` for any listing, and `list-everywhere` for that of all namespaces.
     pub fn refuse(&self, verb: &'static str, kind: &str, status: StatusCode) {
         self.store().refusals.push(Refusal {
             verb,
@@ -169,6 +199,9 @@ impl Store {
         if let Some(answer) = discovery(uri.path()) {
             return (StatusCode::OK, answer);
         }
+        if uri.path().ends_with("/selfsubjectaccessreviews") {
+            return (StatusCode::CREATED, self.review(body));
+        }
         let Some(request) = Request::parse(method, uri.path()) else {
             return failure(StatusCode::NOT_FOUND);
         };
@@ -200,15 +233,49 @@ impl Store {
                 self.create(&request, object, &query["fieldManager"])
             }
             (_, None) => failure(StatusCode::NOT_FOUND),
+            ("delete", Some(position)) => (StatusCode::OK, self.objects.remove(position)),
             ("patch", Some(position)) => {
                 let patch = serde_json::from_slice(body).unwrap();
+                let version = self.next_version();
                 let object = &mut self.objects[position];
                 merge(object, &patch);
+                merge(object, &version);
                 record_manager(object, &patch, &query["fieldManager"]);
                 (StatusCode::OK, object.clone())
             }
             (_, Some(position)) => (StatusCode::OK, self.objects[position].clone()),
         }
+    }
+
+    /// A user may do all that no test has refused.
+    fn review(&self, body: &[u8]) -> Value {
+        let review: Value = serde_json::from_slice(body).unwrap();
+        let asked = &review["spec"]["resourceAttributes"];
+        let is_refused =
+            |one: &Refusal| asked["verb"] == one.verb && asked["resource"] == one.plural;
+        json!({"status": {"allowed": !self.refusals.iter().any(is_refused)}})
+    }
+
+    /// A patch that marks an object as changed.
+    fn next_version(&mut self) -> Value {
+        self.revision += 1;
+        match self.dates_objects {
+            true => json!({"metadata": {"resourceVersion": self.revision.to_string()}}),
+            false => json!({}),
+        }
+    }
+
+    fn add(&mut self, mut object: Value) -> Value {
+        merge(&mut object, &self.next_version());
+        let metadata = &mut object["metadata"];
+        if let Some(start) = metadata["generateName"].as_str() {
+            metadata["name"] = format!("{start}{}", self.revision).into();
+        }
+        if self.dates_objects {
+            metadata["creationTimestamp"] = format!("{:.0}", jiff::Timestamp::now()).into();
+        }
+        self.objects.push(object.clone());
+        object
     }
 
     fn list(&mut self, request: &Request, query: &HashMap<String, String>) -> (StatusCode, Value) {
@@ -257,8 +324,7 @@ impl Store {
         }
         let mut object = sent.clone();
         record_manager(&mut object, &sent, manager);
-        self.objects.push(object.clone());
-        (StatusCode::CREATED, object)
+        (StatusCode::CREATED, self.add(object))
     }
 
     fn position(&self, request: &Request, name: Option<&str>) -> Option<usize> {
@@ -275,9 +341,12 @@ impl Store {
                 .iter()
                 .all(|key| other.pointer(key) == object.pointer(key))
         };
+        let version = self.next_version();
         match self.objects.iter_mut().find(is_same) {
-            Some(existing) => merge(existing, &object),
-            None => self.objects.push(object),
+            Some(existing) => [object, version]
+                .iter()
+                .for_each(|patch| merge(existing, patch)),
+            None => drop(self.add(object)),
         }
     }
 }
@@ -305,6 +374,7 @@ impl<'a> Request<'a> {
             ("GET", Some(_)) => "get",
             ("POST", None) => "create",
             ("PATCH", Some(_)) => "patch",
+            ("DELETE", Some(_)) => "delete",
             ("PUT", Some(_)) => "update",
             _ => return None,
         };
@@ -348,6 +418,8 @@ const KINDS: &[(&str, &str, bool)] = &[
     ("OperatorCondition", "operators.coreos.com/v2", true),
     ("Namespace", "v1", false),
     ("Pod", "v1", true),
+    ("ConfigMap", "v1", true),
+    ("ClusterRole", "rbac.authorization.k8s.io/v1", false),
     ("Event", "v1", true),
     ("Job", "batch/v1", true),
     ("ServiceAccount", "v1", true),

@@ -4,6 +4,7 @@
 pub mod api_server;
 pub mod faulty_catalog;
 pub mod olm_objects;
+pub mod olm_player;
 pub mod operators;
 mod registry;
 mod server;
