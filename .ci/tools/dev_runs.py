@@ -85,7 +85,7 @@ def assert_as_before(before: dict[str, Json], *kinds_that_stay: str) -> None:
     def differences() -> list[str]:
         now = everything()
         names = [name for name in sorted(before.keys() | now.keys()) if before.get(name) != now.get(name)]
-        return [name for name in names if name in before or name.split()[0] not in kinds_that_stay]
+        return [f"{name} (was there: {name in before})" for name in names if name in before or name.split()[0] not in kinds_that_stay]
 
     try:
         wait(lambda: not differences(), "the cluster to be as before", 10)
@@ -93,7 +93,7 @@ def assert_as_before(before: dict[str, Json], *kinds_that_stay: str) -> None:
         raise AssertionError(f"not as before: {differences()}") from None
 
 
-def seconds_until(install: Install, resource: str, is_it: Callable[[Json], bool], save: Callable[[], None]) -> float:
+def seconds_until(install: Install, resource: str, is_it: Callable[[Json], bool], save: Callable[[], object]) -> float:
     """Times the way from a save to the first object of a kind that shows it."""
     with subprocess.Popen(["kubectl", "get", "--raw", f"{resource.format(install.name)}?watch=1&resourceVersion=0&timeoutSeconds=60"], stdout=subprocess.PIPE, text=True) as watch:
         assert watch.stdout

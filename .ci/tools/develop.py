@@ -26,6 +26,8 @@ DEPLOYMENTS = "/apis/apps/v1/namespaces/{}/deployments"
 CRD = "CustomResourceDefinition"
 RESTRICTED = {"runAsNonRoot": True, "allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}, "seccompProfile": {"type": "RuntimeDefault"}}
 ROUNDS = 10
+# OLM allows itself five calls a second, and goes on using them for this long after an upgrade.
+OLM_AFTERMATH = 6
 
 Trial = Callable[[Install], str]
 TRIALS: dict[str, Trial] = {}
@@ -55,10 +57,12 @@ def add_knot(install: Install) -> str:
     return f"knots.{install.name}.example.com/bowline"
 
 
-def figures(times: list[float], limit: float) -> str:
-    text = f"{sum(one <= limit for one in times)} of {len(times)} within {limit} s ({min(times):.1f} to {max(times):.1f} s)"
-    assert max(times) <= limit, f"{text}: {[round(one, 1) for one in times]}"
-    return text
+def figures(times: list[float]) -> str:
+    return f"{len(times)} in {min(times):.1f} to {max(times):.1f} s"
+
+
+def is_plan_for(name: str, plan: Json) -> bool:
+    return name in plan["spec"]["clusterServiceVersionNames"]
 
 
 @trial
@@ -82,13 +86,15 @@ def all_day(install: Install) -> str:
     knot = add_knot(install)
     knot_uid = uid(install, knot)
 
-    upgrades = []
-    for _ in range(ROUNDS):
+    def upgrade(pause: float) -> float:
+        time.sleep(pause)
         bundle.major += 1
-        name = bundle.name
-        is_its_plan = partial(lambda name, plan: name in plan["spec"]["clusterServiceVersionNames"], name)
-        upgrades.append(seconds_until(install, PLANS, is_its_plan, partial(install.publish, bundle)))
-        dev.expect(f"{name}: Succeeded")
+        seconds = seconds_until(install, PLANS, partial(is_plan_for, bundle.name), partial(install.publish, bundle))
+        dev.expect(f"{bundle.name}: Succeeded")
+        return seconds
+
+    upgrades = [upgrade(OLM_AFTERMATH) for _ in range(ROUNDS)]
+    hurried = [upgrade(0) for _ in range(ROUNDS // 2)]
     edits = []
     for number in range(ROUNDS):
         mark = f"edit{number}"
@@ -124,7 +130,9 @@ def all_day(install: Install) -> str:
     dev.interrupt()
     assert uid(install, knot) == knot_uid, "the custom resource is another one"
     assert_as_before(before, CRD, "Knot")
-    return f"new versions: {figures(upgrades, 3)}; edits in place: {figures(edits, 15)}"
+    text = f"InstallPlans of new versions: {figures(upgrades)}, and with no pause: {figures(hurried)}; edits in place: {figures(edits)}"
+    assert max(upgrades) <= 3 and max(edits) <= 15, text
+    return text
 
 
 @trial
@@ -260,6 +268,22 @@ def stuck(install: Install) -> str:
     Dev(install, "--cleanup", "--delete-crds").end(0)
     assert_as_before(before)
     return "each fault was named, and each next save got past it"
+
+
+@trial
+def early_interrupts(install: Install) -> str:
+    """Ctrl-C comes at one point after another of an install."""
+    before = everything()
+    install.old.objects = [thing(f"{RBAC}/v1", "ClusterRole", "rope-metrics", rules=[])]
+    edit(install, install.old, "first")
+    delays = [0, 0.5, 1, 2, 4, 6]
+    for delay in delays:
+        dev = Dev(install, "--delete-crds")
+        dev.expect("Installing")
+        time.sleep(delay)
+        dev.interrupt()
+        assert_as_before(before)
+    return f"nothing was left in {len(delays)} runs"
 
 
 @trial

@@ -114,7 +114,7 @@ impl Editor {
             edition = (!is_refused).then_some(served);
         }
         self.settled = subject.filter(|_| !may_differ);
-        let findings = self.to_show(findings, edition.is_some())?;
+        let findings = self.select(findings, edition.is_some())?;
         let edition = edition.map(Box::new);
         Ok(Some(News::Verdict { edition, findings }))
     }
@@ -144,7 +144,7 @@ impl Editor {
     }
 
     /// A refusal shows only its errors, so that they are not lost among warnings.
-    fn to_show(&mut self, mut findings: Vec<Finding>, has_passed: bool) -> Result<Vec<Finding>> {
+    fn select(&mut self, mut findings: Vec<Finding>, has_passed: bool) -> Result<Vec<Finding>> {
         let mut seen = HashSet::new();
         findings.retain(|finding| seen.insert(finding.message.clone()));
         let mut is_new = |finding: &Finding| has_passed && self.shown.insert(gist(finding));

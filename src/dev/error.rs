@@ -31,7 +31,7 @@ pub enum Error {
     Runtime(#[from] NoRuntime),
     /// A file that was named with `--binary` is of no use.
     #[error(transparent)]
-    Binary(#[from] publish::image::Error),
+    Binary(Box<publish::image::Error>),
     #[error("cannot take {} to the cluster; name a static olmcat with --binary", path.display())]
     OwnProgram { path: PathBuf, source: BinaryError },
     #[error("the pod runs on {0}; name an olmcat for that with --binary")]

@@ -4,6 +4,7 @@
 //! [`session`] looks at the cluster again and again, and each time takes one step towards the latest
 //! edition that has passed. Nothing here knows the terminal.
 
+mod attempt;
 mod course;
 mod edition;
 mod editor;
@@ -13,6 +14,7 @@ mod host;
 mod program;
 mod reader;
 mod session;
+mod setback;
 
 use std::{collections::BTreeSet, time::Duration};
 

@@ -46,8 +46,8 @@ impl Program {
         if binaries.is_empty() {
             return Ok(vec![Self::own()?]);
         }
-        let read = read_binaries(binaries)?.into_iter();
-        Ok(read.map(Self::of_static).collect())
+        let read = read_binaries(binaries).map_err(|error| Error::Binary(error.into()))?;
+        Ok(read.into_iter().map(Self::of_static).collect())
     }
 
     fn of_static(binary: Binary) -> Self {

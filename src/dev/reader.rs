@@ -1,6 +1,6 @@
 //! Reads the sources into an edition, and waits for the next save. It knows no cluster.
 
-use std::{collections::HashMap, path::PathBuf, sync::Arc};
+use std::{collections::HashMap, path::PathBuf, sync::Arc, time::Duration};
 
 use super::{
     Error, Event, Result, Tell,
@@ -16,6 +16,9 @@ use crate::{
     load::{self, Build, Inventory, Request, Trial, Trigger, Triggers},
     wording,
 };
+
+/// Somebody is waiting for each save, and half a copied bundle is refused or soon replaced.
+const LONGEST_QUIET: Duration = Duration::from_millis(200);
 
 /// What the user wants to run.
 pub struct Subject {
@@ -132,7 +135,7 @@ impl Reader {
     /// `warn` is told if some saves may go unnoticed.
     pub fn wait(&mut self, warn: impl Fn(String)) {
         self.triggers
-            .wait_for_edit(|error| warn(wording::with_causes(&error)));
+            .wait_for_edit(LONGEST_QUIET, |error| warn(wording::with_causes(&error)));
     }
 
     /// Whether there has been another save since the last wait, so that a reading may be a mix of two.

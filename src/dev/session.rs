@@ -4,7 +4,7 @@
 //! deleted pod and a new run all need no handling of their own.
 
 use std::{
-    collections::{BTreeSet, HashSet},
+    collections::BTreeSet,
     rc::Rc,
     time::{Duration, Instant},
 };
@@ -17,18 +17,17 @@ use tokio::{
 
 use super::{
     Error, Event, Options, Result, Tell,
+    attempt::{Attempt, Progress},
     course::{self, Course},
     edition::Edition,
     editor::News,
     farewell,
     host::Host,
+    setback::Setback,
 };
 use crate::{
-    cluster::{
-        Vigil,
-        dev::{Container, Look, PodState, Pulse, Workspace},
-    },
-    finding::{Code, Finding},
+    cluster::dev::{Container, Look, PodState, Pulse, Workspace},
+    finding::Finding,
     load::Trigger,
     wording,
 };
@@ -37,10 +36,6 @@ const BUSY_PAUSE: Duration = Duration::from_millis(300);
 const IDLE_PAUSE: Duration = Duration::from_secs(2);
 /// A look at a stuck install, which reads much and mostly shows the same, is taken this often.
 const STUCK_PAUSE: Duration = Duration::from_secs(10);
-/// A connection that the other side has just closed is no news, so a failure is told only after this long.
-const HICCUP: Duration = Duration::from_secs(1);
-/// A request that loses a race for longer than this has another cause.
-const LONGEST_RACE: Duration = Duration::from_secs(30);
 /// Objects are dated to the second. This keeps what was made just before `dev` older than its first plan.
 const HEAD_START: Duration = Duration::from_millis(1100);
 /// OLM may install from a listing that it still holds. If that goes on, to try again is of no use.
@@ -49,6 +44,7 @@ const MOST_REINSTALLS: usize = 3;
 pub struct Session<'a> {
     pub workspace: Workspace,
     host: Host,
+    /// Has the editor judge the sources again.
     trigger: Trigger,
     /// The containers whose logs are to be shown, if any are.
     containers: Option<watch::Sender<(Workspace, BTreeSet<Container>)>>,
@@ -58,48 +54,21 @@ pub struct Session<'a> {
     /// Whether the cluster has a record that this run is in charge of.
     is_open: bool,
     edition: Option<Rc<Edition>>,
-    attempt: Attempt,
+    attempt: Attempt<'a>,
     /// What the user has added to the Subscription.
     config: Value,
-    /// The pulse at the last look, and when that was, if nothing was under way then.
-    rest: Option<(Pulse, Instant)>,
-    /// Since when steps have been failing, and what has been said about it.
-    trouble: Option<(Instant, String)>,
+    /// There is none while something is under way.
+    rest: Option<Rest>,
+    setback: Setback,
     has_greeted: bool,
 }
 
-/// The way to one edition.
-struct Attempt {
-    vigil: Vigil,
-    /// Whether the install was in a bad way when the edition came. It is unknown until the first look.
-    may_start_over: Option<bool>,
-    reinstalls: usize,
-    /// The steps that have been announced since the operator last succeeded.
-    steps: Vec<String>,
-    is_upgrading: bool,
-    has_succeeded: bool,
-    /// The errors that have been shown, without the ages in their messages.
-    shown: HashSet<String>,
-}
-
-enum Progress {
-    Busy,
-    Stuck,
-    Arrived,
-}
-
-impl Attempt {
-    fn new(options: Options) -> Self {
-        Self {
-            vigil: Vigil::new(options.timeout),
-            may_start_over: None,
-            reinstalls: 0,
-            steps: Vec::new(),
-            is_upgrading: false,
-            has_succeeded: false,
-            shown: HashSet::new(),
-        }
-    }
+/// What the last look has come to.
+struct Rest {
+    progress: Progress,
+    /// It was taken before that look, so that it hides no change.
+    pulse: Option<Pulse>,
+    since: Instant,
 }
 
 impl<'a> Session<'a> {
@@ -121,10 +90,10 @@ impl<'a> Session<'a> {
             started: Instant::now(),
             is_open: false,
             edition: None,
-            attempt: Attempt::new(options),
+            attempt: Attempt::new(options.timeout, tell),
             config: Value::Null,
             rest: None,
-            trouble: None,
+            setback: Setback::default(),
             has_greeted: false,
         }
     }
@@ -138,11 +107,11 @@ impl<'a> Session<'a> {
                 "Taking up the earlier run in namespace {namespace}"
             ));
         }
-        let mut pause = IDLE_PAUSE;
+        let (once, mut pause) = (self.options.once, IDLE_PAUSE);
         loop {
             tokio::select! {
                 news = news.recv() => {
-                    if !self.hear(news.ok_or(Error::EditorGone)?)? && self.options.once {
+                    if !self.hear(news.ok_or(Error::EditorGone)?)? && once {
                         return Ok(false);
                     }
                 }
@@ -151,28 +120,23 @@ impl<'a> Session<'a> {
             let Some(edition) = self.edition.clone() else {
                 continue;
             };
-            pause = match self.advance(&edition).await {
-                Ok(progress) => {
-                    self.recover();
-                    let is_final = edition.starting_point.is_none();
-                    match progress {
-                        Progress::Busy => BUSY_PAUSE,
-                        Progress::Stuck if self.options.once => return Ok(false),
-                        Progress::Arrived if self.options.once && is_final => return Ok(true),
-                        Progress::Stuck | Progress::Arrived => IDLE_PAUSE,
-                    }
-                }
+            let progress = match self.advance(&edition).await {
+                Ok(progress) => progress,
                 Err(error) => {
-                    let pause = if error.is_race() {
-                        BUSY_PAUSE
-                    } else {
-                        IDLE_PAUSE
-                    };
-                    if error.is_lost_connection() {
-                        self.workspace.reconnect().await;
-                    }
-                    self.endure(error)?;
-                    pause
+                    pause = self.stumble(error).await?;
+                    continue;
+                }
+            };
+            if self.setback.end(self.tell) {
+                self.attempt.restart_clock();
+            }
+            pause = match progress {
+                Progress::Busy => BUSY_PAUSE,
+                Progress::Arrived if edition.starting_point.is_some() => IDLE_PAUSE,
+                outcome if once => return Ok(outcome == Progress::Arrived),
+                _ => {
+                    self.greet();
+                    IDLE_PAUSE
                 }
             };
         }
@@ -198,42 +162,6 @@ impl<'a> Session<'a> {
         (self.tell)(Event::Note(text.as_ref()));
     }
 
-    /// Says whether the sources are fit to be sent.
-    fn hear(&mut self, news: News) -> Result<bool> {
-        match news {
-            News::Warning(text) => (self.tell)(Event::Warning(&text)),
-            News::Failure(error) if error.is_lost_connection() => self.endure(error)?,
-            News::Failure(error) if self.options.once => return Err(error),
-            News::Failure(error) => {
-                (self.tell)(Event::Warning(&wording::with_causes(&error)));
-                self.refuse();
-            }
-            News::Verdict { edition, findings } => {
-                (self.tell)(Event::Findings(&findings));
-                let Some(edition) = edition else {
-                    self.refuse();
-                    return Ok(false);
-                };
-                self.edition = Some(edition.into());
-                self.attempt = Attempt::new(self.options);
-                self.rest = None;
-            }
-        }
-        Ok(true)
-    }
-
-    fn refuse(&mut self) {
-        let text = match &self.edition {
-            Some(last) => format!(
-                "Not sent; the cluster stays with the last good {}",
-                last.goal.head
-            ),
-            None => "Not sent".to_owned(),
-        };
-        self.note(text);
-        self.greet();
-    }
-
     fn greet(&mut self) {
         if !self.options.once && !std::mem::replace(&mut self.has_greeted, true) {
             self.note(match self.options.keeps {
@@ -243,53 +171,69 @@ impl<'a> Session<'a> {
         }
     }
 
-    /// Tells of an error once, and goes on. Only `once` gives up, and any run that has been dismissed.
-    fn endure(&mut self, error: Error) -> Result<()> {
-        self.rest = None;
-        let (since, said) = self
-            .trouble
-            .get_or_insert_with(|| (Instant::now(), String::new()));
-        if error.is_race() && since.elapsed() < LONGEST_RACE
-            || error.is_lost_connection() && since.elapsed() < HICCUP
-        {
-            return Ok(());
+    /// Says whether the sources are fit to be sent.
+    fn hear(&mut self, news: News) -> Result<bool> {
+        let mut is_fit = true;
+        match news {
+            News::Warning(text) => (self.tell)(Event::Warning(&text)),
+            News::Failure(error) if error.is_lost_connection() => {
+                self.setback.endure(error, self.options, self.tell)?;
+            }
+            News::Failure(error) if self.options.once => return Err(error),
+            News::Failure(error) => {
+                (self.tell)(Event::Warning(&wording::with_causes(&error)));
+                is_fit = false;
+            }
+            News::Verdict { edition, findings } => {
+                (self.tell)(Event::Findings(&findings));
+                is_fit = edition.is_some();
+                if let Some(edition) = edition {
+                    self.edition = Some(edition.into());
+                    self.attempt = Attempt::new(self.options.timeout, self.tell);
+                    self.rest = None;
+                }
+            }
         }
-        let may_pass = error.is_lost_connection() && since.elapsed() < self.options.timeout;
-        if error.is_dismissal() || self.options.once && !may_pass {
-            return Err(error);
+        if !is_fit {
+            self.note(match &self.edition {
+                Some(last) => format!(
+                    "Not sent; the cluster stays with the last good {}",
+                    last.goal.head
+                ),
+                None => "Not sent".to_owned(),
+            });
+            self.greet();
         }
-        let text = wording::with_causes(&error);
-        // The words for a lost connection change from one try to the next.
-        if said.is_empty() || *said != text && !error.is_lost_connection() {
-            (self.tell)(Event::Warning(&format!("{text}; trying again")));
-            *said = text;
-        }
-        Ok(())
+        Ok(is_fit)
     }
 
-    fn recover(&mut self) {
-        if self
-            .trouble
-            .take()
-            .is_some_and(|(_, said)| !said.is_empty())
-        {
-            self.note("That has passed");
-            self.attempt.vigil = Vigil::new(self.options.timeout);
+    /// Gives the pause before the next try.
+    async fn stumble(&mut self, error: Error) -> Result<Duration> {
+        self.rest = None;
+        let pause = if error.is_race() {
+            BUSY_PAUSE
+        } else {
+            IDLE_PAUSE
+        };
+        if error.is_lost_connection() {
+            self.workspace.reconnect().await;
         }
+        self.setback.endure(error, self.options, self.tell)?;
+        Ok(pause)
     }
 
     /// Looks only if something may have changed.
     async fn advance(&mut self, edition: &Edition) -> Result<Progress> {
         let mut pulse = None;
-        if let Some((known, since)) = &self.rest {
-            let now = self.workspace.pulse().await?;
-            let has_arrived = self.attempt.shown.is_empty() || self.attempt.has_succeeded;
-            if now == *known && has_arrived {
-                return Ok(Progress::Arrived);
-            } else if now == *known && since.elapsed() < STUCK_PAUSE {
-                return Ok(Progress::Stuck);
+        if let Some(rest) = &self.rest {
+            pulse = Some(self.workspace.pulse().await?);
+            let is_due = rest.progress == Progress::Stuck && rest.since.elapsed() > STUCK_PAUSE;
+            if pulse == rest.pulse && !is_due {
+                return Ok(rest.progress);
             }
-            pulse = Some(now);
+            if rest.progress == Progress::Arrived {
+                self.attempt.restart_clock();
+            }
         }
         if !self.is_open {
             self.workspace.open().await?;
@@ -300,102 +244,88 @@ impl<'a> Session<'a> {
             containers.send_replace((self.workspace.clone(), look.containers()));
         }
         let progress = self.step(edition, &mut look).await?;
-        self.rest = match progress {
-            Progress::Busy => None,
-            // A pulse that is older than the look hides no change. Without one, the next try looks again.
-            Progress::Stuck | Progress::Arrived => {
-                Some((pulse.unwrap_or_default(), Instant::now()))
-            }
-        };
+        self.rest = (progress != Progress::Busy).then(|| Rest {
+            progress,
+            pulse,
+            since: Instant::now(),
+        });
         Ok(progress)
     }
 
     async fn step(&mut self, edition: &Edition, look: &mut Look) -> Result<Progress> {
-        let (head, standing) = (&edition.goal.head, &look.standing);
-        let mut course = Course::of(standing, &edition.goal);
-        if self.attempt.may_start_over.is_none() {
-            let is_unwell = course != Course::Install && !course::is_healthy(standing);
-            self.attempt.may_start_over = Some(is_unwell);
+        let (workspace, attempt) = (&self.workspace, &mut self.attempt);
+        let mut course = Course::of(&look.standing, &edition.goal);
+        if attempt.may_start_over.is_none() {
+            let is_unwell = course != Course::Install && !course::is_healthy(&look.standing);
+            attempt.may_start_over = Some(is_unwell);
             // OLM upgrades only an operator that runs.
-            if is_unwell && self.workspace.causes(look).iter().any(Finding::is_error) {
+            if is_unwell && workspace.causes(look).iter().any(Finding::is_error) {
                 course = Course::Reinstall;
             }
         }
-        if course == Course::Reinstall && self.attempt.reinstalls < MOST_REINSTALLS {
+        if course == Course::Reinstall && attempt.reinstalls < MOST_REINSTALLS {
             return self.start_over(edition, look).await;
         }
         let mut awaited = Vec::new();
         if course == Course::Install {
-            awaited = self.workspace.make_room(look).await?;
+            awaited = workspace.make_room(look).await?;
         }
 
-        let address = match self
-            .host
-            .serve(&self.workspace, look, edition, self.tell)
-            .await?
-        {
-            PodState::Running { address, .. } => address,
+        match self.host.serve(workspace, look, edition, self.tell).await? {
+            PodState::Running { address, .. } => workspace.point_catalog_at(look, &address).await?,
             PodState::Starting => {
-                let namespace = &self.workspace.namespace;
-                self.announce(format!(
+                let namespace = &workspace.namespace;
+                attempt.announce(format!(
                     "Starting the catalog's pod in namespace {namespace}"
                 ));
-                return Ok(self.wait_for("the catalog's pod", Vec::new()));
+                return Ok(attempt.wait_for("the catalog's pod", Vec::new(), workspace));
             }
-            PodState::Failing(finding) => return Ok(self.report(vec![*finding])),
-        };
-        self.workspace.point_catalog_at(look, &address).await?;
+            PodState::Failing(finding) => return Ok(attempt.report(vec![*finding])),
+        }
 
         match &course {
             Course::Install if !awaited.is_empty() => {
-                let awaited = wording::few(awaited, "and");
-                return Ok(self.wait_for(&format!("the removal of {awaited}"), Vec::new()));
+                let subject = format!("the removal of {}", wording::few(awaited, "and"));
+                return Ok(attempt.wait_for(&subject, Vec::new(), workspace));
             }
             Course::Install => return self.subscribe(edition, look).await,
-            Course::Upgrade(old) if !self.attempt.is_upgrading => {
-                self.attempt.is_upgrading = true;
-                self.announce(format!("Upgrading {old} to {head}"));
-            }
-            _ => {}
+            Course::Upgrade(old) => attempt.announce_upgrade(old, &edition.goal.head),
+            Course::Await | Course::Keep | Course::Reinstall => {}
         }
-        self.workspace
-            .keep_going(look, &edition.goal.channel)
-            .await?;
+        workspace.keep_going(look, &edition.goal.channel).await?;
         self.follow(edition, look).await
     }
 
+    /// Deletes the Subscription. The next looks then remove the rest, and install afresh.
     async fn start_over(&mut self, edition: &Edition, look: &Look) -> Result<Progress> {
-        let head = &edition.goal.head;
-        self.attempt.has_succeeded = false;
-        self.announce(match course::installed(&look.standing, &edition.goal) {
-            Some(old) if old.csv.name != *head => {
-                format!("Installing {head} in place of {}", old.csv.name)
-            }
-            _ => format!("Installing {head} again"),
-        });
-        self.config = self.workspace.unsubscribe(look).await?;
-        if self.attempt.reinstalls > 0 {
+        let (head, attempt) = (&edition.goal.head, &mut self.attempt);
+        if attempt.reinstalls == 0 {
+            attempt.announce(match course::installed(&look.standing, &edition.goal) {
+                Some(old) if old.csv.name != *head => {
+                    format!("Installing {head} in place of {}", old.csv.name)
+                }
+                _ => format!("Installing {head} again"),
+            });
+        } else {
             // OLM has installed an earlier edition, so it may have missed the news of this one.
             self.workspace.delete_catalog(look).await?;
         }
-        self.attempt.reinstalls += 1;
-        self.attempt.may_start_over = Some(false);
-        self.attempt.vigil = Vigil::new(self.options.timeout);
+        self.config = self.workspace.unsubscribe(look).await?;
+        attempt.reinstalls += 1;
+        attempt.may_start_over = Some(false);
+        attempt.restart_clock();
         Ok(Progress::Busy)
     }
 
     async fn subscribe(&mut self, edition: &Edition, look: &Look) -> Result<Progress> {
-        self.attempt.has_succeeded = false;
+        let (workspace, head) = (&self.workspace, &edition.goal.head);
+        let namespace = &workspace.namespace;
         if self.attempt.reinstalls == 0 {
-            let namespace = &self.workspace.namespace;
-            self.announce(format!(
-                "Installing {} in namespace {namespace}",
-                edition.goal.head
-            ));
+            self.attempt
+                .announce(format!("Installing {head} in namespace {namespace}"));
         }
         sleep_until((self.started + HEAD_START).into()).await;
-        let workspace = &self.workspace;
-        let placement = edition.placement(&workspace.namespace)?;
+        let placement = edition.placement(namespace)?;
         let wanted = edition.wanted(&placement);
         workspace.subscribe(look, wanted, &self.config).await?;
         Ok(Progress::Busy)
@@ -405,18 +335,17 @@ impl<'a> Session<'a> {
     async fn follow(&mut self, edition: &Edition, look: &mut Look) -> Result<Progress> {
         let (workspace, goal) = (&self.workspace, &edition.goal);
         let is_running = course::has_arrived(&look.standing, goal) && workspace.is_plan_done(look);
-        if is_running && !self.attempt.has_succeeded {
-            if edition.starting_point.is_some() {
-                let from = edition.starting_point.as_deref();
+        if is_running {
+            let from = edition.starting_point.as_deref();
+            if from.is_some() && look.standing.tried.as_deref() != from {
                 workspace.note_tried(look, from).await?;
+            }
+            if self.attempt.succeed(goal) && from.is_some() {
                 self.trigger.pull();
             }
-            self.celebrate(edition);
-        }
-        let workspace = &self.workspace;
-        if is_running && (workspace.is_catalog_ready(look) || self.options.once) {
-            self.attempt.vigil = Vigil::new(self.options.timeout);
-            return Ok(Progress::Arrived);
+            if workspace.is_catalog_ready(look) || self.options.once {
+                return Ok(Progress::Arrived);
+            }
         }
         let subject = match course::installed(&look.standing, goal) {
             _ if is_running => "OLM to reach the catalog".to_owned(),
@@ -425,66 +354,12 @@ impl<'a> Session<'a> {
             }
             _ => format!("the InstallPlan of {}", goal.head),
         };
-        let causes = workspace.causes(look);
-        let progress = self.wait_for(&subject, causes);
-        if matches!(progress, Progress::Stuck) && self.attempt.may_start_over == Some(true) {
+        let progress = self
+            .attempt
+            .wait_for(&subject, workspace.causes(look), workspace);
+        if progress == Progress::Stuck && self.attempt.may_start_over == Some(true) {
             return self.start_over(edition, look).await;
         }
         Ok(progress)
-    }
-
-    fn celebrate(&mut self, edition: &Edition) {
-        let (head, attempt) = (&edition.goal.head, &mut self.attempt);
-        let text = if attempt.steps.is_empty() && attempt.shown.is_empty() {
-            format!(
-                "{head}: Succeeded, and the same as the head of channel {}",
-                edition.goal.channel
-            )
-        } else {
-            let span = wording::span(attempt.vigil.elapsed().as_secs());
-            format!("{head}: Succeeded after {span}")
-        };
-        (self.tell)(Event::Done(&text));
-        attempt.steps.clear();
-        attempt.has_succeeded = true;
-        attempt.may_start_over = Some(false);
-        attempt.reinstalls = 0;
-        if edition.starting_point.is_none() {
-            self.greet();
-        }
-    }
-
-    fn announce(&mut self, step: String) {
-        if !self.attempt.steps.contains(&step) {
-            (self.tell)(Event::Step(&step));
-            self.attempt.steps.push(step);
-        }
-    }
-
-    fn wait_for(&mut self, subject: &str, causes: Vec<Finding>) -> Progress {
-        (self.tell)(Event::Detail(&format!("waiting for {subject}")));
-        let timed_out = || {
-            let span = wording::span(self.options.timeout.as_secs());
-            let message =
-                format!("the install has not finished after {span}: dev is waiting for {subject}");
-            let help = format!("look at it with `{}`", self.workspace.doctor_command());
-            Finding::error(Code::Stuck, message).help(help)
-        };
-        match self.attempt.vigil.verdict(causes, timed_out) {
-            Some(findings) => self.report(findings),
-            None => Progress::Busy,
-        }
-    }
-
-    fn report(&mut self, mut findings: Vec<Finding>) -> Progress {
-        let shown = &mut self.attempt.shown;
-        findings
-            .retain(|one| one.is_error() && shown.insert(format!("{} {:?}", one.code, one.object)));
-        if !findings.is_empty() {
-            self.attempt.has_succeeded = false;
-            (self.tell)(Event::Stuck(&findings));
-            self.greet();
-        }
-        Progress::Stuck
     }
 }

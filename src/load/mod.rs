@@ -11,6 +11,7 @@ mod error;
 mod examine;
 mod export;
 mod last_good;
+mod locate;
 mod open;
 mod open_catalog;
 mod outlines;

@@ -58,26 +58,6 @@ impl Request {
         })
     }
 
-    /// Gives its line to each finding about one of its files.
-    pub fn locate(&self, findings: &mut [Finding]) -> Result<()> {
-        if findings
-            .iter()
-            .all(|one| one.excerpt.is_some() || one.file().is_none())
-        {
-            return Ok(());
-        }
-        let Found { sources, overlays } = self.find_packages()?;
-        for source in sources.package_sources.iter().chain(&overlays) {
-            if findings
-                .iter()
-                .any(|one| one.package.as_ref() == Some(&source.name))
-            {
-                source.locate(findings);
-            }
-        }
-        Ok(())
-    }
-
     fn all_roots(&self) -> impl Iterator<Item = &Root> {
         self.roots.iter().chain(&self.changes.overlays)
     }

@@ -17,6 +17,8 @@ const POLL_INTERVAL: Duration = Duration::from_millis(300);
 const PATIENCE: Duration = Duration::from_secs(60);
 /// What OLM and Kubernetes tidy by themselves is gone after this long.
 const SETTLING_TIME: Duration = Duration::from_secs(3);
+/// OLM often runs a plan a second time, from its cache, which takes about half of this.
+const ECHO: Duration = Duration::from_secs(8);
 
 pub struct Cleanup<'a> {
     pub workspace: &'a Workspace,
@@ -75,14 +77,23 @@ impl Cleanup<'_> {
     async fn remove_recorded(&self, outcome: &mut Outcome) -> Result<()> {
         let workspace = self.workspace;
         let look = workspace.look().await?;
-        let csvs = look.csv_names();
-        let deployments = Vec::from_iter(look.deployments_of(&csvs).into_iter().map(Object::name));
         let operators = self.operator_names(&look);
 
         // Without its catalog, OLM starts no further InstallPlan.
         workspace.delete_catalog(&look).await?;
         workspace.delete_pods(&look).await?;
-        workspace.stop_installing(&look, &|_| true).await?;
+        let quiet_at = Instant::now() + self.time_until_quiet(&look);
+        let step = async || {
+            let look = workspace.look().await?;
+            let mut awaited = workspace.stop_installing(&look, &|_| true).await?;
+            awaited.extend((Instant::now() < quiet_at).then(|| "OLM to come to rest".to_owned()));
+            Ok(awaited)
+        };
+        self.until_done(PATIENCE, step).await?;
+
+        let look = workspace.look().await?;
+        let csvs = look.csv_names();
+        let deployments = Vec::from_iter(look.deployments_of(&csvs).into_iter().map(Object::name));
         // The CRDs go first, so that the operator can still act on its resources' finalizers.
         if self.deletes_crds {
             let csvs = Vec::from_iter(csvs.iter().copied());
@@ -116,6 +127,17 @@ impl Cleanup<'_> {
         let step = async || workspace.delete_summaries(&operators).await;
         self.until_done(SETTLING_TIME, step).await?;
         workspace.delete_record().await
+    }
+
+    /// How much longer OLM may go on making the objects of a plan, even of one that is deleted now.
+    fn time_until_quiet(&self, look: &Look) -> Duration {
+        let workspace = self.workspace;
+        if workspace.subscription(look).is_none() && look.record.made.iter().all(Made::is_crd) {
+            return Duration::ZERO;
+        }
+        let done = workspace.plan(look).filter(|plan| plan.is_complete());
+        let age = done.and_then(|plan| Some(look.state.now.duration_since(plan.advanced_at()?)));
+        ECHO.saturating_sub(age.and_then(|age| age.try_into().ok()).unwrap_or_default())
     }
 
     /// How OLM names the operators that are to be removed: `PACKAGE.NAMESPACE`.

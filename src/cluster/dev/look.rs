@@ -57,7 +57,7 @@ pub struct Look {
 }
 
 /// It changes whenever a look would show anything new, and costs far less.
-#[derive(Default, PartialEq, Eq)]
+#[derive(PartialEq, Eq)]
 pub struct Pulse(Vec<String>);
 
 impl Workspace {

@@ -143,8 +143,8 @@ impl Workspace {
         Ok(whole.ok().flatten().unwrap_or_default()["spec"]["config"].clone())
     }
 
-    /// Keeps the Subscription on this channel, and approves its plan if that holds nobody else's
-    /// operator. One manual Subscription makes every plan of its namespace wait for approval.
+    /// Keeps the Subscription on this channel, deletes its spent plans, and approves one that holds nobody
+    /// else's operator. One manual Subscription makes every plan of its namespace wait for approval.
     pub async fn keep_going(&self, look: &Look, channel: &str) -> Result<()> {
         let cluster = self.cluster();
         if let Some(own) = self.subscription(look)
@@ -160,6 +160,20 @@ impl Workspace {
             let patch = json!({"spec": {"approved": true}});
             cluster.change(plan, patch).await?;
         }
+        // OLM keeps five plans in a namespace, and would drop those of other operators for these.
+        let subscriptions = look.state.subscriptions.all();
+        let spent = look.state.plans.all().iter().filter(|plan| {
+            plan.is_complete()
+                && look
+                    .record
+                    .entry_for(plan)
+                    .is_some_and(|made| !made.is_dependency)
+                && subscriptions.iter().all(|one| {
+                    let first = one.annotation(marks::GENERATED_BY);
+                    one.plan_name() != plan.name() && first != Some(plan.name())
+                })
+        });
+        self.delete_all(spent).await?;
         Ok(())
     }
 }

@@ -147,6 +147,21 @@ impl Site<'_> {
         may_update: bool,
         installer: Option<&str>,
     ) -> Result<(), Failure> {
+        match self.try_once(object, may_update, installer) {
+            // A controller has written to the object between the read and the dry run.
+            Err(Failure::Unsupported(words)) if words.contains("has been modified") => {
+                self.try_once(object, may_update, installer)
+            }
+            outcome => outcome,
+        }
+    }
+
+    fn try_once(
+        &self,
+        object: &Manifest,
+        may_update: bool,
+        installer: Option<&str>,
+    ) -> Result<(), Failure> {
         let cluster = &self.survey.cluster;
         let api = install::api_of(object);
         let (collection, namespace) = self.collection(&api)?;

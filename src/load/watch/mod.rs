@@ -98,6 +98,7 @@ pub struct Triggers {
     must_watch_anew: bool,
     /// A reload that is due after this much quiet.
     pending: Option<(Duration, Cause)>,
+    longest_quiet: Duration,
 }
 
 impl Trigger {
@@ -122,6 +123,7 @@ impl Triggers {
             watcher: None,
             must_watch_anew: false,
             pending: None,
+            longest_quiet: Duration::MAX,
         };
         (triggers, trigger)
     }
@@ -264,7 +266,7 @@ impl Triggers {
                 // Whatever happened while nothing was watched has left no event.
                 self.memo.forget(Path::new(""));
             }
-            let Some(more) = self.next_change(quiet) else {
+            let Some(more) = self.next_change(quiet.min(self.longest_quiet)) else {
                 return cause;
             };
             quiet = quiet.max(more);
@@ -272,8 +274,10 @@ impl Triggers {
         }
     }
 
-    /// Does what [`Triggers::wait`] does, for a caller that serves no file of its own.
-    pub fn wait_for_edit(&mut self, warn: impl Fn(Error)) {
+    /// Does what [`Triggers::wait`] does, for a caller that serves no file of its own, and that
+    /// would rather read half a copy than wait for more than `longest_quiet`.
+    pub fn wait_for_edit(&mut self, longest_quiet: Duration, warn: impl Fn(Error)) {
+        self.longest_quiet = longest_quiet;
         self.follow_links();
         self.wait(None, || false, warn);
     }
