@@ -140,7 +140,7 @@ def interruptions(install: Install) -> str:
     """The pod is evicted, the connection breaks, the laptop sleeps, and a second run takes over."""
     before, bundle = everything(), install.old
     forward = ["socat", "TCP-LISTEN:16443,bind=127.0.0.1,fork,reuseaddr", "TCP:127.0.0.1:6443"]
-    relay = subprocess.Popen(forward, start_new_session=True)
+    relay = subprocess.Popen(forward, start_new_session=True, stderr=subprocess.DEVNULL)
     try:
         edit(install, bundle, "first")
         dev = Dev(install, kubeconfig=kubeconfig_with(install, server="https://127.0.0.1:16443"))
@@ -154,7 +154,7 @@ def interruptions(install: Install) -> str:
         dev.expect("trying again")
         edit(install, bundle, "offline")
         time.sleep(5)
-        relay = subprocess.Popen(forward, start_new_session=True)
+        relay = subprocess.Popen(forward, start_new_session=True, stderr=subprocess.DEVNULL)
         dev.expect("Succeeded after")
         assert "offline" in install.kubectl("get", "deployment/rope", "-o", "json")
 

@@ -40,6 +40,11 @@ pub struct Goal {
 }
 
 impl Goal {
+    /// Whether the sources hold any.
+    pub fn has_dependencies(&self) -> bool {
+        self.digests.len() > self.package.bundles.len()
+    }
+
     /// Whether OLM would upgrade this CSV, in one step or several, to the head.
     pub fn is_reached_from(&self, installed: &Installed) -> bool {
         self.package.channel(&self.channel).is_some_and(|channel| {

@@ -133,6 +133,10 @@ impl Editor {
             findings.push(added_edge(&edition, &old.csv.name));
         }
         let is_fresh = match Course::of(standing, &edition.goal) {
+            // A dependency in the sources may have a new version.
+            Course::Keep if course::is_healthy(standing) && edition.goal.has_dependencies() => {
+                false
+            }
             Course::Keep => return Ok((edition, Vec::new())),
             Course::Upgrade(_) => !course::is_healthy(standing),
             Course::Install | Course::Await | Course::Reinstall => true,

@@ -39,6 +39,8 @@ pub enum Error {
     /// The system refuses a thread, a signal handler or a temporary file.
     #[error("cannot start")]
     Start(#[source] io::Error),
+    #[error("cannot read the index that was built")]
+    OwnIndex(#[source] io::Error),
     #[error("the sources hold {}; choose one with --package", wording::list(.0))]
     SeveralPackages(Vec<String>),
     /// The text is that of the finding that says why.

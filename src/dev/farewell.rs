@@ -8,16 +8,17 @@ use crate::{
     wording,
 };
 
+const NOTHING_TO_DO: &str = "There was nothing to clean up";
 const TRIES: usize = 3;
 const RETRY_INTERVAL: Duration = Duration::from_secs(1);
 
 /// The command that cleans a workspace up.
 pub fn command(workspace: &Workspace) -> String {
-    let mut command = format!("olmcat dev --cleanup -n {}", workspace.namespace);
-    if !workspace.package.is_empty() {
-        command += &format!(" --package {}", workspace.package);
-    }
-    command + &workspace.cluster_flags()
+    let Workspace {
+        namespace, package, ..
+    } = workspace;
+    let flags = workspace.cluster_flags();
+    format!("olmcat dev --cleanup -n {namespace} --package {package}{flags}")
 }
 
 pub fn broken_off(workspace: &Workspace) -> Error {
@@ -27,11 +28,13 @@ pub fn broken_off(workspace: &Workspace) -> Error {
     }
 }
 
+/// Unless it `takes_over`, it leaves alone what another run has come to be in charge of.
 pub async fn clean_up(
     workspace: &mut Workspace,
     deletes_crds: bool,
+    takes_over: bool,
     tell: Tell<'_>,
-) -> Result<bool> {
+) -> Result<()> {
     let namespace = workspace.namespace.clone();
     tell(Event::Step(&format!(
         "Cleaning up in namespace {namespace}"
@@ -42,6 +45,7 @@ pub async fn clean_up(
         let cleanup = Cleanup {
             workspace,
             deletes_crds,
+            takes_over,
             progress: &progress,
         };
         tries += 1;
@@ -51,6 +55,7 @@ pub async fn clean_up(
                 tokio::time::sleep(RETRY_INTERVAL).await;
                 workspace.reconnect().await;
             }
+            Err(error) if error.is_dismissal() => return Err(error.into()),
             Err(error) => {
                 return Err(Error::Unfinished {
                     command: command(workspace),
@@ -71,9 +76,9 @@ pub async fn clean_up(
     }
     tell(Event::Done(match outcome.has_removed {
         true => "Cleaned up",
-        false => "There was nothing to clean up",
+        false => NOTHING_TO_DO,
     }));
-    Ok(true)
+    Ok(())
 }
 
 /// Cleans up after runs that have ended. Without a namespace, they must all lie in the same one,
@@ -84,24 +89,18 @@ pub async fn clean_up_after_others(
     package: Option<&str>,
     deletes_crds: bool,
     tell: Tell<'_>,
-) -> Result<bool> {
-    let mut runs = link.find_runs(namespace, package).await?;
+) -> Result<()> {
+    let runs = link.find_runs(namespace, package, deletes_crds).await?;
     let mut namespaces = Vec::from_iter(runs.iter().map(|(name, _)| name.clone()));
     namespaces.dedup();
-    if namespaces.len() > 1 {
-        return Err(Error::SeveralNamespaces(namespaces));
-    }
-    if runs.is_empty() {
-        // A cleanup that has finished may have left CRDs, and a namespace that `dev` had made.
-        let Some(namespace) = namespace.or(package) else {
-            tell(Event::Done("There was nothing to clean up"));
-            return Ok(true);
-        };
-        runs.push((namespace.to_owned(), package.unwrap_or("").to_owned()));
+    match namespaces.len() {
+        0 => tell(Event::Done(NOTHING_TO_DO)),
+        1 => {}
+        _ => return Err(Error::SeveralNamespaces(namespaces)),
     }
     for (namespace, package) in runs {
         let mut workspace = Workspace::new(link.clone(), &namespace, &package);
-        clean_up(&mut workspace, deletes_crds, tell).await?;
+        clean_up(&mut workspace, deletes_crds, true, tell).await?;
     }
-    Ok(true)
+    Ok(())
 }

@@ -131,11 +131,12 @@ pub fn run(
         }
         if options.keeps {
             session.leave();
-            return Ok(true);
+            return Ok(!options.once);
         }
         let workspace = &mut session.workspace;
         tokio::select! {
-            outcome = farewell::clean_up(workspace, options.deletes_crds, tell) => outcome,
+            // With `once`, success means that the operator runs.
+            outcome = farewell::clean_up(workspace, options.deletes_crds, false, tell) => outcome.map(|()| !options.once),
             () = interrupts.next() => Err(farewell::broken_off(workspace)),
         }
     })

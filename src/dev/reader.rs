@@ -241,10 +241,10 @@ impl Reader {
                 digests.insert(bundle.name.clone(), stamp.digest);
             }
         }
-        let file = index.path().map(std::fs::read).transpose();
+        let file = index.path().map(fs_err::read).transpose();
         Ok(Edition {
             csv: self.csv_of(&index, &package, &head.name)?,
-            file: file.map_err(Error::Start)?.unwrap_or_default(),
+            file: file.map_err(Error::OwnIndex)?.unwrap_or_default(),
             goal: Goal {
                 head: head.name.clone(),
                 package: package.clone(),

@@ -9,7 +9,6 @@ use std::{
     time::{Duration, Instant},
 };
 
-use serde_json::Value;
 use tokio::{
     sync::{mpsc::UnboundedReceiver, watch},
     time::{sleep, sleep_until},
@@ -55,11 +54,11 @@ pub struct Session<'a> {
     is_open: bool,
     edition: Option<Rc<Edition>>,
     attempt: Attempt<'a>,
-    /// What the user has added to the Subscription.
-    config: Value,
     /// There is none while something is under way.
     rest: Option<Rest>,
     setback: Setback,
+    /// The editor has a connection of its own, and its requests may fail while the looks succeed.
+    editor_setback: Setback,
     has_greeted: bool,
 }
 
@@ -91,9 +90,9 @@ impl<'a> Session<'a> {
             is_open: false,
             edition: None,
             attempt: Attempt::new(options.timeout, tell),
-            config: Value::Null,
             rest: None,
             setback: Setback::default(),
+            editor_setback: Setback::default(),
             has_greeted: false,
         }
     }
@@ -177,7 +176,7 @@ impl<'a> Session<'a> {
         match news {
             News::Warning(text) => (self.tell)(Event::Warning(&text)),
             News::Failure(error) if error.is_lost_connection() => {
-                self.setback.endure(error, self.options, self.tell)?;
+                self.editor_setback.endure(error, self.options, self.tell)?;
             }
             News::Failure(error) if self.options.once => return Err(error),
             News::Failure(error) => {
@@ -185,6 +184,7 @@ impl<'a> Session<'a> {
                 is_fit = false;
             }
             News::Verdict { edition, findings } => {
+                self.editor_setback = Setback::default();
                 (self.tell)(Event::Findings(&findings));
                 is_fit = edition.is_some();
                 if let Some(edition) = edition {
@@ -297,7 +297,7 @@ impl<'a> Session<'a> {
     }
 
     /// Deletes the Subscription. The next looks then remove the rest, and install afresh.
-    async fn start_over(&mut self, edition: &Edition, look: &Look) -> Result<Progress> {
+    async fn start_over(&mut self, edition: &Edition, look: &mut Look) -> Result<Progress> {
         let (head, attempt) = (&edition.goal.head, &mut self.attempt);
         if attempt.reinstalls == 0 {
             attempt.announce(match course::installed(&look.standing, &edition.goal) {
@@ -310,7 +310,7 @@ impl<'a> Session<'a> {
             // OLM has installed an earlier edition, so it may have missed the news of this one.
             self.workspace.delete_catalog(look).await?;
         }
-        self.config = self.workspace.unsubscribe(look).await?;
+        self.workspace.unsubscribe(look).await?;
         attempt.reinstalls += 1;
         attempt.may_start_over = Some(false);
         attempt.restart_clock();
@@ -327,7 +327,7 @@ impl<'a> Session<'a> {
         sleep_until((self.started + HEAD_START).into()).await;
         let placement = edition.placement(namespace)?;
         let wanted = edition.wanted(&placement);
-        workspace.subscribe(look, wanted, &self.config).await?;
+        workspace.subscribe(look, wanted).await?;
         Ok(Progress::Busy)
     }
 

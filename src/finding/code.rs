@@ -158,7 +158,7 @@ codes! {
     Stuck "stuck" "An install or an upgrade has stopped, for no cause that `doctor` knows. It carries OLM's own words",
     Deprecated "deprecated" "The catalog calls an installed package, channel or version deprecated",
     Forbidden "forbidden" "You may not read or try something that `doctor` or `plan` needs",
-    ForeignObject "foreign-object" "The namespace already has an object that OLM would take over for the bundle and later delete, so `dev` does not install it",
+    ForeignObject "foreign-object" "The cluster already has an object that OLM would take over for the bundle, so `dev` does not install it",
     InstallerRights "installer-rights" "The ServiceAccount that an OperatorGroup names may not create what the operator needs",
 }
 

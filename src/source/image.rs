@@ -28,18 +28,26 @@ pub enum Error {
     NoContent,
 }
 
-/// Pulls the image unless the cache has it. It returns the folder in the cache, and the image's labels.
-pub fn unpack(
-    location: &Location,
-    options: &oci::Options,
-) -> Result<(PathBuf, IndexMap<String, String>), Error> {
+pub struct Unpacked {
+    /// It lies in the cache.
+    pub folder: PathBuf,
+    pub labels: IndexMap<String, String>,
+    pub digest: String,
+}
+
+/// Pulls the image unless the cache has it.
+pub fn unpack(location: &Location, options: &oci::Options) -> Result<Unpacked, Error> {
     let remote = Remote::open(location, options)?;
     let image = remote.image()?;
     let folder = oci::cached_folder(&image.digest, |folder| {
         let files = Files::of(&remote.layers(&image)?)?;
         extract(&image, &files, folder)
     })?;
-    Ok((folder, image.config.labels))
+    Ok(Unpacked {
+        folder,
+        labels: image.config.labels,
+        digest: image.digest.to_string(),
+    })
 }
 
 /// Copies what olmcat can read of the image into `folder`, under the names that a search expects.

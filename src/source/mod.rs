@@ -71,6 +71,9 @@ pub struct Options {
     pub mode: Option<Mode>,
     /// How image registries are reached.
     pub registry: oci::Options,
+    /// Whether a bundle image is served by its digest, and not as it was written. OLM keeps what it
+    /// has unpacked by that reference, and so would miss a tag that has moved.
+    pub pins_images: bool,
     /// What earlier searches found. A caller that sets this must tell it of every change.
     pub memo: Option<Arc<Memo>>,
     /// The labels of folders that are passed over, because they are catalogs of their own.

@@ -58,11 +58,18 @@ impl Root {
             }
             Spec::Path(path) | Spec::Labelled { path, .. } => Place::Path(path.clone()),
             Spec::Image(location) => {
-                let (folder, labels) = image::unpack(location, &options.registry)
+                let image::Unpacked {
+                    folder,
+                    labels,
+                    digest,
+                } = image::unpack(location, &options.registry)
                     .map_err(|cause| Error::Image { label, cause })?;
                 let database = Some(folder.join("index.db")).filter(|database| database.is_file());
                 let place = Place::Path(database.unwrap_or_else(|| folder.clone()));
-                let image = location.reference().unwrap_or_default().to_owned();
+                let image = match options.pins_images {
+                    true => location.pinned(&digest).unwrap_or_default(),
+                    false => location.reference().unwrap_or_default().to_owned(),
+                };
                 return Ok(Self {
                     image,
                     labels,

@@ -121,7 +121,11 @@ async fn a_cleanup_removes_what_came_with_the_operator_and_nothing_else() {
     let mut before = vec![
         namespace(),
         group(json!({})),
-        object("ClusterRole", "old", json!({})),
+        object(
+            "ClusterRole",
+            "old",
+            json!({"metadata": {"labels": {"olm.managed": "true"}}}),
+        ),
     ];
     before.extend(operator("cleat", 1).installed());
     let stage = Stage::new(&desk, &before);
@@ -274,4 +278,79 @@ fn what_cannot_work_is_named_before_anything_is_made() {
     let rights = "in namespace ops: catalogsources.operators.coreos.com (create, delete) and operatorgroups.operators.coreos.com (create);";
     desk.fails(&stage.dev("c"), rights);
     assert_eq!(stage.cluster.take_writes(), [""; 0]);
+}
+
+#[tokio::test]
+async fn what_others_have_made_in_the_meantime_is_left_alone() {
+    let desk = desk_with(&[rope(1)]);
+    let stage = Stage::new(&desk, &[namespace()]);
+    desk.ok(&stage.dev("c --once"));
+    for (api_version, kind) in [("v1", "ConfigMap"), (RBAC, "ClusterRole")] {
+        stage.cluster.put(object(kind, "extra", json!({})));
+        desk.catalog("more", &[rope(1).ships(api_version, kind, json!({}))]);
+        desk.fails(&stage.dev("more --once"), "error[foreign-object]");
+        stage.cluster.remove(kind, "extra");
+    }
+
+    // This run has nothing to send, so it does not notice that the next one takes over.
+    let line = stage.dev_unreached("more");
+    desk.write("more/rope/1/manifests/csv.json", "{");
+    let mut idle = Server::spawn(&mut desk.command(&line));
+    idle.logged("Not sent").await;
+    desk.ok(&stage.dev("c --once"));
+    let names = stage.cluster.names();
+    idle.signal(Signal::INT);
+    assert_eq!(exit_code(&mut idle).await, Some(1));
+    assert_eq!(stage.cluster.names(), names);
+
+    // The user puts the published operator, whose CSV has the same name, in the place of dev's.
+    let own = stage.cluster.only("Subscription")["metadata"]["name"].clone();
+    stage.cluster.remove("Subscription", own.as_str().unwrap());
+    stage.cluster.remove(CSV, "rope.v1.0.0");
+    rope(1)
+        .installed()
+        .into_iter()
+        .for_each(|one| stage.cluster.put(one));
+    desk.ok(&stage.dev("--cleanup --delete-crds"));
+    let names = stage.cluster.names();
+    for name in [
+        CRD,
+        "ClusterServiceVersion rope.v1.0.0",
+        "Subscription rope",
+        "OperatorGroup olmcat-dev",
+    ] {
+        assert!(names.contains(&name.to_owned()), "{names:?}");
+    }
+    assert_eq!(stage.cluster.all("CatalogSource"), [Value::Null; 0]);
+}
+
+#[test]
+fn what_a_second_install_shares_stays() {
+    let desk = desk_with(&[rope(1).ships(RBAC, "ClusterRole", json!({}))]);
+    let stage = Stage::new(&desk, &[namespace()]);
+    desk.ok(&stage.dev("c --once"));
+    let mut twin = rope(1).csv;
+    twin["metadata"]["namespace"] = "other".into();
+    stage.cluster.put(twin);
+    let said = desk.run(&stage.dev("--cleanup --delete-crds")).stderr;
+    assert!(said.contains("since other/rope.v1.0.0 uses it"), "{said}");
+    let left = [
+        "ClusterRole extra",
+        "ClusterServiceVersion rope.v1.0.0",
+        CRD,
+        "Namespace ops",
+    ];
+    assert_eq!(stage.cluster.names(), left);
+}
+
+#[tokio::test]
+async fn once_fails_if_it_is_interrupted_before_the_operator_runs() {
+    let desk = desk_with(&[rope(1)]);
+    let stage = Stage::new(&desk, &[namespace()]);
+    let line = stage.dev_unreached("c --once --keep");
+    let mut dev = Server::spawn(&mut desk.command(&line));
+    dev.logged("Installing").await;
+    dev.signal(Signal::TERM);
+    assert_eq!(exit_code(&mut dev).await, Some(1));
+    desk.fails(&format!("{line} --timeout 1s"), "error[stuck]");
 }

@@ -21,7 +21,7 @@ use crate::{
     kube::KubeVersion,
     load,
     runtime::Runtime,
-    source::Spec,
+    source::{self, Spec},
 };
 
 #[derive(clap::Args)]
@@ -111,7 +111,8 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
                 args.delete_crds,
                 &tell,
             );
-            return anyhow::Ok(runtime.block_on(work)?);
+            runtime.block_on(work)?;
+            return anyhow::Ok(true);
         }
         let subject = args.subject()?;
         Ok(dev::run(
@@ -128,7 +129,15 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
 
 impl Args {
     fn subject(&self) -> anyhow::Result<Subject> {
-        let mut request = self.reading.request(&self.sources)?;
+        let source = source::Options {
+            pins_images: true,
+            ..self.reading.options()
+        };
+        let mut request = load::Request {
+            roots: load::open(&self.sources, &source)?,
+            source,
+            ..load::Request::default()
+        };
         request.changes.overlays = load::open(&self.overlay, &request.source)?;
         request.changes.kube_version = self.kube_version;
         Ok(Subject {

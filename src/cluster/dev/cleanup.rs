@@ -23,6 +23,8 @@ const ECHO: Duration = Duration::from_secs(8);
 pub struct Cleanup<'a> {
     pub workspace: &'a Workspace,
     pub deletes_crds: bool,
+    /// Otherwise it fails if another run is in charge.
+    pub takes_over: bool,
     /// Is told what is being waited for.
     pub progress: &'a dyn Fn(&str),
 }
@@ -38,16 +40,19 @@ pub struct Outcome {
 }
 
 impl Cleanup<'_> {
-    /// The workspace's package is empty if it is not known. Only what a finished cleanup has left on
-    /// purpose can then be removed.
+    /// Without a record, it removes only what a finished cleanup has left on purpose.
     pub async fn run(&self) -> Result<Outcome> {
         let workspace = self.workspace;
         let mut outcome = Outcome::default();
-        if !workspace.package.is_empty() && workspace.take_over().await? {
+        let has_record = match self.takes_over {
+            true => workspace.take_over().await?,
+            false => workspace.read_record().await?.is_some(),
+        };
+        if has_record {
             outcome.has_removed = true;
             self.remove_recorded(&mut outcome).await?;
         } else if self.deletes_crds {
-            let crds = workspace.crds_of_earlier_runs().await?;
+            let crds = workspace.crds_left_from_here().await?;
             outcome.has_removed = !crds.is_empty();
             self.delete_crds(&crds, &[], &mut outcome).await?;
         }
@@ -77,7 +82,13 @@ impl Cleanup<'_> {
     async fn remove_recorded(&self, outcome: &mut Outcome) -> Result<()> {
         let workspace = self.workspace;
         let look = workspace.look().await?;
-        let operators = self.operator_names(&look);
+        let dependent = look.other_dependent();
+        let with_dependencies = dependent.is_none();
+        let operators = self.operator_names(&look, with_dependencies);
+        outcome.kept.extend(
+            dependent.map(|name| format!("The dependencies stay, since {name} needs them too")),
+        );
+        outcome.kept.extend(shared_plans(&look));
 
         // Without its catalog, OLM starts no further InstallPlan.
         workspace.delete_catalog(&look).await?;
@@ -85,14 +96,21 @@ impl Cleanup<'_> {
         let quiet_at = Instant::now() + self.time_until_quiet(&look);
         let step = async || {
             let look = workspace.look().await?;
-            let mut awaited = workspace.stop_installing(&look, &|_| true).await?;
+            let goes = |made: &Made| with_dependencies || !made.is_dependency;
+            let mut awaited = workspace.stop_installing(&look, &goes).await?;
             awaited.extend((Instant::now() < quiet_at).then(|| "OLM to come to rest".to_owned()));
             Ok(awaited)
         };
         self.until_done(PATIENCE, step).await?;
 
         let look = workspace.look().await?;
-        let csvs = look.csv_names();
+        let mut csvs = look.csv_names();
+        let stays = |name: &str| {
+            look.record
+                .entry(kinds::CSV, name)
+                .is_some_and(|made| made.is_dependency)
+        };
+        csvs.retain(|name| with_dependencies || !stays(name));
         let deployments = Vec::from_iter(look.deployments_of(&csvs).into_iter().map(Object::name));
         // The CRDs go first, so that the operator can still act on its resources' finalizers.
         if self.deletes_crds {
@@ -101,7 +119,9 @@ impl Cleanup<'_> {
         }
         let step = async || {
             let mut look = workspace.look().await?;
-            let mut awaited = workspace.remove_operator(&mut look, true).await?;
+            let mut awaited = workspace
+                .remove_operator(&mut look, with_dependencies)
+                .await?;
             awaited.extend(self.pods_left(&deployments).await?);
             Ok(awaited)
         };
@@ -114,7 +134,9 @@ impl Cleanup<'_> {
         let look = workspace.look().await?;
         self.leave_crds(&look.record.made, &operators, outcome)
             .await?;
-        outcome.kept.extend(out_of_reach(&look.record.made));
+        outcome
+            .kept
+            .extend(out_of_reach(&look.record.made, with_dependencies));
         let groups = look.state.groups.all().iter();
         let own_groups = Vec::from_iter(groups.filter(|one| one.label(marks::DEV).is_some()));
         if look.state.subscriptions.len() + look.state.csvs.len() == 0 {
@@ -141,12 +163,16 @@ impl Cleanup<'_> {
     }
 
     /// How OLM names the operators that are to be removed: `PACKAGE.NAMESPACE`.
-    fn operator_names(&self, look: &Look) -> Vec<String> {
+    fn operator_names(&self, look: &Look, with_dependencies: bool) -> Vec<String> {
         let Workspace {
             package, namespace, ..
         } = self.workspace;
         let subscriptions = look.state.subscriptions.all().iter();
-        let brought = subscriptions.filter(|one| look.record.entry_for(one).is_some());
+        let brought = subscriptions.filter(|one| {
+            look.record
+                .entry_for(one)
+                .is_some_and(|made| with_dependencies || !made.is_dependency)
+        });
         let packages = [package]
             .into_iter()
             .chain(brought.map(|one| &one.spec.package));
@@ -252,10 +278,33 @@ impl Cleanup<'_> {
     }
 }
 
+/// An InstallPlan that also holds another Subscription's operator is not `dev`'s to delete.
+fn shared_plans(look: &Look) -> impl Iterator<Item = String> {
+    let csvs = look.csv_names();
+    let plans = look.state.plans.all().iter();
+    let shared = plans.filter(move |plan| {
+        plan.created_at() >= Some(look.record.created_at)
+            && look.record.entry_for(plan).is_none()
+            && !plan.status.phase.is_empty()
+            && csvs.iter().any(|name| plan.installs(name))
+    });
+    shared.map(|plan| {
+        let fate = match plan.is_complete() {
+            true => "with any dependency that it has brought",
+            false => "and would still install this operator if it went on",
+        };
+        format!(
+            "The InstallPlan {} is another operator's too, so it stays, {fate}",
+            plan.name()
+        )
+    })
+}
+
 /// Names the objects that are still in the record because the user may not remove them. Those that
 /// a CSV has owned are gone all the same.
-fn out_of_reach(made: &[Made]) -> Option<String> {
-    let lingers = |made: &&Made| !made.is_crd() && !kinds::is_namespaced(&made.api.kind);
+fn out_of_reach(made: &[Made], with_dependencies: bool) -> Option<String> {
+    let lingers =
+        |made: &&Made| made.lingers && !made.is_crd() && (with_dependencies || !made.is_dependency);
     let names = made.iter().filter(lingers);
     let names = Vec::from_iter(names.map(|made| format!("{} {}", made.api.kind, made.name)));
     let names = wording::list_all(Some(&names).filter(|names| !names.is_empty())?);

@@ -17,20 +17,21 @@ use crate::{
 };
 
 /// Beside [`marks::DEV`] on a CRD that stays, the namespace of the run that has left it.
-const LEFT_FROM: &str = "olmcat.dev.namespace";
+pub const LEFT_FROM: &str = "olmcat.dev.namespace";
 /// OLM labels each part of an operator with this, followed by `PACKAGE.NAMESPACE`.
 const PART_OF: &str = "operators.coreos.com/";
 
 impl Workspace {
     /// OLM will overwrite the labels that say so, which is why they are copied into the record.
-    pub(super) async fn crds_of_earlier_runs(&self) -> Result<Vec<Made>> {
-        let selector = match &*self.package {
-            "" => Selector::labels(format!("{LEFT_FROM}={}", self.namespace)),
-            _ => self.selector(),
-        };
-        let labelled = self.list_if_allowed(&Collection::crds(), &selector).await?;
+    pub(super) async fn crds_of_earlier_runs(&self, selector: &Selector) -> Result<Vec<Made>> {
+        let labelled = self.list_if_allowed(&Collection::crds(), selector).await?;
         let names = labelled.into_iter().filter_map(|crd| crd.name);
         Ok(names.map(Made::earlier_crd).collect())
+    }
+
+    pub(super) async fn crds_left_from_here(&self) -> Result<Vec<Made>> {
+        let labels = format!("{},{LEFT_FROM}={}", self.selector().labels, self.namespace);
+        self.crds_of_earlier_runs(&Selector::labels(labels)).await
     }
 
     pub(super) async fn list_if_allowed(
@@ -101,7 +102,7 @@ impl Workspace {
         let api = Gvk::new("rbac.authorization.k8s.io", "v1", "ClusterRole");
         let (roles, of_olm) = (
             Collection::of_api(&api, None),
-            Selector::labels("olm.managed"),
+            Selector::labels(marks::MANAGED),
         );
         for role in self.list_if_allowed(&roles, &of_olm).await? {
             let mut owners = role.owner_references.iter().flatten();

@@ -4,7 +4,10 @@ use std::collections::BTreeSet;
 
 use futures_util::future::{join_all, try_join3};
 
-use super::{Container, Error, Result, Workspace, record, record::Record};
+use super::{
+    Container, Error, Result, Workspace,
+    record::{Made, Record},
+};
 use crate::{
     catalog::{graph::Installed, stamp::Stamp},
     cluster::{
@@ -139,7 +142,7 @@ impl Workspace {
         &self,
         subscriptions: &[Object<Subscription>],
         csvs: impl IntoIterator<Item = &'a Object<InstalledCsv>>,
-        record: &record::Record,
+        record: &Record,
     ) -> Standing {
         let csvs = Vec::from_iter(csvs);
         let own_csv = |csv: &&Object<InstalledCsv>| {
@@ -238,12 +241,40 @@ impl Workspace {
 }
 
 impl Look {
-    /// The CSVs from its catalog, and those that have come along with them.
+    /// Whether a CSV is from `dev`'s catalog, or has come along with one that is. A name in the record
+    /// is not enough, since the user may have installed the published operator in the meantime.
+    pub(super) fn owns(&self, csv: &Object<InstalledCsv>) -> bool {
+        let is_brought_along = |made: &Made| {
+            let mut subscriptions = self.state.subscriptions.all().iter();
+            made.is_dependency
+                && subscriptions.all(|one| {
+                    self.record.entry_for(one).is_some()
+                        || one.csv_names().all(|name| name != csv.name())
+                })
+        };
+        let mut stamped = self.standing.csvs.iter();
+        stamped.any(|own| own.csv.name == csv.name())
+            || self.record.entry_for(csv).is_some_and(is_brought_along)
+    }
+
+    pub(super) fn is_dependency<K: Kind>(&self, object: &Object<K>) -> bool {
+        self.record
+            .entry_for(object)
+            .is_some_and(|made| made.is_dependency)
+    }
+
+    /// The CSVs that it owns, and those in the record that are gone or yet to come.
     pub(super) fn csv_names(&self) -> BTreeSet<&str> {
-        let stamped = self.standing.csvs.iter().map(|one| &*one.csv.name);
         let made = self.record.made.iter();
         let recorded = made.filter(|one| one.api.kind == InstalledCsv::KIND);
-        stamped.chain(recorded.map(|one| &*one.name)).collect()
+        let mut names = BTreeSet::from_iter(recorded.map(|one| &*one.name));
+        for csv in self.state.csvs.all() {
+            match self.owns(csv) {
+                true => names.insert(csv.name()),
+                false => names.remove(csv.name()),
+            };
+        }
+        names
     }
 
     /// The Deployments that OLM runs for these CSVs.

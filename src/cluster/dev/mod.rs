@@ -17,7 +17,7 @@ mod rehearsal;
 mod removal;
 mod rights;
 
-use std::{path::PathBuf, time::Duration};
+use std::{collections::BTreeSet, path::PathBuf, time::Duration};
 
 use serde_json::{Value, json};
 
@@ -83,33 +83,50 @@ impl Link {
         self.cluster.url()
     }
 
-    /// The namespace and the package of each run that has left a record. Without a `namespace`, it
-    /// looks in all, or else in that of the kubeconfig.
+    /// The namespace and the package of each run that has left a record. If there is none, it gives
+    /// those whose cleanup has left a namespace, or a CRD if that is asked for.
     pub async fn find_runs(
         &self,
         namespace: Option<&str>,
         package: Option<&str>,
-    ) -> Result<Vec<(String, String)>> {
+        with_crds: bool,
+    ) -> Result<BTreeSet<(String, String)>> {
         let selector = Selector::labels(match package {
             Some(package) => format!("{}={package}", marks::DEV),
             None => marks::DEV.to_owned(),
         });
         let cluster = &self.cluster;
-        let list = async |namespace| {
-            let records = Collection::of_api(&record::api(), namespace);
-            cluster.metadata(&records, &selector).await
+        let list = async |api: &Gvk, namespace| {
+            let collection = Collection::of_api(api, namespace);
+            cluster.metadata(&collection, &selector).await
         };
-        let found = match list(namespace).await {
+        let records = match list(&record::api(), namespace).await {
             Err(error) if error.is_forbidden() && namespace.is_none() => {
-                list(Some(cluster.default_namespace())).await
+                list(&record::api(), Some(cluster.default_namespace())).await
             }
             outcome => outcome,
         };
-        let found = found.map_err(|error| cluster.unreadable(error))?;
-        let runs = found
-            .into_iter()
-            .filter_map(|one| Some((one.namespace?, one.labels?.remove(marks::DEV)?)));
-        Ok(runs.collect())
+        let mut found = records.map_err(|error| cluster.unreadable(error))?;
+        if found.is_empty() {
+            let crds = with_crds.then(record::crd_api);
+            for api in [namespace::api()].into_iter().chain(crds) {
+                match list(&api, None).await {
+                    Err(error) if error.is_forbidden() && api == namespace::api() => {}
+                    outcome => found.extend(outcome.map_err(|error| cluster.unreadable(error))?),
+                }
+            }
+        }
+        let runs = found.into_iter().filter_map(|one| {
+            let mut labels = one.labels?;
+            let place = one
+                .namespace
+                .or(labels.remove(crds::LEFT_FROM))
+                .or(one.name)?;
+            Some((place, labels.remove(marks::DEV)?))
+        });
+        Ok(runs
+            .filter(|(place, _)| namespace.is_none_or(|name| name == place))
+            .collect())
     }
 }
 

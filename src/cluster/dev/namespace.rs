@@ -40,7 +40,7 @@ pub(super) enum Parting {
     Stays(String),
 }
 
-fn api() -> Gvk {
+pub fn api() -> Gvk {
     Gvk::new("", "v1", "Namespace")
 }
 
@@ -80,6 +80,11 @@ impl Workspace {
         let cluster = self.cluster();
         let discovery = cluster.discover().await;
         let discovery = discovery.map_err(|error| self.unreadable(error))?;
+        if let Some(Gvk { group, version, .. }) = discovery.silent.first() {
+            return Ok(Some(format!(
+                "the API {group}/{version} does not say what it has there"
+            )));
+        }
         let mut kinds = Vec::from_iter(discovery.kinds.iter().filter(
             |(api, (plural, is_namespaced))| {
                 *is_namespaced && !plural.contains('/') && !PASSING_KINDS.contains(&&*api.kind)

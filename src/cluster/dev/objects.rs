@@ -99,10 +99,9 @@ impl Workspace {
         self.delete_all(own).await.map(drop)
     }
 
-    /// Starts an install. `config` is what the user had added to the Subscription before this one.
-    pub async fn subscribe(&self, look: &Look, wanted: Wanted<'_>, config: &Value) -> Result<()> {
+    /// Starts an install.
+    pub async fn subscribe(&self, look: &Look, wanted: Wanted<'_>) -> Result<()> {
         let (cluster, state) = (self.cluster(), &look.state);
-        self.refuse_foreign(state.subscriptions.all())?;
         let groups = Vec::from_iter(state.groups.all());
         let is_shared = state.subscriptions.len() + state.csvs.len() > 0;
         let choice = self.choose_group(&groups, wanted, is_shared)?;
@@ -122,7 +121,7 @@ impl Workspace {
             // Otherwise OLM would fall back on an older version whose dependencies it can meet.
             starting_csv: wanted.name.to_owned(),
         });
-        edit::set(&mut spec, "config", config.clone());
+        edit::set(&mut spec, "config", look.record.config.clone());
         // OLM writes a status back by name, and may still hold that of the Subscription before.
         let name = format!("{}-", self.name());
         let content = ("spec", edit::without_empty(spec));
@@ -131,16 +130,22 @@ impl Workspace {
         Ok(())
     }
 
-    /// Deletes the Subscription, and gives its `spec.config`, which only a user can have set.
-    pub async fn unsubscribe(&self, look: &Look) -> Result<Value> {
+    /// Deletes the Subscription, and keeps its `spec.config` for the next one.
+    pub async fn unsubscribe(&self, look: &mut Look) -> Result<()> {
         let Some(address) = self.subscription(look).map(Address::of) else {
-            return Ok(Value::Null);
+            return Ok(());
         };
         let cluster = self.cluster();
-        let whole = cluster.get(&address.collection, &address.name).await;
-        cluster.delete(&address).await?;
-        // A user who may not get the Subscription has hardly changed it.
-        Ok(whole.ok().flatten().unwrap_or_default()["spec"]["config"].clone())
+        let whole = match cluster.get(&address.collection, &address.name).await {
+            // A user who may not get the Subscription has hardly changed it.
+            Err(error) if error.is_forbidden() => None,
+            outcome => outcome.map_err(|error| self.unreadable(error))?,
+        };
+        if let Some(whole) = whole.filter(|whole| whole["spec"]["config"] != look.record.config) {
+            look.record.config = whole["spec"]["config"].clone();
+            self.save(&mut look.record).await?;
+        }
+        Ok(cluster.delete(&address).await?)
     }
 
     /// Keeps the Subscription on this channel, deletes its spent plans, and approves one that holds nobody

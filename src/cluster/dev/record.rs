@@ -15,6 +15,7 @@ use crate::{
         Gvk, kinds,
         olm::{InstallPlan, Kind, Subscription, marks},
     },
+    plan::hop,
 };
 
 const KIND: &str = "ConfigMap";
@@ -27,6 +28,8 @@ pub struct Record {
     /// The value of `--from` whose version has been seen to run.
     pub tried: Option<String>,
     pub(super) made: Vec<Made>,
+    /// The `spec.config` of the last Subscription, which only a user can have set.
+    pub(super) config: Value,
     /// The plans that have been looked at, of which some may be those of other operators.
     noted_plans: Vec<String>,
     #[serde(skip)]
@@ -46,6 +49,8 @@ pub struct Made {
     since: i64,
     /// Whether it belongs to an operator from another catalog.
     pub is_dependency: bool,
+    /// Whether OLM leaves it behind when the CSV is deleted.
+    pub lingers: bool,
 }
 
 /// The parts of an InstallPlan that its usual view leaves out.
@@ -71,14 +76,19 @@ pub fn api() -> Gvk {
     Gvk::new("", "v1", KIND)
 }
 
+pub fn crd_api() -> Gvk {
+    Gvk::new("apiextensions.k8s.io", "v1", kinds::CRD)
+}
+
 impl Made {
     /// A CRD that an earlier run has made, at whatever time.
     pub(super) fn earlier_crd(name: String) -> Self {
         Self {
-            api: Gvk::new("apiextensions.k8s.io", "v1", kinds::CRD),
+            api: crd_api(),
             name,
             since: 0,
             is_dependency: false,
+            lingers: true,
         }
     }
 
@@ -190,7 +200,7 @@ impl Workspace {
         self.make_namespace().await?;
         let record = Record {
             holder: self.holder.clone(),
-            made: self.crds_of_earlier_runs().await?,
+            made: self.crds_of_earlier_runs(&self.selector()).await?,
             ..Record::default()
         };
         let object = self.object(&api(), &self.name(), ("data", record.data()));
@@ -277,11 +287,13 @@ impl Workspace {
                 name: plan.name().to_owned(),
                 since,
                 is_dependency: !steps.iter().any(is_from_own_catalog),
+                lingers: false,
             });
         }
         for step in steps.iter().filter(|step| own.contains(&&*step.resolving)) {
             if let Some(api) = step.resource.api_to_record() {
                 record.add(Made {
+                    lingers: hop::lingers(&api.kind) && !step.resource.is_marked_as_owned(),
                     api,
                     name: step.resource.name.clone(),
                     since,
@@ -293,6 +305,11 @@ impl Workspace {
 }
 
 impl Resource {
+    /// Whether OLM has labelled it as a CSV's, as it does the accounts and roles that it generates.
+    fn is_marked_as_owned(&self) -> bool {
+        self.manifest.contains(&format!("\"{}\"", marks::OWNER))
+    }
+
     /// There is none for an object that is not `dev`'s to remove.
     fn api_to_record(&self) -> Option<Gvk> {
         let kind = match &*self.api.kind {
@@ -301,15 +318,14 @@ impl Resource {
             "Secret" => return None,
             kind => kind,
         };
-        // OLM removes the cluster's objects that it has marked as a CSV's, and a user may not be able to.
-        let is_left_to_olm = kind != kinds::CRD
-            && !kinds::is_namespaced(kind)
-            && self.manifest.contains(&format!("\"{}\"", marks::OWNER));
+        // OLM removes these by itself, and a user may not be able to.
+        let is_left_to_olm =
+            kind != kinds::CRD && !kinds::is_namespaced(kind) && self.is_marked_as_owned();
         if is_left_to_olm || !kinds::is_installable(kind) || self.name.is_empty() {
             return None;
         }
         Some(match kind {
-            kinds::CRD => Made::earlier_crd(String::new()).api,
+            kinds::CRD => crd_api(),
             _ => install::api_of_kind(kind, &format!("{}/{}", self.api.group, self.api.version)),
         })
     }

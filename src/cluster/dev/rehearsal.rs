@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 
 use futures_util::future::join_all;
-use jiff::Timestamp;
 
 use super::{Result, Standing, Wanted, Workspace, objects::GroupChoice, record::Record};
 use crate::{
@@ -11,13 +10,14 @@ use crate::{
     cluster::{
         contents::{Contents, Dialler},
         foresee::{Inquiry, Survey},
+        requests::Collection,
         state::State,
     },
     finding::{Code, Finding},
     install,
     kube::{
-        Gvk, Manifest, Target, kinds,
-        olm::{Deployment, InstalledCsv, Kind, Subscription},
+        Manifest, Target, kinds,
+        olm::{Deployment, InstalledCsv, Kind, Subscription, marks},
     },
     plan::{Plan, Request, hop::lingers},
     runtime::Runtime,
@@ -148,21 +148,12 @@ impl Rehearsal<'_> {
         leaving
     }
 
-    /// OLM takes over an object that has the name of one in the bundle, and deletes it with the CSV.
-    /// This finds those that were there before `dev`.
+    /// OLM writes over an object that has the name of one in the bundle, and deletes most such objects
+    /// with the CSV. This finds those that are somebody else's.
     pub fn foreign_objects(&self, bundle: &Bundle) -> Vec<Finding> {
         let mut taken = install::sent_by_olm_v0(bundle, &self.workspace.namespace);
-        let is_account_of_csv = |object: &Manifest| {
-            let csv = bundle.csv().map(|csv| &csv.as_csv().value);
-            object.kind() == "ServiceAccount"
-                && csv.is_some_and(|csv| csv.makes_account(object.name()))
-        };
-        taken.retain(|object| !lingers(object.kind()) || is_account_of_csv(object));
-        let apis = Vec::from_iter(taken.iter().map(install::api_of));
-        let checks = taken
-            .iter()
-            .zip(&apis)
-            .map(|(object, api)| self.is_foreign(api, object.name()));
+        taken.retain(|object| !object.is_crd());
+        let checks = taken.iter().map(|object| self.is_foreign(object));
         let answers = self.runtime.block_on(join_all(checks));
         let foreign = taken
             .iter()
@@ -170,8 +161,7 @@ impl Rehearsal<'_> {
             .filter(|(_, is_foreign)| *is_foreign);
         let finding = |(object, _): (&Manifest, bool)| {
             let message = format!(
-                "namespace {} already has {}, which OLM would take over for {}, and delete with it",
-                self.workspace.namespace,
+                "the cluster already has {}, which dev did not make, and OLM would take it over for {}",
                 object.description(),
                 bundle.name
             );
@@ -190,27 +180,39 @@ impl Rehearsal<'_> {
     }
 
     /// An object that cannot be read is left to the plan, which says that it could not look.
-    async fn is_foreign(&self, api: &Gvk, name: &str) -> bool {
-        let address = self.workspace.address(api, name);
+    async fn is_foreign(&self, object: &Manifest) -> bool {
+        let (api, name) = (install::api_of(object), object.name());
+        let namespace = kinds::is_namespaced(&api.kind).then_some(&*self.workspace.namespace);
+        let collection = Collection::of_api(&api, namespace);
         let cluster = self.workspace.cluster();
-        let Ok(Some(found)) = cluster.metadata_of(&address.collection, name).await else {
+        let Ok(Some(found)) = cluster.metadata_of(&collection, name).await else {
             return false;
         };
-        let start = self
+        let is_stamped = |csv: &str| self.standing.csvs.iter().any(|own| own.csv.name == csv);
+        if object.is_csv() {
+            return !is_stamped(name);
+        }
+        let entry = self
             .record
             .as_ref()
-            .map_or(Timestamp::MAX, |one| one.created_at);
+            .and_then(|record| record.entry(&api.kind, name));
+        let created_at = found.creation_timestamp.map(|time| time.0);
+        // Kubernetes is about to delete what has lost its CSV.
+        let is_no_others = |csv: &str| {
+            let mut present = self.survey.csvs.iter();
+            is_stamped(csv) || present.all(|(one, _)| one.name() != csv)
+        };
         let owners = found.owner_references.iter().flatten();
-        let mut owners = owners.filter(|owner| owner.kind == kinds::CSV).peekable();
-        // Kubernetes is about to delete what has lost its CSV, and an account can serve two.
-        let is_of_olm = owners.peek().is_some()
-            && (api.kind == "ServiceAccount"
-                || owners.all(|owner| {
-                    self.survey
-                        .csvs
-                        .iter()
-                        .all(|(csv, _)| csv.name() != owner.name)
-                }));
-        !is_of_olm && found.creation_timestamp.is_none_or(|time| time.0 < start)
+        let owners = Vec::from_iter(owners.filter(|owner| owner.kind == kinds::CSV));
+        // Accounts and roles that OLM has made outlive an install, and may serve several.
+        let is_shared = lingers(&api.kind)
+            && found
+                .labels
+                .is_some_and(|all| all.contains_key(marks::MANAGED));
+        let is_own = match &owners[..] {
+            [] => entry.is_some_and(|made| made.accounts_for(created_at)),
+            owners => owners.iter().all(|owner| is_no_others(&owner.name)),
+        };
+        !is_own && !is_shared
     }
 }

@@ -6,8 +6,12 @@ use futures_util::future::try_join_all;
 
 use super::{Look, Result, Workspace, record::Made};
 use crate::{
-    cluster::{object::Object, writes::Address},
-    kube::olm::{InstallPlan, InstalledCsv, Kind, Subscription},
+    catalog::{Property, Requirement},
+    cluster::{describe, object::Object, writes::Address},
+    kube::{
+        kinds,
+        olm::{InstallPlan, InstalledCsv, Kind, Subscription},
+    },
 };
 
 /// What has become of a recorded object.
@@ -24,15 +28,42 @@ impl Look {
     /// A dependency from another catalog can stay while the operator is installed again, unless it
     /// still needs the InstallPlan that it shares with that operator, or has not come up.
     pub(super) fn are_dependencies_settled(&self) -> bool {
-        let is_dependency = |made: Option<&Made>| made.is_some_and(|made| made.is_dependency);
         let subscriptions = self.state.subscriptions.all().iter();
-        let subscriptions =
-            Vec::from_iter(subscriptions.filter(|one| is_dependency(self.record.entry_for(one))));
-        let installed = subscriptions.iter().map(|one| &*one.status.installed_csv);
-        let csvs = self.state.csvs.all().iter();
-        let csvs = Vec::from_iter(csvs.filter(|one| is_dependency(self.record.entry_for(one))));
+        let subscriptions = subscriptions.filter(|one| self.is_dependency(one));
+        let installed = subscriptions.map(|one| &*one.status.installed_csv);
+        let csvs = Vec::from_iter(self.dependencies());
         csvs.iter().all(|csv| csv.has_succeeded())
             && BTreeSet::from_iter(installed) == csvs.iter().map(|csv| csv.name()).collect()
+    }
+
+    fn dependencies(&self) -> impl Iterator<Item = &Object<InstalledCsv>> {
+        let csvs = self.state.csvs.all().iter();
+        csvs.filter(|csv| self.owns(csv) && self.is_dependency(csv))
+    }
+
+    /// A CSV of somebody else that has come to require one of the dependencies.
+    pub(super) fn other_dependent(&self) -> Option<&str> {
+        let offered = Vec::from_iter(
+            self.dependencies()
+                .map(|csv| (csv, describe::operator(csv, None))),
+        );
+        let is_met = |requirement: Requirement| match requirement {
+            Requirement::Api(api) => offered
+                .iter()
+                .any(|(csv, _)| csv.spec.provided_apis.contains(&api)),
+            Requirement::Package { name, .. } => offered.iter().any(|(_, one)| one.package == name),
+            // Only the resolver could tell, so the dependencies get the benefit of the doubt.
+            Requirement::Label(_) | Requirement::Constraint(_) => !offered.is_empty(),
+        };
+        let mut others = self.state.csvs.all().iter().filter(|csv| !self.owns(csv));
+        let dependent = others.find(|csv| {
+            let properties = describe::operator(csv, None).properties;
+            properties
+                .iter()
+                .filter_map(Property::requirement)
+                .any(is_met)
+        });
+        dependent.map(Object::name)
     }
 }
 
@@ -40,7 +71,9 @@ impl Workspace {
     /// Takes the next step towards a namespace in which the operator can be installed afresh. It
     /// names what it is waiting for, which is nothing once it is done.
     pub async fn make_room(&self, look: &mut Look) -> Result<Vec<String>> {
-        let with_dependencies = !look.are_dependencies_settled();
+        self.refuse_foreign(look.state.subscriptions.all())?;
+        let with_dependencies =
+            !look.are_dependencies_settled() && look.other_dependent().is_none();
         self.remove_operator(look, with_dependencies).await
     }
 
@@ -52,13 +85,9 @@ impl Workspace {
     ) -> Result<Vec<String>> {
         let goes = |made: &Made| !made.is_crd() && (with_dependencies || !made.is_dependency);
         let mut awaited = self.stop_installing(look, &goes).await?;
-        let is_stamped = |csv: &Object<InstalledCsv>| {
-            let mut own = look.standing.csvs.iter();
-            own.any(|own| own.csv.name == csv.name())
-        };
         let csvs = look.state.csvs.all().iter();
         let csvs =
-            csvs.filter(|csv| is_stamped(csv) || look.record.entry_for(csv).is_some_and(goes));
+            csvs.filter(|csv| look.owns(csv) && (with_dependencies || !look.is_dependency(csv)));
         awaited.extend(self.delete_all(csvs).await?);
         if !awaited.is_empty() {
             return Ok(awaited);
@@ -72,10 +101,18 @@ impl Workspace {
         let (drivers, others): (Vec<&Made>, Vec<&Made>) = going
             .into_iter()
             .partition(|made| of_olm.contains(&&*made.api.kind));
-        let owners = drivers.iter().map(|made| &*made.name).collect();
+        let mut owners = look.csv_names();
+        owners.retain(|name| drivers.iter().any(|made| made.name == *name));
         let deployments = look.deployments_of(&owners).into_iter();
         awaited.extend(deployments.map(|one| format!("Deployment {}", one.name())));
         let mut kept = Vec::from_iter(staying.into_iter().cloned());
+        let is_global = |made: &&Made| !kinds::is_namespaced(&made.api.kind);
+        let has_twin = others.iter().any(is_global) && self.has_twin(&owners).await?;
+        let others = Vec::from_iter(
+            others
+                .into_iter()
+                .filter(|made| !(has_twin && is_global(made))),
+        );
         let fates = try_join_all(others.iter().map(|made| self.remove(made, look))).await?;
         for (made, fate) in others.into_iter().zip(fates) {
             match fate {
@@ -89,6 +126,15 @@ impl Workspace {
             self.save(&mut look.record).await?;
         }
         Ok(awaited)
+    }
+
+    /// Whether the package, or one of these CSVs, is installed by somebody else as well. Such an
+    /// install shares what its bundle has outside of any namespace.
+    async fn has_twin(&self, csvs: &BTreeSet<&str>) -> Result<bool> {
+        let all = self.cluster().list::<InstalledCsv>(None).await?;
+        Ok(all.iter().flatten().any(|csv| {
+            csvs.contains(csv.name()) || describe::operator(csv, None).package == self.package
+        }))
     }
 
     /// Deletes the Subscriptions and the InstallPlans, either of which would bring a CSV back.

@@ -7,7 +7,7 @@ use serde_json::json;
 use super::{Error, Result, Workspace};
 use crate::{
     cluster::{global, install::InstallError},
-    kube::olm::{CatalogSource, Kind, OperatorGroup, Subscription, marks},
+    kube::olm::{CatalogSource, Kind, OperatorGroup, Subscription},
 };
 
 /// What a run is going to do, beyond installing.
@@ -85,9 +85,7 @@ impl Workspace {
         self.refuse_foreign(&subscriptions)?;
         let catalogs = cluster.list::<CatalogSource>(namespace).await?;
         let mut catalogs = catalogs.into_iter().flatten();
-        if catalogs
-            .any(|one| one.name() == self.name() && one.label(marks::DEV) != Some(&self.package))
-        {
+        if catalogs.any(|one| one.name() == self.name() && !self.is_own(&one)) {
             return Err(Error::NameTaken {
                 kind: CatalogSource::KIND,
                 name: self.name(),

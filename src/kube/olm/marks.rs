@@ -22,9 +22,12 @@ pub const EXCLUDES_GLOBAL: &str = "olm.operatorframework.io/exclude-global-names
 pub const JOB: &str = "job-name";
 /// On each of OLM's own two Deployments, its name.
 pub const APP: &str = "app";
+/// On each object that OLM has made.
+pub const MANAGED: &str = "olm.managed";
 /// On an object that `dev` has made, the package that it was made for.
 pub const DEV: &str = "olmcat.dev";
 
+/// Those that a diagnosis or `dev` reads from a trimmed object.
 const ALL: [&str; 12] = [
     CATALOG,
     CATALOG_UPDATE,

@@ -280,11 +280,17 @@ impl Store {
 
     fn list(&mut self, request: &Request, query: &HashMap<String, String>) -> (StatusCode, Value) {
         let selector = query.get("labelSelector").map_or("", String::as_str);
+        let selectors = match selector.contains('(') {
+            true => vec![selector],
+            false => selector.split(',').collect(),
+        };
         let number = |key: &str| query.get(key).and_then(|text| text.parse::<usize>().ok());
         let start = number("continue").unwrap_or(0);
         let objects = self.objects.iter();
         let mut objects = objects
-            .filter(|object| request.covers(object) && is_selected(object, selector))
+            .filter(|object| {
+                request.covers(object) && selectors.iter().all(|one| is_selected(object, one))
+            })
             .skip(start);
         let limit = number("limit").unwrap_or(usize::MAX);
         let mut items = Vec::from_iter(objects.by_ref().take(limit).cloned());
@@ -457,7 +463,7 @@ fn plural_of(kind: &str) -> String {
     format!("{}s", kind.to_lowercase())
 }
 
-/// It knows the selectors `label`, `!label`, `label=value` and `label in (a,b)`, one at a time.
+/// It knows the selectors `label`, `!label`, `label=value` and `label in (a,b)`.
 fn is_selected(object: &Value, selector: &str) -> bool {
     let value = |label: &str| object["metadata"]["labels"][label].as_str();
     if let Some((label, wanted)) = selector.split_once(" in ").or(selector.split_once('=')) {

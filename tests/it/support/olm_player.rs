@@ -47,9 +47,18 @@ impl Stage {
 
     /// The command line that runs `dev` against it.
     pub fn dev(&self, arguments: &str) -> String {
+        self.line(arguments, &self.port.address())
+    }
+
+    /// The same, but that `dev` listens elsewhere, so that OLM never reaches its catalog.
+    pub fn dev_unreached(&self, arguments: &str) -> String {
+        self.line(arguments, "127.0.0.1:0")
+    }
+
+    fn line(&self, arguments: &str, listen: &str) -> String {
         let address = self.port.address();
         format!(
-            "dev {arguments} -n {NAMESPACE} --kubeconfig kubeconfig --address {address} --listen {address}"
+            "dev {arguments} -n {NAMESPACE} --kubeconfig kubeconfig --address {address} --listen {listen}"
         )
     }
 }
