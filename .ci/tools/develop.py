@@ -287,6 +287,37 @@ def early_interrupts(install: Install) -> str:
 
 
 @trial
+def held_resources(install: Install) -> str:
+    """A conversion webhook does not answer, and nothing releases a finalizer."""
+    before, bundle = everything(), install.old
+    versions = bundle.crd["spec"]["versions"]
+    versions.append(versions[0] | {"name": "v1beta1", "storage": False})
+    hook = {"type": "ConversionWebhook", "generateName": "convert.example.com", "deploymentName": "rope", "conversionCRDs": [bundle.crd["metadata"]["name"]]}
+    bundle.spec = {"webhookdefinitions": [hook | {"admissionReviewVersions": ["v1"], "sideEffects": "None", "webhookPath": "/convert"}]}
+    bundle.modes = ("AllNamespaces",)
+    edit(install, bundle, "first")
+    dev = Dev(install)
+    dev.expect("Succeeded")
+    knot = add_knot(install).replace("knots.", "knots.v1.")
+    install.patch(knot, {"metadata": {"finalizers": ["example.com/untie"]}})
+    seconds_until(install, DEPLOYMENTS, partial(has_mark, "mended"), partial(edit, install, bundle, "mended"))
+    dev.interrupt()
+
+    del versions[1], bundle.spec["webhookdefinitions"]
+    edit(install, bundle, "plain")
+    dev = Dev(install, "--delete-crds")
+    dev.expect("Succeeded")
+    dev.process.send_signal(signal.SIGINT)
+    dev.expect("waits for example.com/untie")
+    release = dev.lines[dev.seen - 1].partition("up: ")[2]
+    dev.end(1)
+    subprocess.run(["sh", "-c", release], capture_output=True, check=True)
+    Dev(install, "--cleanup", "--delete-crds").end(0)
+    assert_as_before(before)
+    return "the edit got through, and the finalizer was named with its fix"
+
+
+@trial
 def no_pod_image(install: Install) -> str:
     before = everything()
     edit(install, install.old, "first")

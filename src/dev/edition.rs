@@ -12,7 +12,7 @@ use crate::{
     index::Index,
     install::Placement,
     json::Json,
-    kube::Csv,
+    kube::{Csv, Gvk},
 };
 
 pub struct Edition {
@@ -23,6 +23,8 @@ pub struct Edition {
     pub goal: Goal,
     /// The CSV of the goal's head.
     pub csv: Json,
+    /// The API and the name of each object of the head that OLM does not delete with the CSV.
+    pub lingering: Vec<(Gvk, String)>,
     /// The namespaces that the user wants the operator to watch, if any.
     pub watched: Vec<String>,
     /// The value of `--from`, if the edition holds only that version, which is to run first.

@@ -20,6 +20,8 @@ use crate::{
 };
 
 const RETRY_INTERVAL: Duration = Duration::from_secs(2);
+/// Some editors move a file away before they write it again, so a fault is believed only after this long.
+const END_OF_SAVE: Duration = Duration::from_millis(500);
 
 pub enum News {
     /// The findings are those that the user has not seen yet, and every error.
@@ -83,13 +85,18 @@ impl Editor {
     /// There is no news if the save has changed nothing that counts, or is not the latest any more.
     fn judge(&mut self) -> Result<Option<News>> {
         let reading = self.reader.read();
+        if !reading.as_ref().is_ok_and(|one| !one.has_losses()) {
+            std::thread::sleep(END_OF_SAVE);
+        }
         if self.reader.is_stale() {
             return Ok(None);
         }
+        let reading = reading?;
+        let has_losses = reading.has_losses();
         let Reading {
             edition,
             mut findings,
-        } = reading?;
+        } = reading;
         let digest = edition.as_ref().map(|edition| &edition.index.digest);
         let texts = Vec::from_iter(findings.iter().map(ToString::to_string));
         let subject = Some(format!("{digest:?} {texts:?}"));
@@ -97,7 +104,6 @@ impl Editor {
             return Ok(None);
         }
 
-        let has_losses = findings.iter().any(Finding::is_error);
         let mut edition = edition.filter(|_| self.force || !has_losses);
         let mut may_differ = false;
         if let Some(whole) = edition.take() {

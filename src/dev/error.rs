@@ -4,7 +4,9 @@ use std::{io, path::PathBuf};
 
 use crate::{
     catalog::{Miss, QueryError},
-    cluster, index, install, load,
+    cluster,
+    finding::Finding,
+    index, install, load,
     oci::BinaryError,
     publish,
     runtime::NoRuntime,
@@ -43,9 +45,9 @@ pub enum Error {
     OwnIndex(#[source] io::Error),
     #[error("the sources hold {}; choose one with --package", wording::list(.0))]
     SeveralPackages(Vec<String>),
-    /// The text is that of the finding that says why.
-    #[error("{0}")]
-    NoPackage(String),
+    /// The findings say why.
+    #[error("the sources hold no package that can be read")]
+    NoPackage(Vec<Finding>),
     #[error("the package's name {0:?} must have at most 63 lower-case letters, digits and dashes")]
     InvalidPackageName(String),
     #[error("{0} has no CSV")]

@@ -4,7 +4,10 @@ use std::time::Duration;
 
 use super::{Error, Event, Result, Tell};
 use crate::{
-    cluster::dev::{Cleanup, Link, Workspace},
+    cluster::{
+        self,
+        dev::{Cleanup, Link, Workspace},
+    },
     wording,
 };
 
@@ -21,10 +24,15 @@ pub fn command(workspace: &Workspace) -> String {
     format!("olmcat dev --cleanup -n {namespace} --package {package}{flags}")
 }
 
-pub fn broken_off(workspace: &Workspace) -> Error {
+pub fn unfinished(
+    workspace: &Workspace,
+    deletes_crds: bool,
+    cause: Option<cluster::dev::Error>,
+) -> Error {
+    let flag = if deletes_crds { " --delete-crds" } else { "" };
     Error::Unfinished {
-        command: command(workspace),
-        source: None,
+        command: command(workspace) + flag,
+        source: cause.map(Box::new),
     }
 }
 
@@ -36,8 +44,13 @@ pub async fn clean_up(
     tell: Tell<'_>,
 ) -> Result<()> {
     let namespace = workspace.namespace.clone();
+    let hint = if takes_over {
+        ""
+    } else {
+        "; Ctrl-C again leaves the rest"
+    };
     tell(Event::Step(&format!(
-        "Cleaning up in namespace {namespace}"
+        "Cleaning up in namespace {namespace}{hint}"
     )));
     let progress = |awaited: &str| tell(Event::Detail(&format!("waiting for {awaited}")));
     let mut tries = 0;
@@ -56,12 +69,7 @@ pub async fn clean_up(
                 workspace.reconnect().await;
             }
             Err(error) if error.is_dismissal() => return Err(error.into()),
-            Err(error) => {
-                return Err(Error::Unfinished {
-                    command: command(workspace),
-                    source: Some(error.into()),
-                });
-            }
+            Err(error) => return Err(unfinished(workspace, deletes_crds, Some(error))),
         }
     };
     for sentence in &outcome.kept {
@@ -72,7 +80,7 @@ pub async fn clean_up(
         tell(Event::Warning(&format!(
             "{stuck} will not go; a finalizer may be waiting for something"
         )));
-        return Err(broken_off(workspace));
+        return Err(unfinished(workspace, deletes_crds, None));
     }
     tell(Event::Done(match outcome.has_removed {
         true => "Cleaned up",

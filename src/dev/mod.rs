@@ -137,7 +137,7 @@ pub fn run(
         tokio::select! {
             // With `once`, success means that the operator runs.
             outcome = farewell::clean_up(workspace, options.deletes_crds, false, tell) => outcome.map(|()| !options.once),
-            () = interrupts.next() => Err(farewell::broken_off(workspace)),
+            () = interrupts.next() => Err(farewell::unfinished(workspace, options.deletes_crds, None)),
         }
     })
 }

@@ -7,13 +7,15 @@ use super::{
     edition::{Edition, Goal},
 };
 use crate::{
-    catalog::{Catalog, Package, stamp::Stamp},
+    catalog::{Bundle, Catalog, Package, stamp::Stamp},
     convert::filter::{Filter, Selector},
     finding::{Code, Finding, Severity},
     index::Index,
+    install,
     json::Json,
     kube::{Csv, is_dns_label},
     load::{self, Build, Inventory, Request, Trial, Trigger, Triggers},
+    plan::hop,
     wording,
 };
 
@@ -58,6 +60,12 @@ struct Variant<'a> {
     skipped: Option<&'a str>,
 }
 
+impl Reading {
+    pub fn has_losses(&self) -> bool {
+        self.findings.iter().any(Finding::is_error)
+    }
+}
+
 impl Subject {
     pub fn find_package(&self, inventory: &Inventory) -> Result<String> {
         let mut names = Vec::from_iter(inventory.overlays.iter().map(|(name, _)| name.clone()));
@@ -68,12 +76,8 @@ impl Subject {
         let name = match (&self.package, &names[..]) {
             (Some(name), _) | (None, [name]) => name.clone(),
             (None, []) => {
-                let error = inventory.findings.iter().find(|one| one.is_error());
-                let help = error
-                    .and_then(|one| one.help.as_deref())
-                    .unwrap_or("check the path");
-                let cause = error.map_or("no package was found".to_owned(), ToString::to_string);
-                return Err(Error::NoPackage(format!("{cause}; {help}")));
+                let errors = inventory.findings.iter().filter(|one| one.is_error());
+                return Err(Error::NoPackage(errors.cloned().collect()));
             }
             (None, _) => return Err(Error::SeveralPackages(names)),
         };
@@ -242,8 +246,15 @@ impl Reader {
             }
         }
         let file = index.path().map(fs_err::read).transpose();
+        let whole = index.whole_bundle(&package.name, &head.name)?;
+        let mut lingering = install::named_objects(&whole);
+        lingering.retain(|object| hop::lingers(object.kind()));
         Ok(Edition {
-            csv: self.csv_of(&index, &package, &head.name)?,
+            csv: self.csv_of(&package, &whole)?,
+            lingering: lingering
+                .iter()
+                .map(|one| (install::api_of(one), one.name().to_owned()))
+                .collect(),
             file: file.map_err(Error::OwnIndex)?.unwrap_or_default(),
             goal: Goal {
                 head: head.name.clone(),
@@ -271,15 +282,14 @@ impl Reader {
         Ok(channel.name.clone())
     }
 
-    fn csv_of(&self, index: &Index, package: &Package, name: &str) -> Result<Json> {
-        let bundle = index.whole_bundle(&package.name, name)?;
-        let csv = match package.csv_of(&bundle) {
+    fn csv_of(&self, package: &Package, bundle: &Bundle) -> Result<Json> {
+        let csv = match package.csv_of(bundle) {
             None if !bundle.image.is_empty() => {
                 let pulled = load::pull_bundle(&bundle.image, &self.subject.request.source)?;
                 package.csv_of(&pulled.bundle)
             }
             csv => csv,
         };
-        csv.ok_or_else(|| Error::NoCsv(name.to_owned()))
+        csv.ok_or_else(|| Error::NoCsv(bundle.name.clone()))
     }
 }

@@ -27,6 +27,7 @@ use super::{
 use crate::{
     cluster::dev::{Container, Look, PodState, Pulse, Workspace},
     finding::Finding,
+    kube::Csv,
     load::Trigger,
     wording,
 };
@@ -267,8 +268,10 @@ impl<'a> Session<'a> {
             return self.start_over(edition, look).await;
         }
         let mut awaited = Vec::new();
-        if course == Course::Install {
-            awaited = workspace.make_room(look).await?;
+        match course {
+            Course::Install => awaited = workspace.make_room(look).await?,
+            Course::Upgrade(_) => workspace.expect(look, &edition.lingering).await?,
+            Course::Await | Course::Keep | Course::Reinstall => {}
         }
 
         match self.host.serve(workspace, look, edition, self.tell).await? {
@@ -317,7 +320,7 @@ impl<'a> Session<'a> {
         Ok(Progress::Busy)
     }
 
-    async fn subscribe(&mut self, edition: &Edition, look: &Look) -> Result<Progress> {
+    async fn subscribe(&mut self, edition: &Edition, look: &mut Look) -> Result<Progress> {
         let (workspace, head) = (&self.workspace, &edition.goal.head);
         let namespace = &workspace.namespace;
         if self.attempt.reinstalls == 0 {
@@ -325,6 +328,7 @@ impl<'a> Session<'a> {
                 .announce(format!("Installing {head} in namespace {namespace}"));
         }
         sleep_until((self.started + HEAD_START).into()).await;
+        workspace.expect(look, &edition.lingering).await?;
         let placement = edition.placement(namespace)?;
         let wanted = edition.wanted(&placement);
         workspace.subscribe(look, wanted).await?;
@@ -334,7 +338,8 @@ impl<'a> Session<'a> {
     /// Waits for OLM, and says when it has arrived or is stuck.
     async fn follow(&mut self, edition: &Edition, look: &mut Look) -> Result<Progress> {
         let (workspace, goal) = (&self.workspace, &edition.goal);
-        let is_running = course::has_arrived(&look.standing, goal) && workspace.is_plan_done(look);
+        let is_running = course::has_arrived(&look.standing, goal)
+            && workspace.is_plan_done(look, &edition.csv.view::<Csv>().value);
         if is_running {
             let from = edition.starting_point.as_deref();
             if from.is_some() && look.standing.tried.as_deref() != from {
@@ -349,6 +354,9 @@ impl<'a> Session<'a> {
         }
         let subject = match course::installed(&look.standing, goal) {
             _ if is_running => "OLM to reach the catalog".to_owned(),
+            Some(own) if own.csv.name == goal.head && own.phase == "Succeeded" => {
+                "OLM to finish".to_owned()
+            }
             Some(own) if own.csv.name == goal.head && !own.phase.is_empty() => {
                 format!("{}, which is {}", goal.head, own.phase)
             }

@@ -316,11 +316,15 @@ fn no_annotations(bundle: &str, files: &[Arc<File>]) -> Finding {
         None => Origin::file(bundle),
     };
     let message = "this bundle has no annotations, so it is left out";
-    let help = format!(
+    let mut help = format!(
         "name its package and channels under `annotations` in metadata/annotations.yaml, as {} and {}",
         annotation::PACKAGE,
         annotation::CHANNELS
     );
+    if files.is_empty() {
+        help +=
+            "; if it has that file, give the bundle's folder as the source, and not its manifests/";
+    }
     Finding::loss(Code::InvalidMetadata, message)
         .help(help)
         .at(origin)

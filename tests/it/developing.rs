@@ -242,6 +242,7 @@ fn what_cannot_work_is_named_before_anything_is_made() {
         assert_eq!(stage.cluster.names().len(), before.len(), "{arguments}");
     };
     refuses("two", None, "cleat and rope; choose one with --package");
+    refuses("c/rope/1/manifests", None, "and not its manifests/");
     refuses("absent", None, "cannot read absent");
     refuses("c --package ropes", None, "did you mean \"rope\"");
     refuses("c --channel fast", None, "\"fast\"");

@@ -60,7 +60,7 @@ const LAYERS: &[(&str, &str)] = &[
     ),
     (
         "dev",
-        "wording runtime finding json kube catalog disk oci install convert index load publish server cluster",
+        "wording runtime finding json kube catalog disk oci install plan convert index load publish server cluster",
     ),
 ];
 

@@ -10,6 +10,7 @@ use self::status::Status;
 use super::{
     choice,
     duration::duration,
+    findings,
     kube::KubeFlags,
     output,
     sources::{Reading, SOURCE_HELP},
@@ -67,7 +68,7 @@ pub struct Args {
     /// Clean up the CRDs that dev has made too, and with them every custom resource
     #[arg(long, conflicts_with_all = ["keep", "once"], help_heading = ENDING)]
     delete_crds: bool,
-    /// Only remove what an earlier run has left
+    /// Only remove what an earlier run has left; CRDs too only with --delete-crds
     #[arg(long, conflicts_with = "keep", help_heading = ENDING)]
     cleanup: bool,
     /// An image with busybox's tools, for the pod that serves the catalog
@@ -123,8 +124,13 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
             args.options(),
             &tell,
         )?)
-    })?;
-    Ok(output::status(!has_worked))
+    });
+    if let Err(error) = &has_worked
+        && let Some(dev::Error::NoPackage(causes)) = error.downcast_ref()
+    {
+        findings::say(causes);
+    }
+    Ok(output::status(!has_worked?))
 }
 
 impl Args {

@@ -15,10 +15,10 @@ use crate::{
 const POLL_INTERVAL: Duration = Duration::from_millis(300);
 /// An operator's pod has 30 s to end, unless it asks for more.
 const PATIENCE: Duration = Duration::from_secs(60);
+/// An operator that works has let its resources go by then.
+const FINALIZING_TIME: Duration = Duration::from_secs(30);
 /// What OLM and Kubernetes tidy by themselves is gone after this long.
 const SETTLING_TIME: Duration = Duration::from_secs(3);
-/// OLM often runs a plan a second time, from its cache, which takes about half of this.
-const ECHO: Duration = Duration::from_secs(8);
 
 pub struct Cleanup<'a> {
     pub workspace: &'a Workspace,
@@ -81,10 +81,13 @@ impl Cleanup<'_> {
 
     async fn remove_recorded(&self, outcome: &mut Outcome) -> Result<()> {
         let workspace = self.workspace;
-        let look = workspace.look().await?;
-        let dependent = look.other_dependent();
-        let with_dependencies = dependent.is_none();
+        let mut look = workspace.look().await?;
+        let with_dependencies = look.other_dependent().is_none();
         let operators = self.operator_names(&look, with_dependencies);
+        look.record.operators.extend(operators);
+        workspace.save(&mut look.record).await?;
+        let operators = Vec::from_iter(look.record.operators.iter().cloned());
+        let dependent = look.other_dependent();
         outcome.kept.extend(
             dependent.map(|name| format!("The dependencies stay, since {name} needs them too")),
         );
@@ -93,7 +96,10 @@ impl Cleanup<'_> {
         // Without its catalog, OLM starts no further InstallPlan.
         workspace.delete_catalog(&look).await?;
         workspace.delete_pods(&look).await?;
-        let quiet_at = Instant::now() + self.time_until_quiet(&look);
+        let mut quiet_at = Instant::now();
+        if workspace.subscription(&look).is_some() || !look.record.made.iter().all(Made::is_crd) {
+            quiet_at += workspace.time_until_quiet(&look);
+        }
         let step = async || {
             let look = workspace.look().await?;
             let goes = |made: &Made| with_dependencies || !made.is_dependency;
@@ -116,6 +122,9 @@ impl Cleanup<'_> {
         if self.deletes_crds {
             let csvs = Vec::from_iter(csvs.iter().copied());
             self.delete_crds(&look.record.made, &csvs, outcome).await?;
+            if !outcome.stuck.is_empty() {
+                return Ok(());
+            }
         }
         let step = async || {
             let mut look = workspace.look().await?;
@@ -137,6 +146,7 @@ impl Cleanup<'_> {
         outcome
             .kept
             .extend(out_of_reach(&look.record.made, with_dependencies));
+        workspace.delete_stray_bindings(&look).await?;
         let groups = look.state.groups.all().iter();
         let own_groups = Vec::from_iter(groups.filter(|one| one.label(marks::DEV).is_some()));
         if look.state.subscriptions.len() + look.state.csvs.len() == 0 {
@@ -149,17 +159,6 @@ impl Cleanup<'_> {
         let step = async || workspace.delete_summaries(&operators).await;
         self.until_done(SETTLING_TIME, step).await?;
         workspace.delete_record().await
-    }
-
-    /// How much longer OLM may go on making the objects of a plan, even of one that is deleted now.
-    fn time_until_quiet(&self, look: &Look) -> Duration {
-        let workspace = self.workspace;
-        if workspace.subscription(look).is_none() && look.record.made.iter().all(Made::is_crd) {
-            return Duration::ZERO;
-        }
-        let done = workspace.plan(look).filter(|plan| plan.is_complete());
-        let age = done.and_then(|plan| Some(look.state.now.duration_since(plan.advanced_at()?)));
-        ECHO.saturating_sub(age.and_then(|age| age.try_into().ok()).unwrap_or_default())
     }
 
     /// How OLM names the operators that are to be removed: `PACKAGE.NAMESPACE`.
@@ -217,12 +216,23 @@ impl Cleanup<'_> {
         let step = async || {
             let mut awaited = Vec::new();
             for name in &deleted {
-                let found = workspace.crd(name).await?;
+                let found = workspace
+                    .cluster()
+                    .metadata_of(&Collection::crds(), name)
+                    .await;
+                let found = found.map_err(|error| workspace.unreadable(error))?;
                 awaited.extend(found.map(|_| format!("CRD {name}")));
             }
             Ok(awaited)
         };
-        outcome.stuck.extend(self.until_done(PATIENCE, step).await?);
+        outcome
+            .stuck
+            .extend(self.until_done(FINALIZING_TIME, step).await?);
+        if !outcome.stuck.is_empty() {
+            for name in deleted {
+                outcome.kept.extend(workspace.finalizers_of(name).await?);
+            }
+        }
         Ok(())
     }
 
@@ -233,21 +243,34 @@ impl Cleanup<'_> {
         outcome: &mut Outcome,
     ) -> Result<()> {
         let workspace = self.workspace;
-        let crds = Vec::from_iter(made.iter().filter(|made| made.is_crd()));
-        let mut unused = Vec::new();
-        for made in &crds {
-            if let Some(crd) = workspace.crd(&made.name).await? {
-                workspace.leave_crd(made, &crd, operators).await?;
-                if workspace.other_claim(made, &crd, &[]).await?.is_none() {
-                    unused.push(&*made.name);
+        let (mut crds, mut unused) = (Vec::new(), Vec::new());
+        for made in made.iter().filter(|made| made.is_crd()) {
+            let found = workspace
+                .cluster()
+                .metadata_of(&Collection::crds(), &made.name)
+                .await;
+            match found {
+                Ok(Some(crd)) if crd.deletion_timestamp.is_none() => {
+                    workspace.leave_crd(made, &crd, operators).await?;
+                    if workspace.other_claim(made, &crd, &[]).await?.is_none() {
+                        unused.push(&*made.name);
+                    }
                 }
+                Ok(_) => continue,
+                Err(error) if error.is_forbidden() => {}
+                Err(error) => return Err(workspace.unreadable(error)),
             }
+            crds.push(&made.name);
         }
         workspace.delete_roles_of(&unused).await?;
         if !self.deletes_crds && !crds.is_empty() {
-            let names = wording::few(crds.iter().map(|made| &made.name), "and");
-            let sentence =
-                format!("The custom resources stay, and so does the definition of {names}");
+            let sentence = match &crds[..] {
+                [only] => format!("The CRD {only} stays, with any resources that it has"),
+                _ => format!(
+                    "The CRDs {} stay, with any resources that they have",
+                    wording::few(crds, "and")
+                ),
+            };
             outcome.kept.push(sentence);
         }
         Ok(())

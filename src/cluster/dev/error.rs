@@ -45,7 +45,9 @@ pub enum Error {
     },
     #[error("another `olmcat dev` has taken over {0}, so this one stops")]
     TakenOver(String),
-    #[error("the record of {0} has been removed from the cluster, so this `olmcat dev` stops")]
+    #[error(
+        "the record of {0} is gone, so this `olmcat dev` stops; if the namespace was deleted, the operator's CRDs and other objects outside of it are still there"
+    )]
     RecordGone(String),
     #[error("cannot run a command in the pod {pod}")]
     Exec { pod: String, source: RequestError },
@@ -74,7 +76,10 @@ impl Error {
         match self.request().and_then(RequestError::refusal) {
             Some((404 | 409, _)) => true,
             // A new namespace gets this account a moment after it was made.
-            Some((403, words)) => words.contains("serviceaccount \"default\" not found"),
+            Some((403, words)) => {
+                words.contains("serviceaccount \"default\" not found")
+                    || words.contains("is being terminated")
+            }
             _ => false,
         }
     }

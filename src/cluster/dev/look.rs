@@ -1,6 +1,6 @@
 //! What `dev` has in its namespace at one moment.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, time::Duration};
 
 use futures_util::future::{join_all, try_join3};
 
@@ -18,11 +18,17 @@ use crate::{
         state::State,
     },
     finding::{Code, Finding, Fix, Severity},
-    kube::olm::{
-        CatalogSource, Deployment, InstallPlan, InstalledCsv, Kind, OperatorGroup, Pod,
-        Subscription, marks,
+    kube::{
+        Csv,
+        olm::{
+            CatalogSource, Deployment, InstallPlan, InstalledCsv, Kind, OperatorGroup, Pod,
+            Subscription, marks,
+        },
     },
 };
+
+/// OLM often runs a plan a second time, from its cache, which takes about half of this.
+const ECHO: Duration = Duration::from_secs(8);
 
 /// Which operators `dev` has installed, and what OLM is heading for.
 #[derive(Default)]
@@ -181,9 +187,22 @@ impl Workspace {
         look.state.plans.find(&self.namespace, name)
     }
 
-    /// Whether OLM has nothing left to do for the Subscription's latest InstallPlan.
-    pub fn is_plan_done(&self, look: &Look) -> bool {
-        self.plan(look).is_none_or(|plan| plan.is_complete())
+    /// Whether OLM has nothing left to do for the Subscription's latest InstallPlan. If it runs that
+    /// again, it puts the CRDs back as the bundle has them, and so breaks a conversion webhook for a moment.
+    pub fn is_plan_done(&self, look: &Look, csv: &Csv) -> bool {
+        let converts = csv
+            .webhooks()
+            .any(|(_, one)| !one.conversion_crds.is_empty());
+        self.plan(look).is_none_or(|plan| {
+            plan.is_complete() && (!converts || self.time_until_quiet(look).is_zero())
+        })
+    }
+
+    /// How much longer OLM may go on making the objects of the latest plan, even if that is deleted now.
+    pub(super) fn time_until_quiet(&self, look: &Look) -> Duration {
+        let done = self.plan(look).filter(|plan| plan.is_complete());
+        let age = done.and_then(|plan| Some(look.state.now.duration_since(plan.advanced_at()?)));
+        ECHO.saturating_sub(age.and_then(|age| age.try_into().ok()).unwrap_or_default())
     }
 
     pub fn is_catalog_ready(&self, look: &Look) -> bool {
@@ -217,15 +236,14 @@ impl Workspace {
         }
         // `dev` approves the plans that are its own, so it would wait for this one for ever.
         let is_shared = |plan: &&Object<InstallPlan>| look.record.entry_for(plan).is_none();
-        if self
-            .plan(look)
-            .filter(is_shared)
-            .is_some_and(|plan| plan.awaits_approval())
-        {
-            let pending = findings
-                .iter_mut()
-                .filter(|one| one.code == Code::ApprovalPending);
-            pending.for_each(|finding| finding.severity = Severity::Error);
+        if let Some(plan) = self.plan(look).filter(is_shared) {
+            for finding in &mut findings {
+                if finding.code == Code::ApprovalPending && finding.message.contains(plan.name()) {
+                    finding.severity = Severity::Error;
+                    finding.message +=
+                        "; dev leaves that to you, since it holds another operator too";
+                }
+            }
         }
         findings
     }

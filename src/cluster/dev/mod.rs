@@ -5,12 +5,12 @@
 //! OLM has made for it. So a run that was killed at any point can be taken up by the next.
 
 mod cleanup;
-mod crds;
 mod error;
 mod logs;
 mod look;
 mod namespace;
 mod objects;
+mod outside;
 mod pod;
 mod record;
 mod rehearsal;
@@ -120,7 +120,7 @@ impl Link {
             let mut labels = one.labels?;
             let place = one
                 .namespace
-                .or(labels.remove(crds::LEFT_FROM))
+                .or(labels.remove(outside::LEFT_FROM))
                 .or(one.name)?;
             Some((place, labels.remove(marks::DEV)?))
         });

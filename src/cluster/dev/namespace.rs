@@ -133,6 +133,8 @@ fn is_somebodys(kind: &str, object: &ObjectMeta) -> bool {
         *known == kind && (name == *start || is_prefix && name.starts_with(start))
     };
     // OLM copies the CSV and the Roles of an operator into each namespace that it watches.
-    let is_copy = has_label(object, marks::COPIED_FROM) || has_label(object, "olm.owner.namespace");
-    object.deletion_timestamp.is_none() && !is_copy && !FURNITURE.iter().any(is_furniture)
+    let is_copy =
+        has_label(object, marks::COPIED_FROM) || has_label(object, marks::OWNER_NAMESPACE);
+    let is_going = object.deletion_timestamp.is_some() && object.finalizers.is_none();
+    !is_going && !is_copy && !FURNITURE.iter().any(is_furniture)
 }

@@ -3,6 +3,8 @@
 //! An InstallPlan lists the objects of an install, but it goes with its Subscription, and OLM removes
 //! only some of those objects along with the CSV. So each plan is copied here before anything is deleted.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -30,6 +32,8 @@ pub struct Record {
     pub(super) made: Vec<Made>,
     /// The `spec.config` of the last Subscription, which only a user can have set.
     pub(super) config: Value,
+    /// OLM's names for the operators that a cleanup has begun to remove.
+    pub(super) operators: BTreeSet<String>,
     /// The plans that have been looked at, of which some may be those of other operators.
     noted_plans: Vec<String>,
     #[serde(skip)]
@@ -216,6 +220,27 @@ impl Workspace {
     pub async fn note_tried(&self, look: &mut Look, from: Option<&str>) -> Result<()> {
         look.record.tried = from.map(str::to_owned);
         self.save(&mut look.record).await
+    }
+
+    /// Records what a bundle will leave behind, before OLM can start on it. A plan may be deleted with
+    /// its Subscription before a look has seen it, and yet be run.
+    pub async fn expect(&self, look: &mut Look, lingering: &[(Gvk, String)]) -> Result<()> {
+        let record = &mut look.record;
+        let mut new = Vec::from_iter(lingering);
+        new.retain(|(api, name)| record.entry(&api.kind, name).is_none());
+        if new.is_empty() {
+            return Ok(());
+        }
+        let now = self.cluster().time().await;
+        let now = Timestamp::try_from(now.map_err(|error| self.unreadable(error))?);
+        record.made.extend(new.into_iter().map(|(api, name)| Made {
+            api: api.clone(),
+            name: name.clone(),
+            since: now.as_ref().map_or(i64::MAX, |now| now.as_second()),
+            is_dependency: false,
+            lingers: true,
+        }));
+        self.save(record).await
     }
 
     /// Adds to the record what the plans that it has not seen yet are making.

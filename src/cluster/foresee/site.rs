@@ -8,7 +8,7 @@ use crate::{
     finding::Origin,
     install,
     json::{Json, edit},
-    kube::{Crd, Gvk, Manifest},
+    kube::{Crd, Gvk, Manifest, kinds},
     plan::{Failure, Live},
 };
 
@@ -117,11 +117,21 @@ impl Live for Site<'_> {
         visit: &mut dyn FnMut(&Value),
     ) -> Result<(), Failure> {
         let all = Collection::new(&crd.spec.group, version, None, &crd.spec.names.plural);
-        self.run(
-            self.survey
-                .cluster
-                .each(&all, "", &mut |resource| visit(&resource)),
-        )
+        let mut visit = |resource| visit(&resource);
+        let is_csv_leaving = self
+            .survey
+            .leaving
+            .iter()
+            .any(|(kind, _)| kind == kinds::CSV);
+        match self.run(self.survey.cluster.each(&all, "", &mut visit)) {
+            // OLM turns the conversion webhook off when its CSV is deleted, and so will not meet it.
+            Err(Failure::Refused(words))
+                if is_csv_leaving && words.contains("conversion webhook") =>
+            {
+                Err(Failure::Unsupported(words))
+            }
+            outcome => outcome,
+        }
     }
 
     fn dry_run(

@@ -22,6 +22,8 @@ pub const EXCLUDES_GLOBAL: &str = "olm.operatorframework.io/exclude-global-names
 pub const JOB: &str = "job-name";
 /// On each of OLM's own two Deployments, its name.
 pub const APP: &str = "app";
+/// Beside [`OWNER`], the namespace of that CSV.
+pub const OWNER_NAMESPACE: &str = "olm.owner.namespace";
 /// On each object that OLM has made.
 pub const MANAGED: &str = "olm.managed";
 /// On an object that `dev` has made, the package that it was made for.

@@ -1,10 +1,10 @@
-//! The CRDs that `dev` has had OLM make. They stay unless the user says otherwise, because their
-//! resources would go with them.
+//! What OLM makes for `dev` outside of the namespace. The CRDs stay unless the user says otherwise,
+//! because their resources would go with them.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde_json::{Map, Value, json};
 
-use super::{Result, Workspace, record::Made};
+use super::{Look, Result, Workspace, record::Made};
 use crate::{
     cluster::{
         requests::{Collection, Selector},
@@ -14,10 +14,12 @@ use crate::{
         Gvk,
         olm::{self, InstalledCsv, marks},
     },
+    wording,
 };
 
 /// Beside [`marks::DEV`] on a CRD that stays, the namespace of the run that has left it.
 pub const LEFT_FROM: &str = "olmcat.dev.namespace";
+const RBAC: &str = "rbac.authorization.k8s.io";
 /// OLM labels each part of an operator with this, followed by `PACKAGE.NAMESPACE`.
 const PART_OF: &str = "operators.coreos.com/";
 
@@ -45,12 +47,35 @@ impl Workspace {
         }
     }
 
-    /// There is none if the CRD is gone, or if the user may not see it.
-    pub(super) async fn crd(&self, name: &str) -> Result<Option<ObjectMeta>> {
-        match self.cluster().metadata_of(&Collection::crds(), name).await {
-            Err(error) if error.is_forbidden() => Ok(None),
-            outcome => outcome.map_err(|error| self.unreadable(error)),
-        }
+    /// A sentence for each of the first few resources that keep a deleted CRD from going.
+    pub(super) async fn finalizers_of(&self, crd: &str) -> Result<Vec<String>> {
+        let cluster = self.cluster();
+        let whole = cluster.get(&Collection::crds(), crd).await;
+        let whole = whole
+            .map_err(|error| self.unreadable(error))?
+            .unwrap_or_default();
+        let version = whole["status"]["storedVersions"][0].as_str().unwrap_or("");
+        let (plural, group) = crd.split_once('.').unwrap_or_default();
+        let all = Collection::new(group, version, None, plural);
+        let resources = cluster.metadata(&all, &Selector::default()).await;
+        let sentence = |one: ObjectMeta| {
+            let target = format!("{crd}/{}", one.name?);
+            let patch = r#"{"metadata":{"finalizers":null}}"#;
+            let words = ["patch", &target, "--type", "merge", "-p", patch];
+            let command = cluster
+                .kubectl
+                .run(&one.namespace.unwrap_or_default(), &words);
+            let finalizers = wording::list(one.finalizers?);
+            Some(format!(
+                "{target} waits for {finalizers}. To skip what that would tidy up: {command}"
+            ))
+        };
+        Ok(resources
+            .into_iter()
+            .flatten()
+            .filter_map(sentence)
+            .take(5)
+            .collect())
     }
 
     /// Says why a CRD is not `dev`'s alone, if it is not. `own` are the CSVs that are to be removed.
@@ -99,7 +124,7 @@ impl Workspace {
 
     /// Deletes the four ClusterRoles that OLM makes for each version of a CRD.
     pub(super) async fn delete_roles_of(&self, crds: &[&str]) -> Result<()> {
-        let api = Gvk::new("rbac.authorization.k8s.io", "v1", "ClusterRole");
+        let api = Gvk::new(RBAC, "v1", "ClusterRole");
         let (roles, of_olm) = (
             Collection::of_api(&api, None),
             Selector::labels(marks::MANAGED),
@@ -108,6 +133,30 @@ impl Workspace {
             let mut owners = role.owner_references.iter().flatten();
             if owners.any(|owner| crds.contains(&&*owner.name)) {
                 let address = Address::new(&api, None, &role.name.unwrap_or_default());
+                if_allowed(self.cluster().delete(&address).await)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// OLM lets an operator that has webhooks read a ConfigMap in `kube-system`, and never takes that back.
+    pub(super) async fn delete_stray_bindings(&self, look: &Look) -> Result<()> {
+        let (api, system) = (Gvk::new(RBAC, "v1", "RoleBinding"), Some("kube-system"));
+        let own = Selector::labels(format!("{}={}", marks::OWNER_NAMESPACE, self.namespace));
+        for binding in self
+            .list_if_allowed(&Collection::of_api(&api, system), &own)
+            .await?
+        {
+            let owner = binding
+                .labels
+                .as_ref()
+                .and_then(|all| all.get(marks::OWNER));
+            let is_stray =
+                owner.is_some_and(|csv| look.state.csvs.find(&self.namespace, csv).is_none());
+            if is_stray
+                && binding.creation_timestamp.map(|time| time.0) >= Some(look.record.created_at)
+            {
+                let address = Address::new(&api, system, &binding.name.unwrap_or_default());
                 if_allowed(self.cluster().delete(&address).await)?;
             }
         }
