@@ -146,6 +146,7 @@ impl Cleanup<'_> {
         outcome
             .kept
             .extend(out_of_reach(&look.record.made, with_dependencies));
+        workspace.delete_orphans(&look).await?;
         workspace.delete_stray_bindings(&look).await?;
         let groups = look.state.groups.all().iter();
         let own_groups = Vec::from_iter(groups.filter(|one| one.label(marks::DEV).is_some()));

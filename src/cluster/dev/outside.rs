@@ -11,7 +11,7 @@ use crate::{
         writes::Address,
     },
     kube::{
-        Gvk,
+        Gvk, kinds,
         olm::{self, InstalledCsv, marks},
     },
     wording,
@@ -20,6 +20,7 @@ use crate::{
 /// Beside [`marks::DEV`] on a CRD that stays, the namespace of the run that has left it.
 pub const LEFT_FROM: &str = "olmcat.dev.namespace";
 const RBAC: &str = "rbac.authorization.k8s.io";
+const ADMISSION: &str = "admissionregistration.k8s.io";
 /// OLM labels each part of an operator with this, followed by `PACKAGE.NAMESPACE`.
 const PART_OF: &str = "operators.coreos.com/";
 
@@ -139,26 +140,64 @@ impl Workspace {
         Ok(())
     }
 
-    /// OLM lets an operator that has webhooks read a ConfigMap in `kube-system`, and never takes that back.
+    /// OLM deletes these with their CSV, but one of its other threads may be making one again just then.
+    pub(super) async fn delete_orphans(&self, look: &Look) -> Result<()> {
+        let (key, namespace) = (marks::OWNER_NAMESPACE, &self.namespace);
+        let selector = Selector::labels(format!("{key}={namespace},olm.owner.kind={}", kinds::CSV));
+        for (group, kind) in [
+            (RBAC, "ClusterRoleBinding"),
+            (RBAC, "ClusterRole"),
+            (ADMISSION, "MutatingWebhookConfiguration"),
+            (ADMISSION, "ValidatingWebhookConfiguration"),
+        ] {
+            let api = Gvk::new(group, "v1", kind);
+            for found in self
+                .list_if_allowed(&Collection::of_api(&api, None), &selector)
+                .await?
+            {
+                let owner = found.labels.as_ref().and_then(|all| all.get(marks::OWNER));
+                let created_at = found.creation_timestamp.map(|time| time.0);
+                if owner.is_some_and(|csv| look.state.csvs.find(namespace, csv).is_none())
+                    && created_at >= Some(look.record.created_at)
+                {
+                    let address = Address::new(&api, None, &found.name.unwrap_or_default());
+                    if_allowed(self.cluster().delete(&address).await)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// OLM lets an operator that has webhooks read a ConfigMap in `kube-system`, and never takes that
+    /// back. The binding names no owner, so it is known by its name, its age and its subject.
     pub(super) async fn delete_stray_bindings(&self, look: &Look) -> Result<()> {
         let (api, system) = (Gvk::new(RBAC, "v1", "RoleBinding"), Some("kube-system"));
-        let own = Selector::labels(format!("{}={}", marks::OWNER_NAMESPACE, self.namespace));
-        for binding in self
-            .list_if_allowed(&Collection::of_api(&api, system), &own)
-            .await?
-        {
-            let owner = binding
-                .labels
-                .as_ref()
-                .and_then(|all| all.get(marks::OWNER));
-            let is_stray =
-                owner.is_some_and(|csv| look.state.csvs.find(&self.namespace, csv).is_none());
-            if is_stray
-                && binding.creation_timestamp.map(|time| time.0) >= Some(look.record.created_at)
+        let csvs = look.state.csvs.all().iter();
+        let running = Vec::from_iter(csvs.flat_map(|csv| &csv.spec.deployments));
+        let mut strays = Vec::new();
+        let mut visit = |binding: Value| {
+            let text = |pointer| {
+                binding
+                    .pointer(pointer)
+                    .and_then(Value::as_str)
+                    .unwrap_or("")
+            };
+            let name = text("/metadata/name");
+            if let Some(deployment) = name.strip_suffix("-service-auth-reader")
+                && running
+                    .iter()
+                    .all(|other| other.replace('.', "-") != deployment)
+                && text("/subjects/0/namespace") == self.namespace
+                && text("/metadata/creationTimestamp").parse().ok() >= Some(look.record.created_at)
             {
-                let address = Address::new(&api, system, &binding.name.unwrap_or_default());
-                if_allowed(self.cluster().delete(&address).await)?;
+                strays.push(Address::new(&api, system, name));
             }
+        };
+        let (cluster, bindings) = (self.cluster(), Collection::of_api(&api, system));
+        let listed = cluster.each(&bindings, marks::MANAGED, &mut visit).await;
+        if_allowed(listed.map_err(|error| cluster.unreadable(error)))?;
+        for address in strays {
+            if_allowed(cluster.delete(&address).await)?;
         }
         Ok(())
     }
