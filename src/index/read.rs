@@ -97,10 +97,14 @@ impl Stored<'_> {
         self.named_copy(name, &mut Known::new())
     }
 
-    /// Each served bundle, with its manifests.
-    pub fn whole_bundles(&self) -> impl Iterator<Item = Result<Bundle>> {
+    /// Each served bundle that is wanted, with its manifests.
+    pub fn whole_bundles_if(
+        &self,
+        is_wanted: impl Fn(&Bundle) -> bool,
+    ) -> impl Iterator<Item = Result<Bundle>> {
         let served = self.package.bundles.iter().zip(&self.contents);
-        served.map(|(bundle, content)| self.filled_copy(bundle, content, &mut Known::new()))
+        let wanted = served.filter(move |(bundle, _)| is_wanted(bundle));
+        wanted.map(|(bundle, content)| self.filled_copy(bundle, content, &mut Known::new()))
     }
 
     fn named_copy(&self, name: &str, known: &mut Known) -> Result<Bundle> {

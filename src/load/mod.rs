@@ -29,7 +29,7 @@ pub use self::{
     compare::{Comparison, compare},
     error::Error,
     examine::examine,
-    export::{Edit, each_blob},
+    export::{BlobFilter, Edit, each_blob, each_match},
     open::{open, pull_bundle},
     open_catalog::OpenCatalog,
     reloaded::Reloaded,

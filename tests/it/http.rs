@@ -76,6 +76,109 @@ async fn the_catalog_api_streams_compresses_and_revalidates() {
 }
 
 #[tokio::test]
+async fn the_catalog_api_gives_any_range_of_the_bytes() {
+    const ALL: &str = "/catalogs/catalog/api/v1/all";
+    let desk = Desk::new();
+    let mut server = desk.serve("c --watch --http 127.0.0.1:0").await;
+    let address = server.logged("http://").await;
+    let whole = fetch(&address, "GET", ALL, &[]).await;
+    let (bytes, length) = (whole.body(), whole.body().len());
+    let get = async |range: &str, more: &[_]| {
+        let headers = [&[("range", range), ("accept-encoding", "gzip")], more].concat();
+        fetch(&address, "GET", ALL, &headers).await
+    };
+    let head = fetch(&address, "HEAD", ALL, &[]).await;
+    assert_eq!(header(&head, "content-length"), length.to_string());
+    assert_eq!(header(&head, "accept-ranges"), "bytes");
+
+    // The borders between lines are also those between packages.
+    let borders = (1..length).filter(|place| bytes[place - 1] == b'\n');
+    for start in borders.flat_map(|place| [place - 1, place]).chain([0]) {
+        let last = (start + 3000).min(length - 1);
+        let part = get(&format!("bytes={start}-{}", start + 3000), &[]).await;
+        assert_eq!(part.status(), 206);
+        assert_eq!(
+            header(&part, "content-range"),
+            format!("bytes {start}-{last}/{length}")
+        );
+        assert_eq!(part.body()[..], bytes[start..=last]);
+    }
+    assert_eq!(get("bytes=5-", &[]).await.body()[..], bytes[5..]);
+    assert_eq!(get("bytes=-5", &[]).await.body()[..], bytes[length - 5..]);
+    let two = get("bytes=0-0,2-7", &[]).await;
+    assert!(header(&two, "content-type").starts_with("multipart/byteranges; boundary="));
+    let text = String::from_utf8_lossy(two.body());
+    assert!(
+        text.contains("\r\n\r\n{\r\n--") && text.contains("\r\n\r\nschema\r\n--"),
+        "{text}"
+    );
+    for range in [
+        &*format!("bytes={length}-"),
+        "bytes=9-1",
+        "bytes=-0",
+        "lines=1-2",
+        "bytes=99999999999999999999-",
+    ] {
+        assert_eq!(get(range, &[]).await.status(), 416, "{range}");
+    }
+
+    let date = header(&whole, "last-modified");
+    assert_eq!(get("bytes=5-", &[("if-range", date)]).await.status(), 206);
+    desk.remove("c/buoy");
+    let is_stale = async || get("bytes=5-", &[("if-range", date)]).await.status() == 200;
+    eventually("the old date was stale", is_stale).await;
+    assert_eq!(
+        get("bytes=5-", &[("if-unmodified-since", date)])
+            .await
+            .status(),
+        412
+    );
+    let shorter = fetch(&address, "GET", ALL, &[]).await;
+    assert_eq!(get("bytes=5-", &[]).await.body()[..], shorter.body()[5..]);
+}
+
+#[tokio::test]
+async fn metas_are_filtered_by_their_own_fields() {
+    let desk = Desk::new();
+    let mut server = desk.serve("c --http 127.0.0.1:0").await;
+    let address = server.logged("http://").await;
+    let get = async |route: &str| {
+        fetch(
+            &address,
+            "GET",
+            &format!("/catalogs/catalog/api/v1/{route}"),
+            &[],
+        )
+        .await
+    };
+    let all = String::from_utf8(get("all").await.body().to_vec()).unwrap();
+    for (query, count) in [
+        ("", all.lines().count()),
+        ("schema=olm.package", 3),
+        ("package=buoy&schema=olm.bundle", 2),
+        ("name=buoy.v0.1.0&schema=", 1),
+        ("name=buoy", 1),
+        // A package's own blob has no such field.
+        ("package=buoy&schema=olm.package", 0),
+        ("package=none", 0),
+    ] {
+        let matches = |line: &&str| {
+            let blob: serde_json::Value = serde_json::from_str(line).unwrap();
+            let mut wanted = query.split('&').filter_map(|pair| pair.split_once('='));
+            wanted.all(|(key, value)| value.is_empty() || blob[key] == value)
+        };
+        let lines = Vec::from_iter(all.split_inclusive('\n').filter(matches));
+        assert_eq!(lines.len(), count, "{query}");
+        assert_eq!(
+            get(&format!("metas?{query}")).await.body(),
+            &lines.concat(),
+            "{query}"
+        );
+    }
+    assert_eq!(get("metas?channel=stable").await.status(), 400);
+}
+
+#[tokio::test]
 async fn pages_health_and_metrics() {
     let desk = Desk::new();
     let mut server = desk.serve("c --http 127.0.0.1:0").await;

@@ -46,6 +46,7 @@ struct Site {
     renderers: Semaphore,
     /// It limits the downloads of the whole catalog that run at once.
     exporters: Arc<Semaphore>,
+    last_layout: catalog_api::LastLayout,
 }
 
 type Shared = State<Arc<Site>>;
@@ -63,6 +64,7 @@ pub async fn serve(
         grpc_port,
         renderers: Semaphore::new(2),
         exporters: Semaphore::new(16).into(),
+        last_layout: Default::default(),
     };
     let routes = routes(site);
     let mut builder = http1::Builder::new();
@@ -123,6 +125,7 @@ fn routes(site: Site) -> Router {
         )
         .route("/revision", get(revision))
         .route("/catalogs/{name}/api/v1/all", get(catalog_api::all))
+        .route("/catalogs/{name}/api/v1/metas", get(catalog_api::metas))
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(ready))
         .route("/metrics", get(metrics))
