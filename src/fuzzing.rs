@@ -78,7 +78,7 @@ pub fn fbc(bytes: &[u8]) {
     };
     let all_rules = check::Options {
         target: crate::kube::Target {
-            olm_v1: true,
+            olm: crate::kube::Olm::V1,
             ..Default::default()
         },
         deep: true,

@@ -20,6 +20,7 @@ mod requirement;
 pub mod schema;
 pub mod stamp;
 mod version;
+mod wanted_versions;
 
 pub use self::{
     bundle::{Bundle, MESSAGE_LIMIT, MetadataFile, Payload, oversized_install_plan},
@@ -32,4 +33,5 @@ pub use self::{
     range::{Range, RangeError},
     requirement::{Need, RequiredPackage, Requirement},
     version::{Rank, Version, typed_version},
+    wanted_versions::WantedVersions,
 };

@@ -5,7 +5,7 @@ use crate::{
     catalog::typed_version,
     finding::{Code, Finding},
     json::located,
-    kube::{Csv, Gvk, Knowledge, KubeVersion, Manifest, apis::Absence, kinds, release},
+    kube::{Csv, Gvk, Knowledge, KubeVersion, Manifest, Olm, apis::Absence, kinds, release},
 };
 
 const MIN_KUBE_VERSION: &str = "/spec/minKubeVersion";
@@ -30,7 +30,7 @@ fn min_kube_version(check: &mut BundleCheck) -> Option<KubeVersion> {
         );
         let finding = Finding::error(Code::MinKubeVersion, message)
             .help("write three numbers, such as 1.27.0");
-        check.report_in_csv(MIN_KUBE_VERSION, finding);
+        check.report_in_csv(MIN_KUBE_VERSION, check.only_for_v0(finding));
         return None;
     };
     let patch = check.options.target.kube_patch;
@@ -43,7 +43,7 @@ fn min_kube_version(check: &mut BundleCheck) -> Option<KubeVersion> {
         );
         let finding = Finding::error(Code::MinKubeVersion, message)
             .help("install an older version, or upgrade the cluster");
-        check.report_in_csv(MIN_KUBE_VERSION, finding);
+        check.report_in_csv(MIN_KUBE_VERSION, check.only_for_v0(finding));
     }
     Some(KubeVersion(version.minor))
 }
@@ -61,7 +61,7 @@ fn api_version(
         .filter(|_| !stated.is_empty())?;
     let holder = format!("{} holds a {kind} of {stated}", check.bundle.name);
     // OLM v0 creates RBAC objects as v1, whatever version they state.
-    let is_converted = kinds::is_rbac(kind) && !check.options.target.olm_v1;
+    let is_converted = kinds::is_rbac(kind) && !check.options.target.is_v1();
     let Some(own) = manifest.lifetime() else {
         let make = if is_converted {
             Finding::warning
@@ -139,13 +139,13 @@ pub fn check_add_ons(check: &mut BundleCheck, csv: &Csv) {
         if !check.csv_has_wrong_type_in(&pointer)
             && let Some(finding) = absent_api(check, api, &need, "the CSV stays Pending")
         {
-            check.report_in_csv(pointer, finding);
+            check.report_in_csv(pointer, check.only_for_v0(finding));
         }
     }
 }
 
 /// `need` starts the message, and `effect` ends it.
-fn absent_api(check: &BundleCheck, api: &Gvk, need: &str, effect: &str) -> Option<Finding> {
+pub fn absent_api(check: &BundleCheck, api: &Gvk, need: &str, effect: &str) -> Option<Finding> {
     let target = &check.options.target;
     let is_named = target.kube_version.is_some();
     let is_rough = target.knowledge == Knowledge::Rough;
@@ -155,7 +155,9 @@ fn absent_api(check: &BundleCheck, api: &Gvk, need: &str, effect: &str) -> Optio
         .chain(check.bundle.required_apis());
     let (finding, help) = match target.absence_of(api)? {
         // OLM installs a provider of the group first, which brings its other kinds too.
-        Absence::AddOn if is_rough && resolved.any(|other| other.group == api.group) => {
+        Absence::AddOn
+            if is_rough && !target.is_v1() && resolved.any(|other| other.group == api.group) =>
+        {
             return None;
         }
         Absence::AddOn if is_rough && !is_named && !check.options.notes => return None,
@@ -166,8 +168,12 @@ fn absent_api(check: &BundleCheck, api: &Gvk, need: &str, effect: &str) -> Optio
                 (true, true) | (false, false) => Finding::warning,
                 (false, true) => Finding::error,
             };
+            let advice = match target.olm {
+                Olm::V0 => "require the API in metadata/dependencies.yaml",
+                Olm::V1 => "tell users to install that first",
+            };
             let help = format!(
-                "require the API in metadata/dependencies.yaml, or remove it; if the cluster has it, add --api-versions {}/{}",
+                "{advice}, or remove it; if the cluster has it, add --api-versions {}/{}",
                 api.group, api.version
             );
             (make(Code::ApiNotServed, message), help)

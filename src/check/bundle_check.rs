@@ -4,7 +4,7 @@ use super::{Options, dropped_keys};
 use crate::{
     admission::{ApiServer, Refusal, Verdict},
     catalog::{Bundle, Package, Payload},
-    finding::{Code, Finding, ObjectRef},
+    finding::{Code, Finding, ObjectRef, Severity},
     json::{Decoded, Json},
     kube::{Csv, Manifest, kinds},
 };
@@ -15,6 +15,8 @@ pub struct BundleCheck<'a> {
     pub options: &'a Options,
     /// The bundle's own CSV, or the one that was made from its metadata.
     pub decoded_csv: Option<&'a Decoded<Csv>>,
+    /// Where it is to be installed. It is empty if it should work in any namespace.
+    pub namespace: &'a str,
     findings: Vec<Finding>,
 }
 
@@ -30,6 +32,7 @@ impl<'a> BundleCheck<'a> {
             bundle,
             options,
             decoded_csv: csv.map(Json::view),
+            namespace: "",
             findings: Vec::new(),
         }
     }
@@ -58,6 +61,15 @@ impl<'a> BundleCheck<'a> {
             release: self.options.target.release(),
             is_thorough: self.options.deep,
         }
+    }
+
+    /// For a fault that stops OLM v0 alone. Where OLM v1 installs, it is no error.
+    pub fn only_for_v0(&self, mut finding: Finding) -> Finding {
+        if self.options.target.is_v1() {
+            finding.severity = finding.severity.max(Severity::Warning);
+            finding.message += "; OLM v1 passes over this";
+        }
+        finding
     }
 
     /// The start of a message, such as `the Role reader in etcd.v1.0.0`.
@@ -92,6 +104,15 @@ impl<'a> BundleCheck<'a> {
         {
             let finding = refused(code.clone(), &subject, refusal);
             self.report_in_csv(format!("{base}{}", refusal.pointer), finding);
+        }
+    }
+
+    /// Runs a `rule` all of whose findings are [`BundleCheck::only_for_v0`].
+    pub fn under_v0(&mut self, rule: impl FnOnce(&mut Self)) {
+        let first = self.findings.len();
+        rule(self);
+        for finding in self.findings.split_off(first) {
+            self.findings.push(self.only_for_v0(finding));
         }
     }
 

@@ -166,10 +166,11 @@ fn check_owned_are_present(check: &mut BundleCheck, csv: &Csv) {
             continue;
         };
         if !check.csv_has_wrong_type_in(&place) {
-            check.report_in_csv(
-                place,
-                Finding::error(Code::OwnedCrdMissing, message).help(help),
-            );
+            let mut finding = Finding::error(Code::OwnedCrdMissing, message).help(help);
+            if !named.is_empty() {
+                finding = check.only_for_v0(finding);
+            }
+            check.report_in_csv(place, finding);
         }
     }
 }

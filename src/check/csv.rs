@@ -73,7 +73,7 @@ fn api_version(check: &mut BundleCheck, csv: &Csv) {
 pub fn check_as_object(check: &mut BundleCheck, csv: &Csv) {
     // The metadata that stands in for a CSV lacks most of what is judged here.
     if check.bundle.csv().is_some() {
-        let refusals = check.api_server().csv(csv);
+        let refusals = check.api_server().csv(csv, check.options.target.olm);
         check.report_refusals("", "the CSV", Code::InvalidCsv, refusals);
     }
 }
@@ -100,7 +100,8 @@ fn install_modes(check: &mut BundleCheck, csv: &Csv) {
             let message = format!(
                 "{name} lists the install mode {kind} twice, so it fails in every OperatorGroup"
             );
-            Finding::error(Code::UnsupportedInstallMode, message).help("keep one")
+            check
+                .only_for_v0(Finding::error(Code::UnsupportedInstallMode, message).help("keep one"))
         } else if mode.supported && !KNOWN.contains(&&**kind) {
             let message = format!(
                 "OLM ignores the install mode {kind:?} of {name}{}",

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use rayon::prelude::*;
 
-use super::{Options, apply_rules, crds::Verdicts, image_fault};
+use super::{BundleCheck, Options, apply_rules, crds::Verdicts, image_fault};
 use crate::{
     admission::ApiServer,
     catalog::{Bundle, Package},
@@ -52,10 +52,15 @@ impl BundleRules {
             .as_ref()
             .and_then(|csv| csv.view::<Csv>().value.annotation(OPERATOR_NAMESPACE));
         let is_at_home = fixed.is_some_and(|fixed| fixed == namespace && !fixed.is_empty());
-        let mut findings = apply_rules(package, bundle, csv, &options, &mut self.0);
+        let mut check = BundleCheck::new(package, bundle, csv.as_ref(), &options);
+        check.namespace = namespace;
+        let mut findings = apply_rules(check, &mut self.0);
         findings.retain(|finding| finding.severity != Severity::Note);
         for finding in &mut findings {
             finding.package = Some(package.name.clone());
+            if target.is_v1() && !finding.is_error() {
+                continue;
+            }
             if finding.code == Code::TooLarge && !bundle.fits_install_plan() {
                 // A plan is about the bundle as these sources serve it, and not as an image made of it.
                 finding.severity = Severity::Error;

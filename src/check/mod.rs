@@ -34,12 +34,11 @@ use std::collections::HashSet;
 use self::bundle_check::BundleCheck;
 pub use self::{
     dependencies::needs, for_olm::BundleRules, images::image_fault, old_bundles::mark_old,
-    openshift::max_openshift_version, size::image_finding as size_as_image,
+    olm_v1::weigh_strays, openshift::max_openshift_version, size::image_finding as size_as_image,
 };
 use crate::{
     catalog::{Bundle, Package},
     finding::Finding,
-    json::Json,
     kube::{Csv, Target},
 };
 
@@ -56,6 +55,7 @@ pub struct Options {
 /// These run once for each package.
 const PACKAGE_RULES: &[fn(&Package, &Options, &mut Vec<Finding>)] = &[
     names::check_package,
+    olm_v1::check_package,
     edges::check_package,
     heads::check_package,
     presentation::check_package,
@@ -68,7 +68,8 @@ const BUNDLE_RULES: &[fn(&mut BundleCheck)] = &[
     images::check,
     dependencies::check,
     properties::check,
-    size::check,
+    |check| check.under_v0(size::check),
+    olm_v1::check_bundle,
     objects::check,
     apis::check,
 ];
@@ -76,7 +77,7 @@ const BUNDLE_RULES: &[fn(&mut BundleCheck)] = &[
 /// These run for each bundle that has a CSV, or the metadata to make one from.
 const CSV_RULES: &[fn(&mut BundleCheck, &Csv)] = &[
     csv::check,
-    copies::check,
+    |check, csv| check.under_v0(|check| copies::check(check, csv)),
     workloads::check,
     webhooks::check,
     olm_v1::check,
@@ -114,13 +115,8 @@ pub fn package(package: &Package, options: &Options) -> Vec<Finding> {
             || heads.contains(&*bundle.name)
             || *options != Options::default();
         let csv_text = is_csv_wanted.then(|| package.csv_of(bundle)).flatten();
-        findings.extend(apply_rules(
-            package,
-            bundle,
-            csv_text,
-            options,
-            &mut crd_verdicts,
-        ));
+        let check = BundleCheck::new(package, bundle, csv_text.as_ref(), options);
+        findings.extend(apply_rules(check, &mut crd_verdicts));
     }
     findings
 }
@@ -128,29 +124,17 @@ pub fn package(package: &Package, options: &Options) -> Vec<Finding> {
 /// The findings about one bundle alone. The package need not hold any manifests.
 pub fn bundle(package: &Package, bundle: &Bundle, options: &Options) -> Vec<Finding> {
     let csv_text = package.csv_of(bundle);
-    apply_rules(
-        package,
-        bundle,
-        csv_text,
-        options,
-        &mut crds::Verdicts::default(),
-    )
+    let check = BundleCheck::new(package, bundle, csv_text.as_ref(), options);
+    apply_rules(check, &mut crds::Verdicts::default())
 }
 
-fn apply_rules(
-    package: &Package,
-    bundle: &Bundle,
-    csv_text: Option<Json>,
-    options: &Options,
-    crd_verdicts: &mut crds::Verdicts,
-) -> Vec<Finding> {
-    let mut check = BundleCheck::new(package, bundle, csv_text.as_ref(), options);
+fn apply_rules(mut check: BundleCheck, crd_verdicts: &mut crds::Verdicts) -> Vec<Finding> {
     for rule in BUNDLE_RULES {
         rule(&mut check);
     }
     crds::check(&mut check, crd_verdicts);
     if let Some(csv) = check.csv() {
-        let deep_rules = if options.deep { DEEP_RULES } else { &[] };
+        let deep_rules = if check.options.deep { DEEP_RULES } else { &[] };
         for rule in CSV_RULES.iter().chain(deep_rules) {
             rule(&mut check, csv);
         }

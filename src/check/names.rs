@@ -77,10 +77,8 @@ pub fn check(check: &mut BundleCheck) {
             "name it like {}",
             from_csv::name(&check.package.name, &bundle.version)
         );
-        check.report_in_csv(
-            "/metadata/name",
-            Finding::error(Code::InvalidName, message).help(help),
-        );
+        let finding = Finding::error(Code::InvalidName, message).help(help);
+        check.report_in_csv("/metadata/name", check.only_for_v0(finding));
     }
     if stated != name {
         let message = format!(

@@ -11,7 +11,7 @@ use super::BundleCheck;
 use crate::{
     finding::{Code, Finding},
     kube::{
-        Manifest, kinds,
+        Manifest, Olm, kinds,
         rbac::{Role, grants},
     },
 };
@@ -34,10 +34,8 @@ pub fn check(check: &mut BundleCheck) {
         if manifest.is_csv() {
             continue;
         }
-        // OLM v1 takes this one kind more.
-        let is_installable =
-            kinds::is_installable(kind) || check.options.target.olm_v1 && kind == "PodMonitor";
-        if !is_installable {
+        // That OLM v1 refuses a Subscription is told with its other rules.
+        if !kinds::is_installable(kind) && !check.options.target.olm.installs(kind) {
             report_uninstallable(check, manifest);
             continue;
         }
@@ -82,7 +80,10 @@ fn report_uninstallable(check: &mut BundleCheck, manifest: &Manifest) {
         _ => "remove it from the bundle; an example belongs in the CSV's alm-examples annotation",
     };
     let bundle = &check.bundle.name;
-    let message = format!("OLM cannot install a {kind}, so the InstallPlan for {bundle} fails");
+    let message = match check.options.target.olm {
+        Olm::V0 => format!("OLM cannot install a {kind}, so the InstallPlan for {bundle} fails"),
+        Olm::V1 => format!("OLM v1 cannot install a {kind}, so it refuses {bundle}"),
+    };
     let finding = Finding::error(Code::UninstallableObject, message).help(help);
     check.report_in(manifest, "/kind", finding);
 }
@@ -114,11 +115,8 @@ fn report_not_text(check: &mut BundleCheck, manifest: &Manifest, pointer: &str) 
 
 fn report_versionless(check: &mut BundleCheck, manifest: &Manifest) {
     let kind = manifest.kind();
-    // OLM v0 has typed clients for these, and so needs only the kind.
-    let has_typed_client = kinds::is_rbac(kind)
-        || ["ConfigMap", "Secret", "Service", "ServiceAccount"].contains(&kind);
     let problem = format!("{} has no apiVersion", check.describe(manifest));
-    let finding = if has_typed_client {
+    let finding = if kinds::has_typed_client(kind) {
         Finding::warning(
             Code::InvalidObject,
             format!("{problem}, so only OLM v0 can create it"),

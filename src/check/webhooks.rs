@@ -11,7 +11,7 @@ use super::BundleCheck;
 use crate::{
     finding::{Code, Finding},
     json::located,
-    kube::{Csv, csv::Webhook},
+    kube::{Csv, Olm, csv::Webhook},
     wording,
 };
 
@@ -77,7 +77,7 @@ fn check_conversion(check: &mut BundleCheck, csv: &Csv, webhook: &Webhook) {
 
 fn check_rules(check: &mut BundleCheck, pointer: &str, webhook: &Webhook) {
     for (place, rule) in located(format!("{pointer}/rules"), &webhook.rules) {
-        if let Some(covered) = barred_target(rule) {
+        if let Some(covered) = barred_target(rule, check.options.target.olm) {
             let problem = format!("it covers {covered}");
             let help = "name only the operator's own groups and resources";
             report(check, &place, webhook, &problem, help);
@@ -86,7 +86,7 @@ fn check_rules(check: &mut BundleCheck, pointer: &str, webhook: &Webhook) {
 }
 
 /// A webhook that covered one of these could stop OLM from ever removing it.
-fn barred_target(rule: &RuleWithOperations) -> Option<&'static str> {
+fn barred_target(rule: &RuleWithOperations, olm: Olm) -> Option<&'static str> {
     let holds =
         |list: &Option<Vec<String>>, name: &str| list.iter().flatten().any(|item| item == name);
     // OLM compares the resources with kinds, so it lets their real, plural names pass.
@@ -97,7 +97,7 @@ fn barred_target(rule: &RuleWithOperations) -> Option<&'static str> {
     ];
     if holds(&rule.api_groups, "*") {
         Some("all API groups")
-    } else if holds(&rule.api_groups, "operators.coreos.com") {
+    } else if holds(&rule.api_groups, "operators.coreos.com") && olm == Olm::V0 {
         Some("OLM's own API group")
     } else if holds(&rule.api_groups, "admissionregistration.k8s.io")
         && configurations
@@ -133,7 +133,7 @@ pub fn check_configurations(check: &mut BundleCheck, csv: &Csv) {
         let subject = format!("the webhook {:?}", webhook.generate_name);
         let refusals = check.api_server().webhook(webhook);
         check.report_refusals(&pointer, &subject, Code::InvalidWebhook, refusals);
-        if !names.insert(&webhook.generate_name) {
+        if !names.insert(&webhook.generate_name) && !check.options.target.is_v1() {
             let place = format!("{pointer}/generateName");
             report(
                 check,

@@ -35,7 +35,7 @@ pub fn check(check: &mut BundleCheck, csv: &Csv) {
         );
         let finding =
             Finding::error(Code::InvalidCsv, message).help("write `strategy: deployment`");
-        check.report_in_csv(STRATEGY, finding);
+        check.report_in_csv(STRATEGY, check.only_for_v0(finding));
     }
     let mut names = HashSet::new();
     for (pointer, deployment) in csv.deployments() {

@@ -15,13 +15,13 @@ pub struct Choice {
     pub package: String,
     /// [default: the default channel, or else one that holds --version]
     #[arg(long)]
-    channel: Option<String>,
+    pub channel: Option<String>,
     /// A version or a CSV name [default: the channel's head]
     #[arg(long)]
     pub version: Option<String>,
     /// Where the operator runs [default: the one that it suggests, or else the package's name]
     #[arg(short, long, value_parser = namespace)]
-    namespace: Option<String>,
+    pub namespace: Option<String>,
     /// What the operator watches [default: all namespaces if it can, or else its own]
     #[arg(long, value_name = "NAMESPACE", value_delimiter = ',', value_parser = namespace)]
     pub watch_namespace: Vec<String>,
@@ -51,4 +51,13 @@ impl Choice {
             .clone()
             .unwrap_or_else(|| csv.default_namespace(&package.name).to_owned())
     }
+}
+
+/// The one namespace that an operator may be asked to watch under OLM v1, if any.
+pub fn only_watched(asked: &[String]) -> anyhow::Result<Option<String>> {
+    anyhow::ensure!(
+        asked.len() < 2,
+        "under OLM v1 an operator watches all namespaces or one; give --watch-namespace only once"
+    );
+    Ok(asked.first().cloned())
 }

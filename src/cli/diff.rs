@@ -17,13 +17,14 @@ use super::{
     outline::{Outline, Sign},
     output,
     sources::{self, Reading},
+    target::OlmFlags,
 };
 use crate::{
     catalog::Edge,
     diff::{Change, How, Upgrade, What},
     finding::Finding,
     index::Index,
-    kube::OpenShiftVersion,
+    kube::{Olm, OpenShiftVersion, Target},
     load::{self, Build, Comparison, OpenCatalog},
     source::{
         Spec, git,
@@ -48,6 +49,8 @@ pub struct Args {
     pull: bool,
     #[command(flatten)]
     report: Report,
+    #[command(flatten)]
+    olm: OlmFlags,
     #[command(flatten)]
     reading: Reading,
 }
@@ -101,7 +104,7 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     for (release, (old, new)) in &pairs {
         comparisons.push((
             *release,
-            args.compare(old.as_ref(), new.as_ref(), pairs.len() == 1)?,
+            args.compare(old.as_ref(), new.as_ref(), *release, pairs.len() == 1)?,
         ));
     }
 
@@ -127,7 +130,13 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
         );
         for changes in comparison.changes.chunk_by(|a, b| a.package == b.package) {
             packages.insert(&changes[0].package);
-            add_package(&mut outline, *release, changes, &comparison.upgrades);
+            add_package(
+                &mut outline,
+                *release,
+                changes,
+                &comparison.upgrades,
+                args.olm.target().olm,
+            );
         }
     }
     let data = json!({"changes": changes, "upgrades": upgrades});
@@ -165,8 +174,14 @@ impl Args {
         &self,
         old: Option<&Part>,
         new: Option<&Part>,
+        release: Release,
         is_alone: bool,
     ) -> anyhow::Result<Comparison> {
+        let target = Target {
+            openshift: release,
+            kube_version: release.map(OpenShiftVersion::kubernetes),
+            ..self.olm.target()
+        };
         let request = new.map(|part| self.reading.request_for(part)).transpose()?;
         let new = request.as_ref().map(sources::load).transpose()?;
         let load_old = |part| -> anyhow::Result<Arc<Index>> {
@@ -189,7 +204,7 @@ impl Args {
                 .as_ref()
                 .map(|request| OpenCatalog::open(request, self.pull))
                 .transpose()?;
-            load::compare(old.as_deref(), new.as_deref(), sources.as_ref())
+            load::compare(old.as_deref(), new.as_deref(), sources.as_ref(), &target)
         })??)
     }
 }
@@ -204,12 +219,18 @@ fn for_release(finding: &Finding, release: Release) -> Finding {
 }
 
 /// `changes` are those of one package, and there is at least one.
-fn add_package(outline: &mut Outline, release: Release, changes: &[Change], upgrades: &[Upgrade]) {
+fn add_package(
+    outline: &mut Outline,
+    release: Release,
+    changes: &[Change],
+    upgrades: &[Upgrade],
+    olm: Olm,
+) {
     let package = &changes[0].package;
     let suffix = release.map_or(String::new(), |release| format!(" (OpenShift {release})"));
     outline.add(0, Sign::Heading, format!("{package}{suffix}"));
     for change in changes {
-        outline.add(1, sign(change.change), line(change));
+        outline.add(1, sign(change.change), line(change, olm));
         // A whole package that comes or goes needs no list of its parts.
         if change.what == What::Package {
             return;
@@ -251,7 +272,7 @@ fn sign(how: How) -> Sign {
     }
 }
 
-fn line(change: &Change) -> String {
+fn line(change: &Change, olm: Olm) -> String {
     let name = change.name.as_deref().unwrap_or("");
     let old = change.old.as_deref().unwrap_or("");
     let new = change.new.as_deref().unwrap_or("");
@@ -262,6 +283,9 @@ fn line(change: &Change) -> String {
         (What::Channel, _) => format!("channel {name}, with head {new}"),
         (What::Head, _) => format!("head of {name}: {old} -> {new}"),
         (What::Edges, _) => format!("edges in {name}"),
+        (What::Bundle, How::Changed) if olm == Olm::V1 => {
+            format!("{name}, changed in place: OLM v1 applies it again")
+        }
         (What::Bundle, How::Changed) => {
             format!("{name}, changed in place: OLM will not reinstall it")
         }

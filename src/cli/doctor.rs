@@ -1,4 +1,4 @@
-//! `olmcat doctor`, which says why a server, a catalog or a Subscription is stuck.
+//! `olmcat doctor`, which says why a server, a catalog, a Subscription or a ClusterExtension is stuck.
 
 use std::{process::ExitCode, time::Duration};
 
@@ -15,10 +15,10 @@ use super::{
     sources::{self, Reading},
 };
 use crate::{
-    catalog::Catalogs,
-    cluster::{self, CatalogReading, Diagnosis, DiagnosisOptions, Health, USUAL_PATIENCE},
+    catalog::{Catalog, Catalogs},
+    cluster::{self, CatalogReading, Diagnosis, DiagnosisOptions, Health, Scope, USUAL_PATIENCE},
     finding::Finding,
-    load,
+    load::{self, OpenCatalog},
     runtime::{Runtime, block_on},
     source::{Saved, Spec},
 };
@@ -29,7 +29,7 @@ pub struct Args {
     /// A registry server to play OLM against. Without one, the cluster is read
     #[arg(value_name = "grpc://ADDR")]
     server: Option<String>,
-    /// [default: that of the kubeconfig's context]
+    /// [default: that of the kubeconfig's context, and every ClusterExtension]
     #[arg(short, long, value_parser = choice::namespace)]
     namespace: Option<String>,
     /// Read every namespace
@@ -47,6 +47,9 @@ pub struct Args {
     /// Connect to no catalog, and so miss an upgrade that OLM cannot resolve
     #[arg(long, conflicts_with_all = ["server", "catalog"])]
     objects_only: bool,
+    /// Pull the images of ClusterCatalogs and of their bundles, to check the upgrades of each ClusterExtension
+    #[arg(long, conflicts_with_all = ["server", "objects_only"])]
+    pull: bool,
     #[command(flatten)]
     global: GlobalNamespace,
     #[command(flatten)]
@@ -81,7 +84,7 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
 }
 
 fn diagnose_objects(args: &Args) -> anyhow::Result<Diagnosis> {
-    let open = OpenCatalogs::open(&[], &args.catalog, &Reading::default(), None, false)?;
+    let open = OpenCatalogs::open(&[], &args.catalog, &Reading::default(), None, args.pull)?;
     let given = Catalogs::new(open.members());
     let options = DiagnosisOptions {
         patience: args.patience.unwrap_or(USUAL_PATIENCE),
@@ -91,6 +94,8 @@ fn diagnose_objects(args: &Args) -> anyhow::Result<Diagnosis> {
             [] => CatalogReading::Cluster,
             _ => CatalogReading::Given(&given),
         },
+        pulls: args.pull,
+        open_image: &|image| open_image(image).map_err(|error| format!("{error:#}")),
     };
     if !args.file.is_empty() {
         return Ok(cluster::diagnose_files(
@@ -101,15 +106,20 @@ fn diagnose_objects(args: &Args) -> anyhow::Result<Diagnosis> {
     }
     Runtime::with(|runtime| {
         let cluster = runtime.block_on(args.kube.connect())?;
-        let namespace = match &args.namespace {
-            Some(namespace) => Some(namespace.as_str()),
-            None if args.all_namespaces => None,
-            None => Some(cluster.default_namespace()),
+        let scope = match &args.namespace {
+            Some(namespace) => Scope::Namespace(namespace),
+            None if args.all_namespaces => Scope::Everything,
+            None => Scope::Usual(cluster.default_namespace()),
         };
         Ok(cluster::diagnose_cluster(
-            runtime, &cluster, namespace, options,
+            runtime, &cluster, scope, options,
         )?)
     })
+}
+
+fn open_image(image: &str) -> anyhow::Result<Box<dyn Catalog>> {
+    let request = Reading::default().request(&[format!("docker://{image}").parse()?])?;
+    Ok(Box::new(OpenCatalog::open(&request, true)?))
 }
 
 fn diagnose_server(server: &str) -> anyhow::Result<Diagnosis> {

@@ -15,7 +15,7 @@ use super::{
 use crate::{
     catalog::{Bundle, Payload},
     convert::api_version::{self, Converter},
-    install::{self, Placement},
+    install::{self, Maker, Placement},
     json::Decoded,
     kube::{Csv, KubeVersion, Manifest},
     publish::objects::write_kustomize_base,
@@ -56,7 +56,7 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let csv = install::csv_of(&bundle)?.as_csv();
     let namespace = args.choice.namespace(&package, &csv.value);
     let placement = Placement::without_olm(csv, &namespace, &args.choice.watch_namespace)?;
-    let mut objects = install::objects(&bundle, &placement)?;
+    let mut objects = install::objects(&bundle, &placement, Maker::Kubectl)?;
     warn_of_values_turned_into_text(csv);
     warn_of_examples(&bundle);
     match args.kube_version {

@@ -133,21 +133,17 @@ fn json_step(step: &Move) -> Option<JsonStep<'_>> {
     Some(JsonStep {
         name: &step.offer.bundle().name,
         version: &step.offer.bundle().version,
-        via: step.from.as_ref()?.1,
+        via: step.via?,
     })
 }
 
 fn print_table(steps: &[&Move]) -> anyhow::Result<()> {
     let rows = steps.iter().zip(1..).map(|(step, number): (_, usize)| {
-        let reason = step
-            .from
-            .as_ref()
-            .map(|(_, via)| step.offer.entry().reason(*via));
         [
             number.to_string(),
             step.offer.bundle().name.clone(),
             step.offer.bundle().version.to_string(),
-            reason.unwrap_or_default(),
+            step.reason(),
         ]
     });
     output::data(|out| table::write(out, ["STEP", "UPGRADES TO", "VERSION", "WHY"], rows))

@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use clap::error::ErrorKind;
 
-use crate::kube::{AddedApi, KubeVersion, OpenShiftVersion, Target};
+use crate::kube::{AddedApi, KubeVersion, Olm, OpenShiftVersion, Target};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "The cluster that it is meant for")]
@@ -18,9 +18,25 @@ pub struct TargetFlags {
     /// The cluster also has these APIs, such as monitoring.coreos.com/v1
     #[arg(long, value_name = "GROUP/VERSION")]
     api_versions: Vec<ApiList>,
-    /// Report what OLM v1 would refuse
+    #[command(flatten)]
+    olm: OlmFlags,
+}
+
+#[derive(clap::Args)]
+pub struct OlmFlags {
+    /// Judge by OLM v1, and not by OLM v0
     #[arg(long)]
     olm_v1: bool,
+    /// OLM v1 has this feature gate turned on
+    #[arg(long, value_name = "GATE", requires = "olm_v1")]
+    feature_gate: Option<FeatureGate>,
+}
+
+/// The one gate that changes which bundles OLM v1 takes.
+#[derive(Clone, Copy, clap::ValueEnum)]
+#[value(rename_all = "verbatim")]
+enum FeatureGate {
+    SingleOwnNamespaceInstallSupport,
 }
 
 /// APIs between commas, or on lines of their own as `kubectl api-versions` prints them.
@@ -61,8 +77,17 @@ impl TargetFlags {
                 .iter()
                 .flat_map(|list| list.0.clone())
                 .collect(),
-            olm_v1: self.olm_v1,
-            ..Target::default()
+            ..self.olm.target()
         })
+    }
+}
+
+impl OlmFlags {
+    pub fn target(&self) -> Target {
+        Target {
+            olm: if self.olm_v1 { Olm::V1 } else { Olm::V0 },
+            has_single_namespace_gate: self.feature_gate.is_some(),
+            ..Target::default()
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::error::Error as StdError;
 
-use crate::{catalog::QueryError, runtime::NoRuntime, wording};
+use crate::{catalog::QueryError, kube::Olm, runtime::NoRuntime, wording};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -46,8 +46,9 @@ pub enum Error {
     },
     /// The files that were given in place of a cluster hold nothing to diagnose.
     #[error(
-        "there is no object of OLM here; save them with `{}`",
-        super::kubectl::save_command()
+        "there is no object of OLM here; save them with `{}`, or for OLM v1 with `{}`",
+        super::kubectl::save_command(Olm::V0),
+        super::kubectl::save_command(Olm::V1)
     )]
     NothingSaved,
 }

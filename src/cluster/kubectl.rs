@@ -6,9 +6,11 @@ use serde_json::Value;
 
 use super::object::Object;
 use crate::{
+    kube::Olm,
     kube::olm::{
         CatalogSource, Deployment, Event, InstallPlan, InstalledCsv, Job, Kind, OperatorGroup, Pod,
         Subscription,
+        v1::{ClusterCatalog, ClusterExtension},
     },
     wording,
 };
@@ -90,17 +92,23 @@ pub fn in_turn(commands: impl IntoIterator<Item = String>) -> String {
 }
 
 /// The command whose output `doctor -f` reads.
-pub fn save_command() -> String {
-    let resources = [
-        CatalogSource::resource(),
-        OperatorGroup::resource(),
-        Subscription::resource(),
-        InstallPlan::resource(),
-        InstalledCsv::resource(),
-        Deployment::resource(),
-        Job::resource(),
-        Pod::resource(),
-        Event::resource(),
-    ];
+pub fn save_command(olm: Olm) -> String {
+    let mut resources = match olm {
+        Olm::V0 => vec![
+            CatalogSource::resource(),
+            OperatorGroup::resource(),
+            Subscription::resource(),
+            InstallPlan::resource(),
+            InstalledCsv::resource(),
+            Deployment::resource(),
+            Job::resource(),
+        ],
+        Olm::V1 => vec![
+            ClusterCatalog::resource(),
+            ClusterExtension::resource(),
+            Deployment::resource(),
+        ],
+    };
+    resources.extend([Pod::resource(), Event::resource()]);
     format!("kubectl get -A -o yaml {}", resources.join(","))
 }

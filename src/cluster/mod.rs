@@ -17,6 +17,7 @@ mod object;
 mod registry;
 mod requests;
 mod state;
+mod v1;
 mod writes;
 
 pub use self::{
@@ -26,8 +27,10 @@ pub use self::{
         Diagnosis, Health, Options as DiagnosisOptions, USUAL_PATIENCE, diagnose_cluster,
         diagnose_files,
     },
-    foresee::{Inquiry, Survey},
+    foresee::{Inquiry, Survey, Takeover},
     install::{InstallOptions, Vigil, install},
     kubectl::Kubectl,
     registry::{Probe, ProbeError, play_olm},
+    state::Scope,
+    v1::{Presence, install_extension},
 };

@@ -5,7 +5,10 @@ use std::ops::Deref;
 use crate::{
     finding::{Code, Finding, ObjectRef, Origin},
     json::{self, Decoded},
-    kube::{kinds, olm::Kind},
+    kube::{
+        kinds,
+        olm::{Kind, v1},
+    },
 };
 
 /// It dereferences to its view, so that a field reads as `subscription.spec.channel`.
@@ -44,7 +47,10 @@ impl<K: Kind> Object<K> {
 
     /// Names it as `namespace/name`, as OLM's messages do.
     pub fn id(&self) -> String {
-        format!("{}/{}", self.namespace(), self.name())
+        match (self.namespace(), K::GROUP) {
+            ("", v1::GROUP) => self.name().to_owned(),
+            (namespace, _) => format!("{namespace}/{}", self.name()),
+        }
     }
 
     /// What it is sorted and found by.

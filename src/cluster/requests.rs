@@ -7,7 +7,6 @@ use http::{Method, Request, header};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{
     APIGroupList, APIResourceList, ListMeta, ObjectMeta,
 };
-use kube::api::{ApiResource, GroupVersionKind};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, value::RawValue};
@@ -60,11 +59,8 @@ impl Collection {
         Self::new(K::GROUP, K::VERSION, namespace, &K::plural())
     }
 
-    /// For a kind whose plural follows the usual rules, as that of each kind in a bundle does.
     pub fn of_api(api: &Gvk, namespace: Option<&str>) -> Self {
-        let named = GroupVersionKind::gvk(&api.group, &api.version, &api.kind);
-        let plural = ApiResource::from_gvk(&named).plural;
-        Self::new(&api.group, &api.version, namespace, &plural)
+        Self::new(&api.group, &api.version, namespace, &api.plural())
     }
 
     pub fn path(&self) -> &str {

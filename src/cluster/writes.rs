@@ -30,7 +30,21 @@ impl Address {
     }
 
     pub fn of<K: Kind>(object: &Object<K>) -> Self {
-        Self::new(&K::api(), Some(object.namespace()), object.name())
+        Self::new(
+            &K::api(),
+            Some(object.namespace()).filter(|name| !name.is_empty()),
+            object.name(),
+        )
+    }
+
+    pub fn of_value(object: &Value) -> Self {
+        let text = |pointer| object.pointer(pointer).and_then(Value::as_str);
+        let api = Gvk::of_object(
+            text("/apiVersion").unwrap_or(""),
+            text("/kind").unwrap_or(""),
+        );
+        let name = text("/metadata/name").or(text("/metadata/generateName"));
+        Self::new(&api, text("/metadata/namespace"), name.unwrap_or(""))
     }
 
     fn failure(&self, verb: &'static str, source: RequestError) -> Error {
@@ -54,22 +68,10 @@ impl Cluster {
         self.send(request, body.to_string().into_bytes()).await
     }
 
-    /// Gives the object's name. It fails if the object exists, so it never replaces one that
+    /// Gives the object as it was stored. It fails if the object exists, so it never replaces one that
     /// somebody made in the meantime.
-    pub(super) async fn create(&self, object: &Value) -> Result<String, Error> {
-        let made = self.submit(object).await?;
-        Ok(made["metadata"]["name"].as_str().unwrap_or("").to_owned())
-    }
-
-    /// Does what [`Cluster::create`] does, and gives the whole answer.
-    pub(super) async fn submit(&self, object: &Value) -> Result<Value, Error> {
-        let text = |pointer| object.pointer(pointer).and_then(Value::as_str);
-        let api = Gvk::of_object(
-            text("/apiVersion").unwrap_or(""),
-            text("/kind").unwrap_or(""),
-        );
-        let name = text("/metadata/name").or(text("/metadata/generateName"));
-        let address = Address::new(&api, text("/metadata/namespace"), name.unwrap_or(""));
+    pub(super) async fn create(&self, object: &Value) -> Result<Value, Error> {
+        let address = Address::of_value(object);
         let uri = format!("{}?fieldManager={FIELD_MANAGER}", address.collection.path());
         let answer = self.write(Request::post(uri), JSON, object).await;
         answer.map_err(|source| address.failure("create", source))

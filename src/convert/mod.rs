@@ -5,6 +5,7 @@
 pub mod api_version;
 pub mod bundle_files;
 mod crd_conversion;
+pub mod extension;
 pub mod fbc;
 mod file_name;
 pub mod filter;

@@ -13,9 +13,9 @@ use crate::{
 };
 
 /// OLM or OpenShift sets these namespaces up with an OperatorGroup that targets all namespaces.
-const SHARED_NAMESPACES: [&str; 2] = ["operators", "openshift-operators"];
+pub(super) const SHARED_NAMESPACES: [&str; 2] = ["operators", "openshift-operators"];
 /// These namespaces come with an OperatorGroup that is meant for the cluster's own operators.
-const SYSTEM_NAMESPACES: [&str; 3] = [
+pub(super) const SYSTEM_NAMESPACES: [&str; 3] = [
     "olm",
     "openshift-operator-lifecycle-manager",
     "openshift-monitoring",
@@ -53,6 +53,12 @@ pub struct Installation<'a> {
     /// The name of the CSV to stay at. Without one, the operator follows its channel.
     pub pinned: Option<&'a str>,
     pub placement: Placement<'a>,
+}
+
+/// The name of the catalog for a package. OLM names a Service or a label after it, so it must fit a DNS label.
+pub fn catalog_name(package: &str) -> String {
+    let start = &package[..package.floor_char_boundary(50)];
+    format!("catalog-{}", start.trim_end_matches('-'))
 }
 
 impl Installation<'_> {
@@ -104,10 +110,8 @@ impl Installation<'_> {
         self.object::<Subscription>(self.package, self.subscription_spec())
     }
 
-    /// The name of the CatalogSource. OLM names a Service after it, so it must fit a DNS label.
     pub fn catalog_name(&self) -> String {
-        let start = &self.package[..self.package.floor_char_boundary(50)];
-        format!("catalog-{}", start.trim_end_matches('-'))
+        catalog_name(self.package)
     }
 
     pub fn catalog_spec(&self) -> CatalogSourceSpec {
@@ -140,6 +144,7 @@ impl Installation<'_> {
             source_namespace: self.placement.namespace.to_owned(),
             install_plan_approval: approval.to_owned(),
             starting_csv: starting_csv.to_owned(),
+            config: None,
         }
     }
 

@@ -129,7 +129,7 @@ mod tests {
                 installed_csv: name,
             }),
             csvs: csvs.iter().map(own).collect(),
-            tried: None,
+            ..Standing::default()
         }
     }
 

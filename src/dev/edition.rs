@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use super::Result;
+use super::{Result, order::Order};
 use crate::{
     catalog::{
         Package,
@@ -23,12 +23,14 @@ pub struct Edition {
     pub goal: Goal,
     /// The CSV of the goal's head.
     pub csv: Json,
-    /// The API and the name of each object of the head that OLM does not delete with the CSV.
+    /// The API and the name of each object of the head that OLM v0 does not delete with the CSV.
     pub lingering: Vec<(Gvk, String)>,
     /// The namespaces that the user wants the operator to watch, if any.
     pub watched: Vec<String>,
     /// The value of `--from`, if the edition holds only that version, which is to run first.
     pub starting_point: Option<String>,
+    /// There is one under OLM v1, once the edition has been rehearsed.
+    pub order: Option<Order>,
 }
 
 /// What is to run.

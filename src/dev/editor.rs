@@ -8,14 +8,16 @@ use super::{
     Error, Result,
     course::{self, Course},
     edition::Edition,
+    order::Order,
     reader::{Reader, Reading},
+    shipper::Shipper,
 };
 use crate::{
     catalog::Catalog,
     cluster::dev::{Rehearsal, Workspace},
     finding::{Code, Finding, Severity},
     kube::olm::{Kind, Subscription},
-    load,
+    load::{self, OpenCatalog},
     runtime::Runtime,
 };
 
@@ -38,6 +40,8 @@ pub struct Editor {
     workspace: Workspace,
     runtime: Runtime,
     force: bool,
+    /// There is one under OLM v1.
+    shipper: Option<Shipper>,
     /// What the last verdict was about, unless the same sources may get another one next time.
     settled: Option<String>,
     /// The warnings and notes that the user has been shown.
@@ -45,12 +49,19 @@ pub struct Editor {
 }
 
 impl Editor {
-    pub fn new(reader: Reader, workspace: Workspace, runtime: Runtime, force: bool) -> Self {
+    pub fn new(
+        reader: Reader,
+        workspace: Workspace,
+        runtime: Runtime,
+        force: bool,
+        shipper: Option<Shipper>,
+    ) -> Self {
         Self {
             reader,
             workspace,
             runtime,
             force,
+            shipper,
             settled: None,
             shown: HashSet::new(),
         }
@@ -119,6 +130,10 @@ impl Editor {
             findings.extend(foreseen);
             edition = (!is_refused).then_some(served);
         }
+        if let (Some(shipper), Some(edition)) = (&mut self.shipper, &mut edition) {
+            let images = shipper.ship(edition)?;
+            edition.order = edition.order.take().map(|order| order.shipped_as(images));
+        }
         self.settled = subject.filter(|_| !may_differ);
         let findings = self.select(findings, edition.is_some())?;
         let edition = edition.map(Box::new);
@@ -130,13 +145,27 @@ impl Editor {
         let mut rehearsal = self.workspace.rehearse(&self.runtime)?;
         let (standing, mut findings) = (&rehearsal.standing, Vec::new());
         let from = self.reader.subject.from.clone();
+        let csv = course::installed(standing, &edition.goal).map(|own| &own.csv);
+        let running = csv.or(standing.extension.as_ref());
         if let Some(from) = from.filter(|from| standing.tried.as_ref() != Some(from)) {
             edition = self.reader.starting_point(&edition, &from)?;
-        } else if let Some(old) = course::installed(standing, &edition.goal)
-            && edition.goal.has_outgrown(&old.csv)
-        {
-            edition = self.reader.skipping(&edition, &old.csv.name)?;
-            findings.push(added_edge(&edition, &old.csv.name));
+        } else if let Some(old) = running.filter(|old| edition.goal.has_outgrown(old)) {
+            edition = self.reader.skipping(&edition, &old.name)?;
+            findings.push(added_edge(&edition, &old.name));
+        }
+        let namespace = &self.workspace.namespace;
+        if self.shipper.is_some() {
+            let (rehearsal, served, force) = (&mut rehearsal, &edition, self.force);
+            let source = &self.reader.subject.request.source;
+            let rehearse = move || {
+                let catalog = OpenCatalog::of_index(served.index.clone(), source);
+                Order::rehearse(rehearsal, served, &catalog, namespace, force)
+            };
+            let (order, mut foreseen) = load::with_workers(rehearse)??;
+            foreseen.retain_mut(reword);
+            findings.extend(foreseen);
+            edition.order = Some(order);
+            return Ok((edition, findings));
         }
         let is_fresh = match Course::of(standing, &edition.goal) {
             // A dependency in the sources may have a new version.
@@ -147,7 +176,6 @@ impl Editor {
             Course::Upgrade(_) => !course::is_healthy(standing),
             Course::Install | Course::Await | Course::Reinstall => true,
         };
-        let namespace = &self.workspace.namespace;
         let foresee = || foresee(&mut rehearsal, &edition, namespace, is_fresh);
         findings.extend(load::with_workers(foresee)??);
         Ok((edition, findings))
@@ -205,6 +233,14 @@ fn reword(finding: &mut Finding) -> bool {
         Code::UnmetDependency if finding.is_error() => {
             let help = "add its bundle to the sources, or a catalog that has it to the cluster";
             finding.help = Some(help.to_owned());
+        }
+        Code::CrdUpgradeUnsafe if finding.is_error() => {
+            let remedy = finding
+                .help
+                .as_deref()
+                .and_then(|help| help.split(". ").next());
+            finding.help =
+                remedy.map(|remedy| format!("{remedy}; or have OLM skip this check, with --force"));
         }
         Code::NotChecked | Code::UnmetDependency | Code::Forbidden if !finding.is_error() => {
             finding.help = None;

@@ -31,9 +31,9 @@ pub enum Error {
     Listen(#[from] server::ListenError),
     #[error(transparent)]
     Runtime(#[from] NoRuntime),
-    /// A file that was named with `--binary` is of no use.
+    /// A file that was named with `--binary` is of no use, or an image cannot be pushed.
     #[error(transparent)]
-    Binary(Box<publish::image::Error>),
+    Image(Box<publish::image::Error>),
     #[error("cannot take {} to the cluster; name a static olmcat with --binary", path.display())]
     OwnProgram { path: PathBuf, source: BinaryError },
     #[error("the pod runs on {0}; name an olmcat for that with --binary")]
@@ -83,5 +83,11 @@ impl Error {
 impl From<Miss> for Error {
     fn from(miss: Miss) -> Self {
         Self::Query(miss.into())
+    }
+}
+
+impl From<publish::image::Error> for Error {
+    fn from(error: publish::image::Error) -> Self {
+        Self::Image(error.into())
     }
 }

@@ -8,6 +8,7 @@ use crate::{
         self,
         dev::{Cleanup, Link, Workspace},
     },
+    kube::Olm,
     wording,
 };
 
@@ -107,7 +108,7 @@ pub async fn clean_up_after_others(
         _ => return Err(Error::SeveralNamespaces(namespaces)),
     }
     for (namespace, package) in runs {
-        let mut workspace = Workspace::new(link.clone(), &namespace, &package);
+        let mut workspace = Workspace::new(link.clone(), &namespace, &package, Olm::V0);
         clean_up(&mut workspace, deletes_crds, true, tell).await?;
     }
     Ok(())

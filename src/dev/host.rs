@@ -6,6 +6,7 @@ use super::{
     Error, Event, Result, Tell,
     edition::Edition,
     program::{Program, architecture_of},
+    shipper::Repository,
 };
 use crate::{
     cluster::dev::{Look, PodSettings, PodState, Workspace},
@@ -25,6 +26,12 @@ pub enum Hosting {
         address: String,
         listen: String,
     },
+    /// For OLM v1.
+    Registry {
+        target: Repository,
+        /// The name by which the cluster knows it, if that is another.
+        seen_as: Option<Repository>,
+    },
 }
 
 pub struct Host {
@@ -39,9 +46,10 @@ enum Place {
 }
 
 impl Host {
-    /// A server on this machine starts to listen at once, and runs until the process ends.
-    pub fn new(hosting: Hosting) -> Result<Self> {
+    /// A server on this machine starts to listen at once, and runs until the process ends. A registry needs no host.
+    pub fn new(hosting: Hosting) -> Result<Option<Self>> {
         let place = match hosting {
+            Hosting::Registry { .. } => return Ok(None),
             Hosting::Pod { image, binaries } => {
                 let programs = Program::read_all(&binaries)?;
                 let settings = PodSettings {
@@ -68,10 +76,10 @@ impl Host {
                 Place::Here(address, publisher)
             }
         };
-        Ok(Self {
+        Ok(Some(Self {
             place,
             served: None,
-        })
+        }))
     }
 
     pub fn is_pod(&self) -> bool {

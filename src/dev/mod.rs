@@ -11,10 +11,12 @@ mod editor;
 mod error;
 mod farewell;
 mod host;
+mod order;
 mod program;
 mod reader;
 mod session;
 mod setback;
+mod shipper;
 
 use std::{collections::BTreeSet, time::Duration};
 
@@ -23,8 +25,11 @@ use tokio::{
     sync::{mpsc, watch},
 };
 
-use self::{editor::Editor, host::Host, reader::Reader, session::Session};
-pub use self::{error::Error, farewell::clean_up_after_others, host::Hosting, reader::Subject};
+use self::{editor::Editor, host::Host, reader::Reader, session::Session, shipper::Shipper};
+pub use self::{
+    error::Error, farewell::clean_up_after_others, host::Hosting, reader::Subject,
+    shipper::Repository,
+};
 use crate::{
     cluster::dev::{Container, Link, Needs, Workspace, follow_logs},
     disk::Staging,
@@ -101,12 +106,19 @@ pub fn run(
     tell: Tell,
 ) -> Result<bool> {
     let staging = Staging::inside(&std::env::temp_dir()).map_err(Error::Start)?;
+    let shipper = match &hosting {
+        Hosting::Registry { target, seen_as } => {
+            let options = subject.request.source.registry.clone();
+            Some(Shipper::new(target.clone(), seen_as.clone(), options))
+        }
+        _ => None,
+    };
     let host = Host::new(hosting)?;
     let (mut reader, trigger) = Reader::new(subject, staging.root(), !options.once)?;
     let namespace = reader.find_namespace(options.once, tell)?;
-    let workspace = Workspace::new(link, &namespace, &reader.package);
+    let workspace = Workspace::new(link, &namespace, &reader.package, reader.subject.olm);
     let needs = Needs {
-        pod: host.is_pod(),
+        pod: host.as_ref().is_some_and(Host::is_pod),
         logs: options.shows_logs,
         deletion_of_crds: options.deletes_crds,
     };
@@ -117,7 +129,7 @@ pub fn run(
         let (containers, followed) = watch::channel((workspace.clone(), BTreeSet::new()));
         let containers = options.shows_logs.then_some(containers);
         let mut session = Session::new(workspace.clone(), host, trigger, containers, options, tell);
-        Editor::new(reader, workspace, runtime.clone(), options.force).start(sender)?;
+        Editor::new(reader, workspace, runtime.clone(), options.force, shipper).start(sender)?;
         let show = |container: &Container, line: &str| tell(Event::Log(container, line));
         tokio::select! {
             outcome = session.run(news) => {

@@ -46,7 +46,7 @@ impl Program {
         if binaries.is_empty() {
             return Ok(vec![Self::own()?]);
         }
-        let read = read_binaries(binaries).map_err(|error| Error::Binary(error.into()))?;
+        let read = read_binaries(binaries)?;
         Ok(read.into_iter().map(Self::of_static).collect())
     }
 

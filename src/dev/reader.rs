@@ -13,7 +13,7 @@ use crate::{
     index::Index,
     install,
     json::Json,
-    kube::{Csv, is_dns_label},
+    kube::{Csv, Olm, is_dns_label},
     load::{self, Build, Inventory, Request, Trial, Trigger, Triggers},
     plan::hop,
     wording,
@@ -25,6 +25,7 @@ const LONGEST_QUIET: Duration = Duration::from_millis(200);
 /// What the user wants to run.
 pub struct Subject {
     pub request: Request,
+    pub olm: Olm,
     /// Without one, it is that of the overlays, or else the only one.
     pub package: Option<String>,
     pub channel: Option<String>,
@@ -158,7 +159,11 @@ impl Reader {
             findings = load::with_workers(|| self.subject.request.inventory())??.findings;
         }
         // The filter is not the user's, and only a plan can tell what the cluster's other catalogs hold.
-        let is_moot = |code: &Code| matches!(code, Code::Filtered | Code::UnmetDependency);
+        // Under OLM v1 each bundle gets an image, and may then have any size.
+        let is_moot = |code: &Code| {
+            matches!(code, Code::Filtered | Code::UnmetDependency)
+                || *code == Code::TooLarge && self.subject.olm == Olm::V1
+        };
         findings.retain(|finding| !finding.by_rule && !is_moot(&finding.code));
         for finding in &mut findings {
             self.weigh(finding);
@@ -210,9 +215,10 @@ impl Reader {
 
     fn build(&mut self, file: &'static str, variant: Variant) -> Result<Arc<Index>> {
         let mut request = self.subject.request.clone();
-        request.changes.slim = true;
+        request.changes.slim = self.subject.olm == Olm::V0;
         request.changes.filter = Filter {
             selectors: vec![Selector::of(&self.package, variant.only_bundle)],
+            without_dependencies: self.subject.olm == Olm::V1,
             ..Filter::default()
         };
         request.changes.trial = Some(Trial {
@@ -247,7 +253,7 @@ impl Reader {
         }
         let file = index.path().map(fs_err::read).transpose();
         let whole = index.whole_bundle(&package.name, &head.name)?;
-        let mut lingering = install::named_objects(&whole);
+        let mut lingering = install::named_objects(&whole, Olm::V0);
         lingering.retain(|object| hop::lingers(object.kind()));
         Ok(Edition {
             csv: self.csv_of(&package, &whole)?,
@@ -264,6 +270,7 @@ impl Reader {
             },
             watched: self.subject.watched.clone(),
             starting_point: None,
+            order: None,
             index,
         })
     }

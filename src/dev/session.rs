@@ -43,7 +43,8 @@ const MOST_REINSTALLS: usize = 3;
 
 pub struct Session<'a> {
     pub workspace: Workspace,
-    host: Host,
+    /// There is none under OLM v1.
+    host: Option<Host>,
     /// Has the editor judge the sources again.
     trigger: Trigger,
     /// The containers whose logs are to be shown, if any are.
@@ -74,7 +75,7 @@ struct Rest {
 impl<'a> Session<'a> {
     pub fn new(
         workspace: Workspace,
-        host: Host,
+        host: Option<Host>,
         trigger: Trigger,
         containers: Option<watch::Sender<(Workspace, BTreeSet<Container>)>>,
         options: Options,
@@ -151,7 +152,7 @@ impl<'a> Session<'a> {
         self.note(format!(
             "It all stays in the cluster until you run `{command}`"
         ));
-        if !self.host.is_pod() {
+        if self.host.as_ref().is_some_and(|host| !host.is_pod()) {
             (self.tell)(Event::Warning(
                 "its catalog is not served any more, so until then OLM installs nothing in that namespace",
             ));
@@ -244,7 +245,16 @@ impl<'a> Session<'a> {
         if let Some(containers) = &self.containers {
             containers.send_replace((self.workspace.clone(), look.containers()));
         }
-        let progress = self.step(edition, &mut look).await?;
+        let progress = match &edition.order {
+            None => self.step(edition, &mut look).await?,
+            Some(order) => match order
+                .step(edition, &self.workspace, &mut look, &mut self.attempt)
+                .await?
+            {
+                Some(progress) => progress,
+                None => self.succeed(edition, &mut look).await?,
+            },
+        };
         self.rest = (progress != Progress::Busy).then(|| Rest {
             progress,
             pulse,
@@ -274,7 +284,8 @@ impl<'a> Session<'a> {
             Course::Await | Course::Keep | Course::Reinstall => {}
         }
 
-        match self.host.serve(workspace, look, edition, self.tell).await? {
+        let host = self.host.as_mut().ok_or(Error::EditorGone)?;
+        match host.serve(workspace, look, edition, self.tell).await? {
             PodState::Running { address, .. } => workspace.point_catalog_at(look, &address).await?,
             PodState::Starting => {
                 let namespace = &workspace.namespace;
@@ -335,23 +346,32 @@ impl<'a> Session<'a> {
         Ok(Progress::Busy)
     }
 
+    /// Says that the head runs. If it is a starting point, the upgrade comes next.
+    async fn succeed(&mut self, edition: &Edition, look: &mut Look) -> Result<Progress> {
+        let from = edition.starting_point.as_deref();
+        if from.is_some() && look.standing.tried.as_deref() != from {
+            self.workspace.note_tried(look, from).await?;
+        }
+        if self.attempt.succeed(&edition.goal) && from.is_some() {
+            self.trigger.pull();
+        }
+        Ok(Progress::Arrived)
+    }
+
     /// Waits for OLM, and says when it has arrived or is stuck.
     async fn follow(&mut self, edition: &Edition, look: &mut Look) -> Result<Progress> {
-        let (workspace, goal) = (&self.workspace, &edition.goal);
+        let goal = &edition.goal;
         let is_running = course::has_arrived(&look.standing, goal)
-            && workspace.is_plan_done(look, &edition.csv.view::<Csv>().value);
+            && self
+                .workspace
+                .is_plan_done(look, &edition.csv.view::<Csv>().value);
         if is_running {
-            let from = edition.starting_point.as_deref();
-            if from.is_some() && look.standing.tried.as_deref() != from {
-                workspace.note_tried(look, from).await?;
-            }
-            if self.attempt.succeed(goal) && from.is_some() {
-                self.trigger.pull();
-            }
-            if workspace.is_catalog_ready(look) || self.options.once {
-                return Ok(Progress::Arrived);
+            let progress = self.succeed(edition, look).await?;
+            if self.workspace.is_catalog_ready(look) || self.options.once {
+                return Ok(progress);
             }
         }
+        let workspace = &self.workspace;
         let subject = match course::installed(&look.standing, goal) {
             _ if is_running => "OLM to reach the catalog".to_owned(),
             Some(own) if own.csv.name == goal.head && own.phase == "Succeeded" => {

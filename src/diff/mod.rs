@@ -5,9 +5,10 @@
 mod changes;
 mod harm;
 mod upgrades;
+mod ways;
 
 pub use self::{
     changes::{Change, How, What, changes},
-    harm::harm,
+    harm::{fresh, harm},
     upgrades::{Edges, Upgrade},
 };

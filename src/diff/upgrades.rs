@@ -5,10 +5,11 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
-use super::How;
+use super::{How, ways::Ways};
 use crate::{
-    catalog::{self, Bundle, Package, graph::Upgrades},
+    catalog::{self, Bundle, Package},
     finding::{Code, Finding},
+    kube::Olm,
     plan::{
         edges::{Edge, check_edges, edges},
         hop::{self, History, Parts, Right},
@@ -33,6 +34,7 @@ pub struct Upgrade {
 
 /// The upgrades that only one of two states has.
 pub struct Edges<'a> {
+    olm: Olm,
     old: &'a Package,
     new: &'a Package,
     added: Vec<Edge<'a>>,
@@ -47,7 +49,7 @@ fn key<'a>(edge: &Edge<'a>) -> [&'a str; 3] {
 
 impl<'a> Edges<'a> {
     /// Both states must have been loaded with their manifests.
-    pub fn between(old: &'a Package, new: &'a Package) -> Self {
+    pub fn between(old: &'a Package, new: &'a Package, olm: Olm) -> Self {
         let published: HashMap<&str, &Bundle> =
             old.bundles.iter().map(|one| (&*one.name, one)).collect();
         // Clusters run a bundle as it was published, even if it has been changed or removed since.
@@ -58,8 +60,8 @@ impl<'a> Edges<'a> {
         let mut installed: Vec<&Bundle> = old.bundles.iter().chain(fresh).collect();
         installed.sort_by_key(|bundle| std::cmp::Reverse(bundle.rank()));
 
-        let mut removed = edges(old, &Vec::from_iter(old.bundles.iter().rev()));
-        let mut added = edges(new, &installed);
+        let mut removed = edges(old, &Vec::from_iter(old.bundles.iter().rev()), olm);
+        let mut added = edges(new, &installed, olm);
         let (before, after): (HashSet<_>, HashSet<_>) = (
             removed.iter().map(key).collect(),
             added.iter().map(key).collect(),
@@ -70,11 +72,12 @@ impl<'a> Edges<'a> {
                 .is_some_and(|was| !was.installs_the_same(bundle))
         };
         let changed = Vec::from_iter(new.bundles.iter().filter(is_changed));
-        let from_changed = edges(new, &changed);
+        let from_changed = edges(new, &changed, olm);
         let changed: HashSet<&String> = changed.iter().map(|one| &one.name).collect();
         removed.retain(|edge| !after.contains(&key(edge)));
         added.retain(|edge| !before.contains(&key(edge)) || changed.contains(&edge.new.name));
         Self {
+            olm,
             old,
             new,
             added,
@@ -104,7 +107,7 @@ impl<'a> Edges<'a> {
                     .push(edge);
             }
             for ((channel, to, via), edges) in groups {
-                let parts = |bundle| Parts::new(package, bundle);
+                let parts = |bundle| Parts::new(package, bundle, self.olm);
                 let gained =
                     || hop::gained_rights(Some(&parts(edges[0].old)), &parts(edges[0].new));
                 upgrades.push(Upgrade {
@@ -123,8 +126,8 @@ impl<'a> Edges<'a> {
 
     pub fn findings(&self) -> Vec<Finding> {
         let history = History::of(self.old.bundles.iter().chain(&self.new.bundles));
-        let mut findings = check_edges(self.new, &self.added, &history);
-        for finding in check_edges(self.new, &self.from_changed, &history) {
+        let mut findings = check_edges(self.new, &self.added, &history, self.olm);
+        for finding in check_edges(self.new, &self.from_changed, &history, self.olm) {
             let is_told =
                 |other: &Finding| other.code == finding.code && other.origin == finding.origin;
             if !findings.iter().any(is_told) {
@@ -145,15 +148,14 @@ impl<'a> Edges<'a> {
         let bundles = self.new.bundles_by_name();
         let mut findings = Vec::new();
         for channel in &self.new.channels {
-            let upgrades = Upgrades::new(self.new, channel);
-            let Some((entry, head)) = upgrades
-                .head()
+            let ways = Ways::new(self.new, channel, self.olm);
+            let Some((entry, head)) = ways
+                .goal()
                 .and_then(|entry| Some((entry, bundles.get(&*entry.name)?)))
             else {
                 continue;
             };
-            let reaches =
-                |bundle: &Bundle| upgrades.reaches_head(&bundle.name, Some(&bundle.version));
+            let reaches = |bundle: &Bundle| ways.reach_goal(bundle);
             let mut seen = HashSet::new();
             for edge in self
                 .added

@@ -1,12 +1,18 @@
-//! The certificate that a Deployment serves its webhooks with. As under OLM v1, cert-manager issues it.
+//! The certificate that a Deployment serves its webhooks with, and who issues it.
 
 use std::collections::HashSet;
 
-use k8s_openapi::api::core::v1::{KeyToPath, PodSpec, SecretVolumeSource, Volume, VolumeMount};
+use k8s_openapi::{
+    api::core::v1::{KeyToPath, PodSpec, SecretVolumeSource, Volume, VolumeMount},
+    apimachinery::pkg::apis::meta::v1::ObjectMeta,
+};
 use serde_json::json;
 
-use super::{Objects, named};
-use crate::kube::csv::all_containers;
+use super::{Maker, Objects, named, objects::with_suffix};
+use crate::{json::edit::without_empty, kube::csv::all_containers};
+
+/// cert-manager refuses a longer one, as X.509 does.
+const LONGEST_COMMON_NAME: usize = 64;
 
 /// A folder in which OLM gives a pod its certificate.
 pub struct CertificateMount {
@@ -78,31 +84,70 @@ pub fn service_name(deployment: &str) -> String {
     format!("{}-service", &stem[..stem.floor_char_boundary(55)])
 }
 
-/// The Secret that holds the certificate of a Deployment's webhooks. Both OLMs give it this name.
+/// The Secret in which OLM v0 keeps the certificate of a Deployment's webhooks.
 pub fn certificate_secret(deployment: &str) -> String {
     format!("{}-cert", service_name(deployment))
 }
 
-/// Adds the Issuer and the Certificate that make cert-manager fill the Deployment's Secret. Both
-/// have the Secret's name.
-pub fn request(deployment: &str, namespace: &str, objects: &mut Objects) {
-    let name = certificate_secret(deployment);
-    let host = format!("{}.{namespace}", service_name(deployment));
-    objects.push(&json!({
+/// The same under OLM v1, which cuts a long name. The Certificate has this name too.
+pub fn secret_under_v1(deployment: &str) -> String {
+    with_suffix(&service_name(deployment), "cert")
+}
+
+fn host(deployment: &str, namespace: &str) -> String {
+    format!("{}.{namespace}", service_name(deployment))
+}
+
+/// The common name that OLM v1 asks cert-manager for, if that is too long to be granted.
+pub fn common_name_fault(deployment: &str, namespace: &str) -> Option<String> {
+    Some(host(deployment, namespace)).filter(|name| name.len() > LONGEST_COMMON_NAME)
+}
+
+/// The annotation that has the authority of the Deployment's certificate written into an object.
+pub fn injection(deployment: &str, namespace: &str, maker: Maker) -> (String, String) {
+    let (key, value) = match maker {
+        Maker::OlmV1OnOpenShift => ("service.beta.openshift.io/inject-cabundle", "true".into()),
+        Maker::Kubectl | Maker::OlmV1 => (
+            "cert-manager.io/inject-ca-from",
+            format!("{namespace}/{}", secret_under_v1(deployment)),
+        ),
+    };
+    (key.to_owned(), value)
+}
+
+/// Asks for the Deployment's Secret to be filled: by a mark on its `service`, or with cert-manager's objects.
+pub fn request(deployment: &str, service: &mut ObjectMeta, maker: Maker, objects: &mut Objects) {
+    let name = secret_under_v1(deployment);
+    if maker == Maker::OlmV1OnOpenShift {
+        let key = "service.beta.openshift.io/serving-cert-secret-name";
+        service.annotations = Some([(key.to_owned(), name)].into());
+        return;
+    }
+    let namespace = service.namespace.as_deref().unwrap_or_default();
+    let (host, issuer) = (
+        host(deployment, namespace),
+        with_suffix(&name, "selfsigned-issuer"),
+    );
+    let has_common_name = maker == Maker::OlmV1 || host.len() <= LONGEST_COMMON_NAME;
+    objects.push_if_new(&json!({
         "apiVersion": "cert-manager.io/v1",
         "kind": "Issuer",
-        "metadata": named(&name, Some(namespace)),
+        "metadata": named(&issuer, Some(namespace)),
         "spec": {"selfSigned": {}},
     }));
     objects.push(&json!({
         "apiVersion": "cert-manager.io/v1",
         "kind": "Certificate",
         "metadata": named(&name, Some(namespace)),
-        "spec": {
+        "spec": without_empty(json!({
             "secretName": name,
-            "issuerRef": {"name": name},
+            "issuerRef": {"name": issuer},
+            "commonName": has_common_name.then_some(&host),
             "dnsNames": [host, format!("{host}.svc"), format!("{host}.svc.cluster.local")],
-        },
+            "usages": ["server auth"],
+            "duration": "17520h0m0s",
+            "renewBefore": "24h0m0s",
+        })),
     }));
 }
 

@@ -8,11 +8,13 @@ use std::{
 
 use k8s_openapi::api::apps::v1::{Deployment, DeploymentSpec};
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::{Placement, certificate, named};
+use super::{Maker, Placement, certificate, named};
 use crate::{
-    json::spelling,
+    catalog::Bundle,
+    document,
+    json::{go_text, spelling},
     kube::{Csv, Manifest, csv},
 };
 
@@ -30,13 +32,51 @@ struct Metadata {
     annotations: BTreeMap<String, Value>,
 }
 
-pub fn of(csv: &Manifest, placement: &Placement) -> Vec<Deployment> {
-    let annotations = &csv.json.view::<Annotated>().value.metadata.annotations;
+pub fn of(bundle: &Bundle, csv: &Manifest, placement: &Placement, maker: Maker) -> Vec<Deployment> {
+    let annotations = pod_annotations(bundle, csv);
     let described = &csv.as_csv().value.spec.install.spec.deployments;
     described
         .iter()
-        .map(|described| deployment(described, annotations, placement))
+        .map(|described| deployment(described, &annotations, placement, maker))
         .collect()
+}
+
+/// The annotations that OLM v1 puts on each pod: those of the CSV, and the bundle's list of properties.
+pub fn pod_annotations(bundle: &Bundle, csv: &Manifest) -> BTreeMap<String, String> {
+    let stated = &csv.json.view::<Annotated>().value.metadata.annotations;
+    let as_text = |(key, value): (&String, _)| (key.clone(), spelling(value));
+    let mut annotations: BTreeMap<_, _> = stated.iter().map(as_text).collect();
+    if let Some(listed) = listed_properties(bundle) {
+        let annotated = annotations.get(csv::PROPERTIES).map_or("", String::as_str);
+        let annotated: Vec<Value> = serde_json::from_str(annotated).unwrap_or_default();
+        let as_go_writes = |one: &Value| json!({"type": one["type"], "value": one["value"]});
+        let all = Vec::from_iter(annotated.iter().chain(&listed).map(as_go_writes));
+        let all = json!((!all.is_empty()).then_some(all));
+        annotations.insert(csv::PROPERTIES.to_owned(), go_text(&all));
+    }
+    annotations
+}
+
+fn listed_properties(bundle: &Bundle) -> Option<Vec<Value>> {
+    let mut files = bundle.metadata_files.iter();
+    let file = files.find(|file| file.name == "properties.yaml")?;
+    let text = document::decode(&file.bytes).ok()?;
+    let mut tree = document::parse_embedded(&text)
+        .next()?
+        .ok()?
+        .json
+        .to_value();
+    tree.sort_all_objects();
+    Some(tree["properties"].as_array().cloned().unwrap_or_default())
+}
+
+/// Whether a pod asks for the annotation in which OLM v0 notes its namespace. OLM v1 does not set that.
+pub fn reads_own_namespace(described: &csv::Deployment) -> bool {
+    let pod = json!(described.pod()).to_string();
+    pod.contains(&format!(
+        "metadata.annotations['{}']",
+        csv::OPERATOR_NAMESPACE
+    ))
 }
 
 /// A deployment as OLM v0 creates it, but for what that adds to its metadata. Each item of a list
@@ -53,8 +93,9 @@ pub fn under_olm_v0<'a>(csv: &Csv, described: &'a csv::Deployment) -> Cow<'a, cs
 
 fn deployment(
     described: &csv::Deployment,
-    csv_annotations: &BTreeMap<String, Value>,
+    csv_annotations: &BTreeMap<String, String>,
     placement: &Placement,
+    maker: Maker,
 ) -> Deployment {
     let mut metadata = named(&described.name, Some(placement.namespace));
     if !described.label.is_empty() {
@@ -70,10 +111,12 @@ fn deployment(
     for (key, value) in csv_annotations {
         annotations
             .entry(key.clone())
-            .or_insert_with(|| spelling(value));
+            .or_insert_with(|| value.clone());
     }
     annotations.insert("olm.targetNamespaces".into(), placement.watched.join(","));
-    annotations.insert("olm.operatorNamespace".into(), placement.namespace.into());
+    if maker == Maker::Kubectl && reads_own_namespace(described) {
+        annotations.insert(csv::OPERATOR_NAMESPACE.into(), placement.namespace.into());
+    }
 
     Deployment {
         metadata,

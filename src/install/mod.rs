@@ -7,6 +7,8 @@
 mod certificate;
 mod deployments;
 mod error;
+pub mod installer;
+mod maker;
 mod objects;
 mod olm_v0;
 mod placement;
@@ -16,13 +18,16 @@ mod shipped;
 mod webhooks;
 mod wrong_types;
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+
 use k8s_openapi::api::core::v1::Namespace;
 
 use self::objects::{Objects, named};
 pub use self::{
-    certificate::{CERTIFICATE_MOUNTS, WEBHOOK_MOUNT, certificate_secret},
-    deployments::under_olm_v0,
+    certificate::{CERTIFICATE_MOUNTS, WEBHOOK_MOUNT, certificate_secret, common_name_fault},
+    deployments::{pod_annotations, reads_own_namespace, under_olm_v0},
     error::Error,
+    maker::Maker,
     olm_v0::{api_of, api_of_kind, named_objects, sent_by_olm_v0},
     placement::{Placement, needed_modes},
     prerequisites::prerequisites,
@@ -49,21 +54,27 @@ pub fn csv_of(bundle: &Bundle) -> Result<&Manifest, Error> {
 }
 
 /// Every object of the installed operator, in an order that `kubectl apply` accepts.
-pub fn objects(bundle: &Bundle, placement: &Placement) -> Result<Vec<Manifest>, Error> {
+pub fn objects(
+    bundle: &Bundle,
+    placement: &Placement,
+    maker: Maker,
+) -> Result<Vec<Manifest>, Error> {
     let csv_manifest = csv_of(bundle)?;
     let csv = &csv_manifest.as_csv().value;
     refuse_what_needs_olm(bundle, csv)?;
-    refuse_what_is_incomplete(bundle, csv)?;
+    refuse_what_is_incomplete(bundle, csv, maker)?;
 
     let mut objects = Objects::default();
-    objects.push(&Namespace {
-        metadata: named(placement.namespace, None),
-        ..Namespace::default()
-    });
+    if maker == Maker::Kubectl {
+        objects.push(&Namespace {
+            metadata: named(placement.namespace, None),
+            ..Namespace::default()
+        });
+    }
     shipped::add(bundle, placement.namespace, &mut objects);
-    rbac::add(csv_manifest.name(), csv, placement, &mut objects);
-    let mut deployments = deployments::of(csv_manifest, placement);
-    webhooks::add(csv, placement, &mut deployments, &mut objects)?;
+    rbac::add(csv_manifest.name(), csv, placement, maker, &mut objects);
+    let mut deployments = deployments::of(bundle, csv_manifest, placement, maker);
+    webhooks::add(csv, placement, maker, &mut deployments, &mut objects)?;
     for deployment in &deployments {
         objects.push(deployment);
     }
@@ -87,8 +98,8 @@ fn refuse_what_needs_olm(bundle: &Bundle, csv: &Csv) -> Result<(), Error> {
     }
 }
 
-fn refuse_what_is_incomplete(bundle: &Bundle, csv: &Csv) -> Result<(), Error> {
-    if csv.spec.install.spec.deployments.is_empty() {
+fn refuse_what_is_incomplete(bundle: &Bundle, csv: &Csv, maker: Maker) -> Result<(), Error> {
+    if csv.spec.install.spec.deployments.is_empty() && maker == Maker::Kubectl {
         return Err(Error::NoDeployment {
             bundle: bundle.name.clone(),
         });
@@ -102,4 +113,11 @@ fn refuse_what_is_incomplete(bundle: &Bundle, csv: &Csv) -> Result<(), Error> {
         }
     }
     Ok(())
+}
+
+/// Whether an object stays when OLM v1 upgrades to a bundle that lacks it.
+pub fn is_kept_by_helm(object: &ObjectMeta) -> bool {
+    let annotations = object.annotations.as_ref();
+    let policy = annotations.and_then(|all| all.get("helm.sh/resource-policy"));
+    policy.is_some_and(|policy| policy == "keep")
 }

@@ -1,7 +1,7 @@
 //! The list that collects the objects of one install.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::json;
 
 use crate::{
@@ -13,13 +13,6 @@ use crate::{
 #[derive(Default)]
 pub struct Objects(Vec<Manifest>);
 
-/// The part of an object of any kind that says which namespace it is in.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct AnyObject {
-    metadata: ObjectMeta,
-}
-
 impl Objects {
     pub fn push(&mut self, object: &impl Serialize) {
         self.0.push(manifest(object));
@@ -29,7 +22,7 @@ impl Objects {
     pub fn push_if_new(&mut self, object: &impl Serialize) {
         let new = manifest(object);
         let is_same = |known: &Manifest| {
-            is_named(known, new.kind(), new.name()) && namespace(known) == namespace(&new)
+            is_named(known, new.kind(), new.name()) && known.namespace() == new.namespace()
         };
         if !self.0.iter().any(is_same) {
             self.0.push(new);
@@ -89,7 +82,12 @@ fn is_named(object: &Manifest, kind: &str, name: &str) -> bool {
     object.kind() == kind && object.name() == name
 }
 
-fn namespace(object: &Manifest) -> Option<&str> {
-    let view = &object.json.view::<AnyObject>().value;
-    view.metadata.namespace.as_deref()
+/// Joins a name as OLM v1 does. It cuts the `stem` to fit 63 bytes, but leaves a name of 64 as it is.
+pub fn with_suffix(stem: &str, suffix: &str) -> String {
+    const LONGEST_NAME: usize = 63;
+    let mut stem = stem;
+    if stem.len() + suffix.len() > LONGEST_NAME {
+        stem = &stem[..stem.floor_char_boundary(LONGEST_NAME - suffix.len() - 1)];
+    }
+    format!("{stem}-{suffix}")
 }

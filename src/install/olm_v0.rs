@@ -4,18 +4,18 @@ use indexmap::IndexMap;
 use k8s_openapi::api::apps::v1::Deployment;
 use serde_json::json;
 
-use super::{Objects, Placement, named, rbac, shipped, under_olm_v0};
+use super::{Maker, Objects, Placement, named, rbac, shipped, under_olm_v0};
 use crate::{
     catalog::Bundle,
     json::Json,
-    kube::{Gvk, Manifest, csv, kinds},
+    kube::{Gvk, Manifest, Olm, csv, kinds},
 };
 
 /// The objects that keep their names from one version to the next, so that an upgrade updates them:
-/// those that the bundle ships, and the Deployments of its CSV. The last one of a name wins.
-pub fn named_objects(bundle: &Bundle) -> Vec<Manifest> {
+/// under either OLM, those that the bundle ships, and the Deployments of its CSV. The last one of a name wins.
+pub fn named_objects(bundle: &Bundle, olm: Olm) -> Vec<Manifest> {
     let is_named = |object: &&Manifest| {
-        !object.is_csv() && kinds::is_installable(object.kind()) && !object.name().is_empty()
+        !object.is_csv() && olm.installs(object.kind()) && !object.name().is_empty()
     };
     let shipped = bundle.manifests.iter().filter(is_named).cloned();
     let mut objects = IndexMap::new();
@@ -67,9 +67,12 @@ pub fn sent_by_olm_v0(bundle: &Bundle, namespace: &str) -> Vec<Manifest> {
         csv.name(),
         &csv.as_csv().value,
         &own_namespace,
+        Maker::Kubectl,
         &mut granted,
     );
-    let stated = [csv.clone()].into_iter().chain(named_objects(bundle));
+    let stated = [csv.clone()]
+        .into_iter()
+        .chain(named_objects(bundle, Olm::V0));
     stated
         .map(place)
         .chain(granted.in_order_of_creation())

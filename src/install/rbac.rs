@@ -7,15 +7,14 @@ use k8s_openapi::api::{
 use serde_json::{Value, json};
 use sha2::{Digest, Sha224};
 
-use super::{Objects, Placement, named};
+use super::{Maker, Objects, Placement, named, objects::with_suffix};
 use crate::{
-    json::edit::without_empty,
+    json::{edit::without_empty, go_text},
     kube::{Csv, csv::Permission},
 };
 
 /// Every namespace has a ServiceAccount of this name.
 const DEFAULT_ACCOUNT: &str = "default";
-const LONGEST_NAME: usize = 63;
 
 /// One permission of the CSV, ready to become a role and its binding.
 struct Grant<'a> {
@@ -26,7 +25,7 @@ struct Grant<'a> {
     rules: Vec<PolicyRule>,
 }
 
-pub fn add(csv_name: &str, csv: &Csv, placement: &Placement, objects: &mut Objects) {
+pub fn add(csv_name: &str, csv: &Csv, placement: &Placement, maker: Maker, objects: &mut Objects) {
     let install = &csv.spec.install.spec;
     for permission in &install.permissions {
         if placement.watches_all() {
@@ -39,8 +38,10 @@ pub fn add(csv_name: &str, csv: &Csv, placement: &Placement, objects: &mut Objec
             for namespace in &placement.watched {
                 grant.add_to_namespace(namespace, objects);
             }
-            // An operator needs its rights in its own namespace too, for leader election.
-            grant.add_to_namespace(placement.namespace, objects);
+            // An operator needs its rights in its own namespace too, for leader election. OLM v1 gives it none.
+            if maker == Maker::Kubectl {
+                grant.add_to_namespace(placement.namespace, objects);
+            }
         }
     }
     for permission in &install.cluster_permissions {
@@ -64,9 +65,13 @@ impl<'a> Grant<'a> {
         let mut rules: Vec<PolicyRule> =
             permission.rules().iter().map(without_empty_lists).collect();
         rules.extend(extra_rule);
-        let hash = hash(&permission.service_account_name, &rules);
+        let is_stated = permission.has_rules() || !rules.is_empty();
+        let hash = hash(
+            &permission.service_account_name,
+            is_stated.then_some(&rules),
+        );
         Self {
-            name: hashed_name(&format!("{csv_name}-{account}"), &hash),
+            name: with_suffix(&format!("{csv_name}-{account}"), &hash),
             account,
             account_namespace: placement.namespace,
             rules,
@@ -147,7 +152,7 @@ fn without_empty_lists(rule: &PolicyRule) -> PolicyRule {
 }
 
 /// OLM v1 hashes a permission as Go's JSON encoder writes it, so the order of the keys matters.
-fn hash(stated_account: &str, rules: &[PolicyRule]) -> String {
+fn hash(stated_account: &str, rules: Option<&Vec<PolicyRule>>) -> String {
     let as_go_writes = |rule: &PolicyRule| {
         without_empty(json!({
             "verbs": rule.verbs,
@@ -157,9 +162,9 @@ fn hash(stated_account: &str, rules: &[PolicyRule]) -> String {
             "nonResourceURLs": rule.non_resource_urls,
         }))
     };
-    let rules: Vec<Value> = rules.iter().map(as_go_writes).collect();
+    let rules: Option<Vec<Value>> = rules.map(|rules| rules.iter().map(as_go_writes).collect());
     let permission = json!({"serviceAccountName": stated_account, "rules": rules});
-    base36(Sha224::digest(format!("{permission}\n")).to_vec())
+    base36(Sha224::digest(go_text(&permission) + "\n").to_vec())
 }
 
 /// The digits of a big-endian number, which long division yields from the last to the first.
@@ -175,14 +180,4 @@ fn base36(mut number: Vec<u8>) -> String {
         digits.extend(char::from_digit(remainder, 36));
     }
     digits.into_iter().rev().collect()
-}
-
-/// The name that OLM v1 would give, so that it can adopt the objects later.
-fn hashed_name(prefix: &str, hash: &str) -> String {
-    let mut prefix = prefix;
-    if prefix.len() + hash.len() > LONGEST_NAME {
-        let room = LONGEST_NAME - hash.len() - 1;
-        prefix = &prefix[..prefix.floor_char_boundary(room)];
-    }
-    format!("{prefix}-{hash}")
 }

@@ -56,7 +56,8 @@ pub fn placed(manifest: &Manifest, namespace: &str) -> Value {
     }
     for (subject, written) in edit::items_as::<rbac::Subject>(&mut object, "/subjects") {
         let lacks_namespace = subject.namespace.is_none_or(|stated| stated.is_empty());
-        if subject.kind == "ServiceAccount" && lacks_namespace {
+        // In a RoleBinding, that already means the binding's own.
+        if subject.kind == "ServiceAccount" && lacks_namespace && manifest.kind() != "RoleBinding" {
             edit::set(written, "namespace", namespace);
         }
     }

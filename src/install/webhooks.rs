@@ -11,8 +11,8 @@ use k8s_openapi::{
 use serde_json::{Value, json};
 
 use super::{
-    Error, Objects, Placement,
-    certificate::{self, certificate_secret, service_name},
+    Error, Maker, Objects, Placement,
+    certificate::{self, injection, secret_under_v1, service_name},
     named, shipped,
 };
 use crate::{
@@ -23,13 +23,11 @@ use crate::{
     kube::{Csv, crd, csv::Webhook, kinds},
 };
 
-/// This annotation names a Certificate, whose authority cert-manager then writes into the object.
-const INJECT_CA: &str = "cert-manager.io/inject-ca-from";
-
 /// Adds the objects of every webhook, and mounts a certificate in those of the `deployments` that serve one.
 pub fn add(
     csv: &Csv,
     placement: &Placement,
+    maker: Maker,
     deployments: &mut [Deployment],
     objects: &mut Objects,
 ) -> Result<(), Error> {
@@ -41,15 +39,16 @@ pub fn add(
     for (name, webhooks) in by_deployment {
         let spec = find_deployment(deployments, name)?;
         if let Some(pod) = &mut spec.template.spec {
-            certificate::mount(pod, &certificate_secret(name));
+            certificate::mount(pod, &secret_under_v1(name));
         }
-        objects.replace(&service(name, spec, &webhooks, placement.namespace));
-        certificate::request(name, placement.namespace, objects);
+        let mut service = service(name, spec, &webhooks, placement.namespace);
+        certificate::request(name, &mut service.metadata, maker, objects);
+        objects.replace(&service);
         for webhook in webhooks {
             if webhook.kind == "ConversionWebhook" {
-                add_conversion(webhook, placement, objects)?;
+                add_conversion(webhook, placement, maker, objects)?;
             } else {
-                add_admission(webhook, placement, objects);
+                add_admission(webhook, placement, maker, objects);
             }
         }
     }
@@ -87,6 +86,7 @@ fn service(
         };
         ports.insert(port, listed);
     }
+    ports.sort_keys();
     Service {
         metadata: named(&service_name(deployment), Some(namespace)),
         spec: Some(ServiceSpec {
@@ -109,22 +109,19 @@ fn client_config(webhook: &Webhook, namespace: &str) -> Value {
     json!({"service": service})
 }
 
-/// The value of the [`INJECT_CA`] annotation.
-fn authority(webhook: &Webhook, namespace: &str) -> String {
-    let certificate = certificate_secret(&webhook.deployment_name);
-    format!("{namespace}/{certificate}")
-}
-
 /// Points each CRD that the webhook converts at the webhook's Service.
 fn add_conversion(
     webhook: &Webhook,
     placement: &Placement,
+    maker: Maker,
     objects: &mut Objects,
 ) -> Result<(), Error> {
     if !placement.watches_all() {
         return Err(Error::ConversionNeedsAllNamespaces);
     }
-    let client = client_config(webhook, placement.namespace);
+    let mut client = client_config(webhook, placement.namespace);
+    let service = edit::mapping_at(&mut client, &["service"]);
+    service.entry("path").or_insert("/".into());
     let review_versions = &webhook.admission_review_versions;
     for name in &webhook.conversion_crds {
         let Some(manifest) = objects.find_mut(kinds::CRD, name) else {
@@ -143,9 +140,9 @@ fn add_conversion(
             })
         };
         let mut object = manifest.json.to_value();
-        let authority = authority(webhook, placement.namespace);
+        let (key, value) = injection(&webhook.deployment_name, placement.namespace, maker);
         let annotations = edit::mapping_at(&mut object, &["metadata", "annotations"]);
-        annotations.insert(INJECT_CA.to_owned(), authority.into());
+        annotations.insert(key, value.into());
         let spec = edit::mapping_at(&mut object, &["spec"]);
         spec.insert("conversion".to_owned(), conversion);
         manifest.json = Json::from(&shipped::as_olm_decodes(kinds::CRD, object));
@@ -154,7 +151,7 @@ fn add_conversion(
 }
 
 /// Adds a configuration that holds this one webhook.
-fn add_admission(webhook: &Webhook, placement: &Placement, objects: &mut Objects) {
+fn add_admission(webhook: &Webhook, placement: &Placement, maker: Maker, objects: &mut Objects) {
     let is_mutating = webhook.kind == "MutatingAdmissionWebhook";
     let kind = if is_mutating {
         "MutatingWebhookConfiguration"
@@ -175,12 +172,13 @@ fn add_admission(webhook: &Webhook, placement: &Placement, objects: &mut Objects
         "reinvocationPolicy": webhook.reinvocation_policy.as_ref().filter(|_| is_mutating),
         "namespaceSelector": namespace_selector(placement),
     }));
+    let (key, value) = injection(&webhook.deployment_name, placement.namespace, maker);
     objects.push(&json!({
         "apiVersion": "admissionregistration.k8s.io/v1",
         "kind": kind,
         "metadata": {
             "name": unused_name(kind, name, objects),
-            "annotations": {INJECT_CA: authority(webhook, placement.namespace)},
+            "annotations": {key: value},
         },
         "webhooks": [configured],
     }));

@@ -113,3 +113,11 @@ impl fmt::Debug for Json {
         f.write_str(self.text())
     }
 }
+
+/// The compact text that Go's encoder writes, which escapes the signs of HTML.
+pub fn go_text(value: &Value) -> String {
+    let escape = |text: String, sign: char| text.replace(sign, &format!("\\u{:04x}", sign as u32));
+    "<>&\u{2028}\u{2029}"
+        .chars()
+        .fold(value.to_string(), escape)
+}

@@ -364,6 +364,10 @@ impl<T> Definitions<T> {
 }
 
 impl Permission {
+    pub fn has_rules(&self) -> bool {
+        self.rules.is_some()
+    }
+
     pub fn rules(&self) -> &[PolicyRule] {
         self.rules.as_deref().unwrap_or_default()
     }

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use kube::core::{ApiResource, GroupVersionKind};
 use serde::{Deserialize, Serialize};
 
 /// The group, version and kind that together name an API. OLM's properties spell it the same way.
@@ -14,6 +15,12 @@ pub struct Gvk {
 }
 
 impl Gvk {
+    /// For a kind whose plural follows the usual rules, as that of each kind in a bundle does.
+    pub fn plural(&self) -> String {
+        let named = GroupVersionKind::gvk(&self.group, &self.version, &self.kind);
+        ApiResource::from_gvk(&named).plural
+    }
+
     pub fn new(group: &str, version: &str, kind: &str) -> Self {
         Self {
             group: group.to_owned(),

@@ -1,5 +1,7 @@
 //! The kinds of object that OLM can install from a bundle.
 
+use super::Olm;
+
 pub const CSV: &str = "ClusterServiceVersion";
 pub const CRD: &str = "CustomResourceDefinition";
 
@@ -28,9 +30,20 @@ const INSTALLABLE: [&str; 22] = [
     "VerticalPodAutoscaler",
 ];
 
-/// One object of any other kind fails the whole InstallPlan.
+/// Under OLM v0, one object of any other kind fails the whole InstallPlan.
 pub fn is_installable(kind: &str) -> bool {
     INSTALLABLE.contains(&kind)
+}
+
+impl Olm {
+    /// Whether it installs an object of this kind from a bundle.
+    pub fn installs(self, kind: &str) -> bool {
+        match (self, kind) {
+            (Self::V1, "PodMonitor") => true,
+            (Self::V1, "Subscription") => false,
+            _ => is_installable(kind),
+        }
+    }
 }
 
 pub fn is_rbac(kind: &str) -> bool {
@@ -38,6 +51,11 @@ pub fn is_rbac(kind: &str) -> bool {
         kind,
         "Role" | "RoleBinding" | "ClusterRole" | "ClusterRoleBinding"
     )
+}
+
+/// OLM v0 has typed clients for these, and so pays no heed to their `apiVersion`.
+pub fn has_typed_client(kind: &str) -> bool {
+    is_rbac(kind) || ["ConfigMap", "Secret", "Service", "ServiceAccount"].contains(&kind)
 }
 
 /// Whether a bundle may hold the kind, though Kubernetes itself does not have it.

@@ -1,10 +1,11 @@
 //! One Kubernetes object: its text, where it was written, and its typed views.
 
-use serde::de::DeserializeOwned;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use super::{
-    Crd, Csv, KubeVersion,
+    Crd, Csv, Gvk, KubeVersion,
     crd::InstalledCrd,
     kinds,
     release::{self, Lifetime},
@@ -78,6 +79,23 @@ impl Manifest {
 
     pub fn name(&self) -> &str {
         &self.identity().name
+    }
+
+    pub fn metadata(&self) -> &ObjectMeta {
+        #[derive(Default, Deserialize)]
+        #[serde(default)]
+        struct AnyObject {
+            metadata: ObjectMeta,
+        }
+        &self.json.view::<AnyObject>().value.metadata
+    }
+
+    pub fn namespace(&self) -> Option<&str> {
+        self.metadata().namespace.as_deref()
+    }
+
+    pub fn api(&self) -> Gvk {
+        Gvk::of_object(self.api_version(), self.kind())
     }
 
     /// The pointer of its `apiVersion`, `kind` or name if that reads as empty because it is not text.

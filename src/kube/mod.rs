@@ -7,6 +7,7 @@ pub mod apis;
 pub mod crd;
 pub mod csv;
 pub mod data;
+pub mod grants;
 mod gvk;
 pub mod kinds;
 mod manifest;
@@ -28,5 +29,5 @@ pub use self::{
     openshift::{OpenShiftRange, OpenShiftVersion},
     quantity::quantity,
     release::KubeVersion,
-    target::{AddedApi, Knowledge, Target},
+    target::{AddedApi, Knowledge, Olm, Target},
 };

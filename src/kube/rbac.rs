@@ -3,6 +3,8 @@
 use k8s_openapi::api::rbac::v1::{PolicyRule, RoleRef, Subject};
 use serde::Deserialize;
 
+pub const GROUP: &str = "rbac.authorization.k8s.io";
+
 /// A Role or a ClusterRole, of any API version.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]

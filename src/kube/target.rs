@@ -13,9 +13,22 @@ pub struct Target {
     pub openshift: Option<OpenShiftVersion>,
     /// The APIs that add-ons have brought.
     pub added_apis: Vec<AddedApi>,
-    /// Whether OLM v1 must be able to install too.
-    pub olm_v1: bool,
+    pub olm: Olm,
+    /// Whether its OLM v1 has the feature gate that lets an operator watch one namespace.
+    pub has_single_namespace_gate: bool,
+    /// Whether it gets the catalog in a form in which each bundle has an image, whatever the sources say.
+    pub has_bundle_images: bool,
     pub knowledge: Knowledge,
+}
+
+/// The generation of OLM that installs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Olm {
+    /// It is driven by Subscriptions.
+    #[default]
+    V0,
+    /// It is driven by ClusterExtensions.
+    V1,
 }
 
 /// How far a target can be taken to name every API of its cluster.
@@ -40,6 +53,10 @@ pub struct AddedApi(Gvk);
 pub struct AddedApiError;
 
 impl Target {
+    pub fn is_v1(&self) -> bool {
+        self.olm == Olm::V1
+    }
+
     /// The release whose rules apply. It is the newest one unless the user has named another.
     pub fn release(&self) -> KubeVersion {
         self.kube_version.unwrap_or(KubeVersion::NEWEST)

@@ -8,6 +8,7 @@ use crate::{
     diff::{self, Change, Edges, Upgrade},
     finding::Finding,
     index::Index,
+    kube::{Olm, Target},
     plan::{self, Conflict},
 };
 
@@ -26,6 +27,7 @@ pub fn compare(
     old: Option<&Index>,
     new: Option<&Index>,
     sources: Option<&OpenCatalog>,
+    target: &Target,
 ) -> Result<Comparison> {
     let digests = |index: Option<&Index>| {
         index
@@ -51,11 +53,11 @@ pub fn compare(
             .changes
             .extend(diff::changes(name, &before, &after));
         if let Some(sources) = sources {
-            complete(sources, &mut before, &mut after)?;
+            complete(sources, &mut before, &mut after, target.olm)?;
         }
-        let edges = Edges::between(&before, &after);
+        let edges = Edges::between(&before, &after, target.olm);
         comparison.upgrades.extend(edges.list());
-        let mut findings = diff::harm(&before, &after);
+        let mut findings = diff::harm(&before, &after, target);
         findings.extend(edges.findings());
         if let Some((index, sources)) = new.zip(sources).filter(|_| !findings.is_empty()) {
             sources.locate(&mut findings)?;
@@ -66,15 +68,23 @@ pub fn compare(
         }
         comparison.findings.extend(findings);
     }
-    if !names.is_empty() {
+    if !names.is_empty() && !target.is_v1() {
         comparison.findings.extend(new_dependency_faults(old, new)?);
     }
     Ok(comparison)
 }
 
-/// Pulls only the bundles that a new upgrade involves.
-fn complete(sources: &OpenCatalog, before: &mut Package, after: &mut Package) -> Result<()> {
-    let involved = Edges::between(before, after).involved();
+/// Pulls only the bundles that a new upgrade involves, and under OLM v1 each new one.
+fn complete(
+    sources: &OpenCatalog,
+    before: &mut Package,
+    after: &mut Package,
+    olm: Olm,
+) -> Result<()> {
+    let mut involved = Edges::between(before, after, olm).involved();
+    if olm == Olm::V1 {
+        involved.extend(diff::fresh(before, after).map(|bundle| bundle.name.clone()));
+    }
     let bundles = before.bundles.iter_mut().chain(&mut after.bundles);
     sources.complete(bundles.filter(|bundle| involved.contains(&bundle.name)))
 }

@@ -22,7 +22,7 @@ pub struct OpenCatalog {
 }
 
 enum Store {
-    Index(Box<Index>),
+    Index(Arc<Index>),
     Sources {
         outlines: Outlines<'static>,
         sources: Arc<[PackageSource]>,
@@ -39,6 +39,14 @@ impl OpenCatalog {
         };
         let pulls = pulls.then(|| request.source.clone());
         Ok(Self { store, pulls })
+    }
+
+    /// It pulls the images of bundles whose objects the index lacks.
+    pub fn of_index(index: Arc<Index>, options: &source::Options) -> Self {
+        Self {
+            store: Store::Index(index),
+            pulls: Some(options.clone()),
+        }
     }
 
     /// A package with its manifests. One that is absent comes back empty.
@@ -62,6 +70,7 @@ impl OpenCatalog {
         let pulled = open::in_parallel(&lacking, |bundle| pull_bundle(&bundle.image, options))?;
         for (bundle, pulled) in lacking.into_iter().zip(pulled) {
             bundle.manifests = pulled.bundle.manifests;
+            bundle.metadata_files = pulled.bundle.metadata_files;
         }
         Ok(())
     }

@@ -86,11 +86,14 @@ impl<'a> Job<'a> {
         let (earlier, mut findings): (Vec<Finding>, Vec<Finding>) =
             findings.into_iter().partition(|finding| finding.by_rule);
         self.plan.apply(&mut package, &mut findings);
+        check::weigh_strays(&self.request.check, &mut findings);
         findings.extend(self.check(&package, &earlier));
 
         // The findings of the needs are placed along with the others, so that no file is read twice.
         let own_count = findings.len();
         let mut needs = check::needs(&package);
+        // OLM v1 resolves no dependency, and refuses each by a rule.
+        needs.retain(|_| !self.request.check.target.is_v1());
         findings.extend(needs.iter().map(|need| need.finding.clone()));
         self.place(&package, &mut findings);
         if self.request.check.deep {
@@ -121,7 +124,7 @@ impl<'a> Job<'a> {
         let options = &self.request.check;
         let mut findings = check::package(package, options);
         if options.deep {
-            findings.extend(plan::edges::check_package(package));
+            findings.extend(plan::edges::check_package(package, options.target.olm));
         }
         for finding in &mut findings {
             finding.by_rule = true;

@@ -5,7 +5,7 @@ use crate::{
     catalog::property::MAX_OPENSHIFT_VERSION,
     check,
     finding::{Code, Finding, Severity},
-    kube::{Target, apis::Absence},
+    kube::{Olm, Target, apis::Absence},
 };
 
 /// Judges each installed operator by the `next` release, and says which planned upgrade clears it.
@@ -69,6 +69,7 @@ fn obstacles(parts: &Parts, next: &Target) -> Vec<(Severity, String)> {
         .csv()
         .into_iter()
         .flat_map(|csv| &csv.spec.native_apis)
+        .filter(|_| parts.olm == Olm::V0)
     {
         if let Some(Absence::Release(cause)) = next.absence_of(api) {
             let clause =

@@ -9,10 +9,12 @@ use super::{Namespace, Operator, Route, hop::Parts};
 use crate::{
     catalog::{Bundle, Catalogs, Package, QueryError, Version},
     finding::Origin,
+    kube::Olm,
 };
 
 #[derive(Default)]
 pub struct Cast {
+    olm: Olm,
     /// They are by the names of package and bundle.
     members: HashMap<(String, String), Member>,
     /// Older bundles, which may have stored a version of a CRD that the route drops.
@@ -37,6 +39,7 @@ impl Cast {
         start: &Namespace,
         route: &Route,
         with_ancestors: bool,
+        olm: Olm,
     ) -> Result<Self, QueryError> {
         let mut orders: BTreeMap<(usize, String), Order> = BTreeMap::new();
         let mut order = |catalog: usize, package: &Arc<Package>, name: &str| {
@@ -67,7 +70,10 @@ impl Cast {
             }
         }
 
-        let mut cast = Self::default();
+        let mut cast = Self {
+            olm,
+            ..Self::default()
+        };
         for ((catalog, package), order) in orders {
             let ancestors = if with_ancestors {
                 order.ancestors()
@@ -134,7 +140,7 @@ impl Cast {
     pub fn parts(&self, package: &str, name: &str) -> Option<Parts<'_>> {
         let member = self.members.get(&(package.to_owned(), name.to_owned()))?;
         Some(match &member.package {
-            Some(package) => Parts::new(package, &member.bundle),
+            Some(package) => Parts::new(package, &member.bundle, self.olm),
             None => Parts::of_csv(&member.bundle),
         })
     }

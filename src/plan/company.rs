@@ -77,7 +77,7 @@ pub fn oversized(all: &[Parts]) -> Option<Finding> {
 }
 
 pub fn hold(one: &Move, namespace: &Namespace) -> Option<Fault> {
-    let (old, _) = one.from.as_ref()?;
+    let old = one.from.as_ref()?;
     let clause = format!(
         "waits for {}, which {}",
         old.name,

@@ -13,6 +13,7 @@ use super::{
 use crate::{
     catalog::{Bundle, Catalog, Catalogs, Need, Package, QueryError, Requirement, graph::Upgrades},
     finding::{Code, Finding, Severity},
+    kube::Olm,
 };
 
 /// Reports each of the `needs` that nothing meets. If `is_deep`, it also resolves the installs and
@@ -103,7 +104,7 @@ impl Judge<'_, '_> {
         others.sort_by_key(|offer| std::cmp::Reverse(offer.bundle().rank()));
 
         let package = self.package.clone();
-        let upgrades = edges(&package, &Vec::from_iter(&package.bundles));
+        let upgrades = edges(&package, &Vec::from_iter(&package.bundles), Olm::V0);
         let on_the_way: HashSet<_> = upgrades.iter().map(|edge| &edge.new.name).collect();
 
         let (mut names, mut keys) = (HashSet::new(), HashSet::new());
@@ -217,7 +218,10 @@ impl Judge<'_, '_> {
             return Ok(());
         }
         let installed = self.catalog.whole_bundle(&self.package.name, from)?;
-        let group = Group::suiting("", Parts::new(&self.package, &installed).install_modes());
+        let group = Group::suiting(
+            "",
+            Parts::new(&self.package, &installed, Olm::V0).install_modes(),
+        );
         let bundles = self.bundles_of(&moves)?;
         for (one, parts) in moves.iter().zip(parts_of(&moves, &bundles)) {
             let fault = company::unsupported_mode(one, &parts, &group);
@@ -276,7 +280,7 @@ impl Judge<'_, '_> {
 fn parts_of<'a>(moves: &[Move], bundles: &'a [Bundle]) -> Vec<Parts<'a>> {
     let pairs = moves.iter().zip(bundles);
     pairs
-        .map(|(one, bundle)| Parts::new(&one.offer.package, bundle))
+        .map(|(one, bundle)| Parts::new(&one.offer.package, bundle, Olm::V0))
         .collect()
 }
 

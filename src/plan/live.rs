@@ -41,6 +41,9 @@ pub trait Live {
         may_update: bool,
         installer: Option<&str>,
     ) -> Result<(), Failure>;
+
+    /// The command line that runs kubectl against this cluster. `namespace` may be empty.
+    fn kubectl(&self, namespace: &str, arguments: &[&str]) -> String;
 }
 
 /// Each text is the cluster's own.
@@ -51,6 +54,8 @@ pub enum Failure {
     InstallerForbidden(String),
     /// The cluster has no such API, or cannot try this without doing it.
     Unsupported(String),
+    /// A controller has written to the object between the read and the dry run.
+    Outdated(String),
     /// The cluster would answer OLM in the same way.
     Refused(String),
     /// There is no answer.
@@ -59,7 +64,7 @@ pub enum Failure {
 
 /// Asks a cluster, and keeps track of what it would not tell.
 pub struct Inspector<'a> {
-    live: &'a dyn Live,
+    pub live: &'a dyn Live,
     groups_read: HashSet<String>,
     may_read_crds: bool,
     /// The CRDs as the cluster has them now, by name.
@@ -94,7 +99,9 @@ impl<'a> Inspector<'a> {
             Failure::Forbidden(words) | Failure::InstallerForbidden(words) => {
                 (&mut self.forbidden, words)
             }
-            Failure::Unsupported(words) | Failure::Refused(words) => (&mut self.unsupported, words),
+            Failure::Unsupported(words) | Failure::Outdated(words) | Failure::Refused(words) => {
+                (&mut self.unsupported, words)
+            }
         };
         if missed.is_empty() {
             *first = words;
@@ -135,14 +142,25 @@ impl<'a> Inspector<'a> {
             if object.is_crd() || footprint.knows(object) {
                 continue;
             }
-            match self.live.object(&install::api_of(object), object.name()) {
-                Ok(Some(found)) => footprint.add_from_cluster(found),
-                // An API that the cluster lacks has a finding of its own.
-                Ok(None) | Err(Failure::Unsupported(_)) => {}
-                Err(failure) => self.note(format!("read {}", object.description()), failure)?,
+            if let Some(found) = self.counterpart(object)? {
+                footprint.add_from_cluster(found);
             }
         }
         Ok(self.may_read_crds)
+    }
+
+    /// The cluster's object of the same kind and name, if it has one that may be read.
+    pub fn counterpart(&mut self, object: &Manifest) -> Result<Option<Manifest>, QueryError> {
+        if object.is_crd() {
+            return Ok(self.crds.get(object.name()).cloned());
+        }
+        match self.live.object(&install::api_of(object), object.name()) {
+            Ok(found) => return Ok(found),
+            // An API that the cluster lacks has a finding of its own.
+            Err(Failure::Unsupported(_)) => {}
+            Err(failure) => self.note(format!("read {}", object.description()), failure)?,
+        }
+        Ok(None)
     }
 
     /// Names the resources that the new schemas refuse. Where it cannot see them, it compares the schemas.
@@ -230,11 +248,16 @@ impl<'a> Inspector<'a> {
         Ok(Some(Fault::in_object(crd, &pointer, finding)))
     }
 
-    /// Sends each object of a hop as a dry run, but for those that `found` has an error about already.
-    pub fn dry_run(&mut self, hop: &Hop, found: &[Finding]) -> Result<Vec<Fault>, QueryError> {
+    /// Sends each of the `objects` of a hop as a dry run, but for those that `found` has an error about already.
+    pub fn dry_run(
+        &mut self,
+        hop: &Hop,
+        objects: Vec<Manifest>,
+        found: &[Finding],
+    ) -> Result<Vec<Fault>, QueryError> {
         let group = hop.group;
         let mut faults = Vec::new();
-        for object in install::sent_by_olm_v0(hop.new.bundle, &group.namespace) {
+        for object in objects {
             let is_at_fault = |finding: &Finding| {
                 let is_in_csv = object.origin.file.is_empty() || object.kind() == "Deployment";
                 let about = finding.object.as_ref().filter(|_| finding.is_error());

@@ -1,16 +1,18 @@
 //! What OLM will do with a catalog: which bundles it picks, and what each hop changes and breaks.
 //!
-//! A [`Route`] asks the resolver for one InstallPlan after another. A [`Plan`] then walks it and
-//! judges each hop. Nothing here knows where the description of a cluster came from.
+//! A [`Route`] asks OLM v0's resolver for one InstallPlan after another, or follows an [`Extension`] as
+//! OLM v1 does. A [`Plan`] then walks it and judges each hop. Nothing here knows where the description of a cluster came from.
 
 mod blockers;
 mod cast;
 mod company;
 pub mod dependencies;
 pub mod edges;
+mod extension;
 pub mod hop;
 mod live;
 mod namespace;
+mod release;
 mod request;
 mod resolver;
 mod route;
@@ -24,6 +26,7 @@ use self::{
     walk::Walk,
 };
 pub use self::{
+    extension::{Extension, tie},
     live::{Failure, Live},
     namespace::{Group, Namespace},
     request::{Refusal, Request},
@@ -34,7 +37,12 @@ pub use self::{
     route::{Aim, Move, Route},
     walk::only_images,
 };
-use crate::{catalog::QueryError, finding::Finding, kube::Target};
+use crate::{
+    catalog::{Catalogs, QueryError},
+    finding::Finding,
+    install::installer::Rights,
+    kube::Target,
+};
 
 /// The cluster that a namespace lies in.
 pub struct Setting<'a> {
@@ -45,9 +53,13 @@ pub struct Setting<'a> {
     pub next_release: Option<&'a Target>,
 }
 
-/// What happens in one namespace.
+/// What happens in one namespace, or to one ClusterExtension.
 #[derive(Default)]
 pub struct Plan {
+    /// The name of that extension.
+    pub extension: Option<String>,
+    /// What its ServiceAccount needs for each bundle on the way whose objects are known, from the installed one on.
+    pub installer_rights: Vec<(String, Rights)>,
     /// There is none if nothing is to be installed, and the namespace has none.
     pub group: Option<Group>,
     /// The packages that it has looked at.
@@ -56,7 +68,7 @@ pub struct Plan {
     pub findings: Vec<Finding>,
 }
 
-/// One InstallPlan.
+/// One InstallPlan, or one version of an extension.
 pub struct Step {
     pub bundles: Vec<Planned>,
     /// OLM stops at the first step that has any. The later ones are judged as if that were mended.
@@ -78,9 +90,35 @@ impl Plan {
         setting: &Setting,
     ) -> Result<Self, QueryError> {
         let route = Route::find(resolver, start, aim)?;
+        Self::walk(resolver.catalogs(), start, route, setting, None)
+    }
+
+    /// The target of the `setting` must be one with OLM v1.
+    pub fn of_extension(
+        catalogs: &Catalogs,
+        extension: &Extension,
+        setting: &Setting,
+    ) -> Result<Self, QueryError> {
+        let (start, route) = (extension.start(catalogs)?, extension.route(catalogs)?);
+        Self::walk(catalogs, &start, route, setting, Some(extension))
+    }
+
+    fn walk(
+        catalogs: &Catalogs,
+        start: &Namespace,
+        route: Route,
+        setting: &Setting,
+        extension: Option<&Extension>,
+    ) -> Result<Self, QueryError> {
         // A real cluster says itself which versions it has stored.
-        let cast = Cast::fetch(resolver.catalogs(), start, &route, setting.live.is_none())?;
-        let mut walk = Walk::new(start, &cast, setting);
+        let cast = Cast::fetch(
+            catalogs,
+            start,
+            &route,
+            setting.live.is_none(),
+            setting.target.olm,
+        )?;
+        let mut walk = Walk::new(start, &cast, setting, extension);
         walk.prepare(&route);
         let steps = route.steps.iter().map(|moves| walk.step(moves));
         let steps = steps.collect::<Result<_, _>>()?;
@@ -88,6 +126,11 @@ impl Plan {
         let mut findings = walk.finish();
         if let Some(next) = setting.next_release {
             findings.extend(blockers::find(start, &route, &cast, next));
+        }
+        let mut installer_rights = Vec::new();
+        if let Some(extension) = extension {
+            installer_rights =
+                release::rights(extension, &route, &cast, setting.target, &mut findings);
         }
         findings.extend(route.findings);
         let moved = route
@@ -97,11 +140,22 @@ impl Plan {
             .map(|one| &one.offer.package.name);
         let subscribed = start.subscriptions.iter().map(|one| &one.package);
         Ok(Self {
+            extension: extension.map(|one| one.name.clone()),
+            installer_rights,
             packages: moved.chain(subscribed).cloned().collect(),
             group,
             steps,
             findings,
         })
+    }
+
+    /// What an extension's ServiceAccount needs for the whole plan.
+    pub fn all_installer_rights(&self) -> Rights {
+        let mut all = Rights::to_own(self.extension.as_deref().unwrap_or_default());
+        self.installer_rights
+            .iter()
+            .for_each(|(_, rights)| all.extend(rights));
+        all
     }
 
     /// The plan for a request that cannot even be put to the resolver.

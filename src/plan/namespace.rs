@@ -93,13 +93,14 @@ impl Namespace {
         };
         let current = self.question().current_of(&self.subscriptions[place]);
         let old = current.map(|current| self.installed.remove(current).csv);
-        let from = old.and_then(|old| Some((old.clone(), offer.edge_from(&old)?)));
+        let via = old.as_ref().and_then(|old| offer.edge_from(old));
         self.installed
             .push(Operator::of_bundle(&offer.package.name, offer.bundle()));
         self.subscriptions[place].installed = Some(offer.bundle().name.clone());
         Move {
             offer,
-            from,
+            from: old.filter(|_| via.is_some()),
+            via,
             required_by,
             left_open,
         }

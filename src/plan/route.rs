@@ -20,8 +20,10 @@ const MOST_STEPS: usize = 5000;
 #[derive(Clone)]
 pub struct Move {
     pub offer: Offer,
-    /// What it replaces, and by which edge.
-    pub from: Option<(Installed, Edge)>,
+    /// What it replaces.
+    pub from: Option<Installed>,
+    /// The edge that leads from there. OLM v1 can be told to do without one.
+    pub via: Option<Edge>,
     /// The bundle that brings it along, and why.
     pub required_by: Option<(String, Requirement)>,
     /// Its requirements that are left to some other catalog.
@@ -48,13 +50,19 @@ pub enum Aim {
 
 impl Move {
     pub fn is_downgrade(&self) -> bool {
-        let old = self.from.as_ref().and_then(|(old, _)| old.version.as_ref());
+        let old = self.from.as_ref().and_then(|old| old.version.as_ref());
         old.is_some_and(|old| self.offer.bundle().version.cmp_precedence(old).is_lt())
+    }
+
+    /// Says why it upgrades the old bundle, in words such as "replaces it".
+    pub fn reason(&self) -> String {
+        let by_edge = self.via.map(|via| self.offer.entry().reason(via));
+        by_edge.unwrap_or_else(|| "no edge leads there".to_owned())
     }
 
     /// Makes a finding of a fault in this hop.
     pub(super) fn word(&self, fault: Fault) -> Finding {
-        let olds = Vec::from_iter(self.from.as_ref().map(|(old, _)| old.name.as_str()));
+        let olds = Vec::from_iter(self.from.as_ref().map(|old| old.name.as_str()));
         fault.into_finding(&self.offer.package.name, &olds, &self.offer.bundle().name)
     }
 }
@@ -85,14 +93,14 @@ impl Route {
                 .findings
                 .push(error.into_finding(&start.subject(aim))?);
         }
-        let downgrades = route
-            .steps
-            .iter()
-            .flatten()
-            .filter(|one| one.is_downgrade());
-        route.findings.extend(downgrades.filter_map(downgrade));
+        route.warn_of_downgrades();
         route.findings.extend(assumptions(&route.steps));
         Ok(route)
+    }
+
+    pub(super) fn warn_of_downgrades(&mut self) {
+        let downgrades = self.steps.iter().flatten().filter(|one| one.is_downgrade());
+        self.findings.extend(downgrades.filter_map(downgrade));
     }
 
     fn follow(
@@ -215,25 +223,24 @@ fn why_short(
 }
 
 /// Places a finding at the edge that a move takes.
-fn at_edge(one: &Move, finding: Finding) -> Option<Finding> {
-    let (_, edge) = one.from.as_ref()?;
+fn at_edge(one: &Move, finding: Finding) -> Finding {
+    let entry = one.offer.entry();
     let finding = finding
-        .at(one.offer.entry().origin_of(*edge))
+        .at(one
+            .via
+            .map_or(entry.origin.clone(), |via| entry.origin_of(via)))
         .in_package(&one.offer.package.name)
         .in_channel(&one.offer.channel().name);
-    Some(finding.in_bundle(&one.offer.bundle().name))
+    finding.in_bundle(&one.offer.bundle().name)
 }
 
 fn endless_loop(one: &Move) -> Option<Finding> {
-    let (old, edge) = one.from.as_ref()?;
-    at_edge(
-        one,
-        loop_finding(
-            &old.name,
-            &one.offer.bundle().name,
-            &one.offer.entry().reason(*edge),
-        ),
-    )
+    let finding = loop_finding(
+        &one.from.as_ref()?.name,
+        &one.offer.bundle().name,
+        &one.reason(),
+    );
+    Some(at_edge(one, finding))
 }
 
 /// `reason` says why `new` upgrades `old`, which OLM has reached from `new` before.
@@ -245,15 +252,18 @@ pub(super) fn loop_finding(old: &str, new: &str, reason: &str) -> Finding {
 }
 
 fn downgrade(one: &Move) -> Option<Finding> {
-    let (old, edge) = one.from.as_ref()?;
+    let old = one.from.as_ref()?;
     let message = format!(
         "the step from {} to {} ({}) is a downgrade",
         old.name,
         one.offer.bundle().name,
-        one.offer.entry().reason(*edge)
+        one.reason()
     );
     let help = "OLM compares no versions; correct the edge unless a rollback is meant";
-    at_edge(one, Finding::warning(Code::Downgrade, message).help(help))
+    Some(at_edge(
+        one,
+        Finding::warning(Code::Downgrade, message).help(help),
+    ))
 }
 
 /// Says of each requirement that was left to some other catalog which bundle has it first.

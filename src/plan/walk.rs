@@ -5,22 +5,26 @@ use std::collections::BTreeMap;
 use rayon::prelude::*;
 
 use super::{
-    Group, Move, Namespace, Planned, Route, Setting, Step,
+    Extension, Group, Move, Namespace, Planned, Route, Setting, Step,
     cast::Cast,
     company,
-    hop::{self, Comparer, Footprint, History, Hop, Parts},
+    hop::{self, Comparer, Fault, Footprint, History, Hop, Parts},
     live::Inspector,
+    release,
 };
 use crate::{
     catalog::{Bundle, QueryError},
     check,
     finding::{Code, Finding},
+    install,
     kube::{Manifest, Target},
     wording,
 };
 
 pub struct Walk<'a> {
     start: &'a Namespace,
+    /// There is one if it is OLM v1 that installs.
+    extension: Option<&'a Extension>,
     cast: &'a Cast,
     history: History<'a>,
     /// It gains the APIs that the steps bring.
@@ -40,17 +44,24 @@ pub struct Walk<'a> {
 }
 
 impl<'a> Walk<'a> {
-    pub fn new(start: &'a Namespace, cast: &'a Cast, setting: &Setting<'a>) -> Self {
+    pub fn new(
+        start: &'a Namespace,
+        cast: &'a Cast,
+        setting: &Setting<'a>,
+        extension: Option<&'a Extension>,
+    ) -> Self {
         let mut walk = Self {
             start,
+            extension,
             cast,
             history: History::of(&cast.ancestors),
             target: setting.target.clone(),
             inspector: setting.live.map(Inspector::new),
             rules: check::BundleRules::default(),
-            comparer: Comparer::default(),
+            comparer: Comparer::new(setting.target.olm),
             footprint: Footprint::default(),
-            has_all_crds: true,
+            // OLM v1 waits for no CRD that a bundle requires.
+            has_all_crds: extension.is_none(),
             running: BTreeMap::new(),
             group: start.group.clone(),
             unseen: Vec::new(),
@@ -109,10 +120,11 @@ impl<'a> Walk<'a> {
             olds.push(
                 one.from
                     .as_ref()
-                    .and_then(|(old, _)| self.running.remove(&old.name)),
+                    .and_then(|old| self.running.remove(&old.name)),
             );
         }
-        self.findings.extend(company::oversized(&news));
+        self.findings
+            .extend(company::oversized(&news).filter(|_| self.extension.is_none()));
         for (one, new) in moves.iter().zip(&news) {
             let faults = company::abandoned_dependents(new, self.running.values());
             self.findings
@@ -159,26 +171,30 @@ impl<'a> Walk<'a> {
             group,
         };
         let mut faults = hop.faults();
-        // A mode that an older version had, or lacked as well, has been reported with that.
-        if old.and_then(Parts::install_modes).is_none() {
-            faults.extend(company::unsupported_mode(one, new, group));
-        }
-        faults.extend(company::hold(one, self.start));
-        faults.extend(company::shared_crd(
-            new,
-            &Vec::from_iter(self.running.values()),
-        ));
-        faults.extend(company::shared_api(new, group, &self.start.neighbours));
-        faults.extend(company::unlisted_api(new, group));
-        match &mut self.inspector {
-            Some(inspector) => {
+        let skips_crd_check = self.extension.is_some_and(|one| one.skips_crd_check);
+        match (self.extension, &mut self.inspector) {
+            (None, Some(inspector)) => {
                 faults.extend(inspector.refused_resources(&hop, &mut self.comparer)?)
             }
-            None => {
+            _ if skips_crd_check => {}
+            _ => {
                 for (before, crd) in hop.updated_crds() {
                     faults.extend(self.comparer.check(before, crd));
                 }
             }
+        }
+        let sent = match self.extension {
+            Some(extension) => {
+                faults.extend(release::unsupported_mode(&hop, extension));
+                release::objects(extension, new, &self.target).unwrap_or_default()
+            }
+            None => {
+                faults.extend(among_others(one, &hop, self.start, &self.running));
+                Vec::new()
+            }
+        };
+        if let Some((extension, inspector)) = self.extension.zip(self.inspector.as_mut()) {
+            faults.extend(release::foreign_objects(extension, new, &sent, inspector)?);
         }
 
         let package = &one.offer.package;
@@ -188,7 +204,11 @@ impl<'a> Walk<'a> {
                 .for_olm(package, new.bundle, &self.target, &self.start.name),
         );
         if let Some(inspector) = &mut self.inspector {
-            let refusals = inspector.dry_run(&hop, &findings)?;
+            let sent = match self.extension {
+                Some(_) => sent,
+                None => install::sent_by_olm_v0(new.bundle, &group.namespace),
+            };
+            let refusals = inspector.dry_run(&hop, sent, &findings)?;
             findings.extend(refusals.into_iter().map(|fault| one.word(fault)));
         }
         self.findings.extend(findings);
@@ -216,7 +236,7 @@ impl<'a> Walk<'a> {
                 self.unseen.push(parts.name());
             }
         }
-        if let Some((from, _)) = one.from.as_ref().filter(|_| old.is_none()) {
+        if let Some(from) = one.from.as_ref().filter(|_| old.is_none()) {
             let message = format!(
                 "the catalog does not hold {}, so the upgrade from it to {} is not compared with what it installed",
                 from.name,
@@ -235,6 +255,28 @@ impl<'a> Walk<'a> {
             .extend(self.inspector.into_iter().flat_map(Inspector::finish));
         self.findings
     }
+}
+
+/// What stops a hop under OLM v0 because of its OperatorGroup, or of the other operators.
+fn among_others(
+    one: &Move,
+    hop: &Hop,
+    start: &Namespace,
+    running: &BTreeMap<String, Parts>,
+) -> Vec<Fault> {
+    let Hop {
+        old, new, group, ..
+    } = *hop;
+    let mut faults = Vec::new();
+    // A mode that an older version had, or lacked as well, has been reported with that.
+    if old.and_then(Parts::install_modes).is_none() {
+        faults.extend(company::unsupported_mode(one, new, group));
+    }
+    faults.extend(company::hold(one, start));
+    faults.extend(company::shared_crd(new, &Vec::from_iter(running.values())));
+    faults.extend(company::shared_api(new, group, &start.neighbours));
+    faults.extend(company::unlisted_api(new, group));
+    faults
 }
 
 fn parts_of<'a>(cast: &'a Cast, one: &Move) -> Option<Parts<'a>> {

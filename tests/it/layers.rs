@@ -23,7 +23,7 @@ const LAYERS: &[(&str, &str)] = &[
     ("disk", "wording"),
     ("oci", "wording runtime json disk"),
     ("api", "wording runtime finding json kube catalog"),
-    ("install", "wording finding json kube catalog"),
+    ("install", "wording finding json document kube catalog"),
     (
         "check",
         "wording finding json kube admission catalog install",
@@ -32,7 +32,7 @@ const LAYERS: &[(&str, &str)] = &[
         "plan",
         "wording finding json kube admission catalog install check",
     ),
-    ("diff", "wording finding json kube catalog plan"),
+    ("diff", "wording finding json kube catalog check plan"),
     (
         "convert",
         "wording finding json document kube catalog install check plan",

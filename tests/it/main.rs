@@ -17,6 +17,7 @@ mod layers;
 mod leftovers;
 mod limits;
 mod olm;
+mod olm_v1;
 mod planning;
 mod project;
 mod reading;

@@ -5,6 +5,7 @@
 //! skips. The *chain* is what one reaches from the head by following `replaces`, and OLM upgrades
 //! only to entries on it. An entry is *stranded* if no upgrade leads from it to the head.
 
+mod choices;
 mod link;
 mod overlay;
 mod path;
@@ -19,6 +20,7 @@ use std::{
     iter,
 };
 
+pub use choices::{Choice, Choices};
 pub use link::{Linker, Member, Mode};
 pub use overlay::overlay;
 pub use path::{End, Installed, Step, Upgrades, why_stuck};

@@ -168,6 +168,19 @@ impl Entry {
         self.skip_range.parse().ok()
     }
 
+    /// The first of `replaces`, `skips` and `skipRange` by which it upgrades that CSV, if any does.
+    /// `covered` is its skipRange, which the caller has parsed once for many questions.
+    pub fn edge_from(&self, installed: &Installed, covered: Option<&Range>) -> Option<Edge> {
+        if self.replaces == installed.name {
+            Some(Edge::Replaces)
+        } else if self.skips.contains(&installed.name) {
+            Some(Edge::Skips)
+        } else {
+            let is_covered = covered?.contains(installed.version.as_ref()?);
+            is_covered.then_some(Edge::SkipRange)
+        }
+    }
+
     /// Says why it upgrades an older bundle, in words such as "replaces it".
     pub fn reason(&self, via: Edge) -> String {
         match via {

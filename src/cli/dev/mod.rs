@@ -18,8 +18,8 @@ use super::{
 };
 use crate::{
     cluster::dev::Link,
-    dev::{self, Event, Hosting, Options, Subject},
-    kube::KubeVersion,
+    dev::{self, Event, Hosting, Options, Repository, Subject},
+    kube::{KubeVersion, Olm},
     load,
     runtime::Runtime,
     source::{self, Spec},
@@ -83,6 +83,15 @@ pub struct Args {
     /// Where to listen then [default: the port of --address on every interface]
     #[arg(long, value_name = "ADDR", requires = "address", help_heading = SERVING)]
     listen: Option<String>,
+    /// Install through OLM v1, which takes only images
+    #[arg(long, conflicts_with_all = ["pod_image", "binary", "address"], help_heading = UNDER_V1)]
+    olm_v1: bool,
+    /// Push the bundles and the catalog here, with tags that start with olmcat-dev-
+    #[arg(long, value_name = "HOST[/REPOSITORY]", requires = "olm_v1", help_heading = UNDER_V1)]
+    registry: Option<Repository>,
+    /// The same place, as the cluster's pods reach it [default: that of --registry]
+    #[arg(long, value_name = "HOST[/REPOSITORY]", requires = "registry", help_heading = UNDER_V1)]
+    registry_in_cluster: Option<Repository>,
     #[command(flatten, next_help_heading = "The cluster")]
     kube: KubeFlags,
     #[command(flatten)]
@@ -90,6 +99,7 @@ pub struct Args {
 }
 
 const ENDING: &str = "Ending";
+const UNDER_V1: &str = "OLM v1";
 const SERVING: &str = "Serving the catalog";
 
 pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
@@ -114,6 +124,13 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
             );
             runtime.block_on(work)?;
             return anyhow::Ok(true);
+        }
+        if args.olm_v1 {
+            anyhow::ensure!(
+                args.registry.is_some(),
+                "OLM v1 takes only images; name a place for them with --registry"
+            );
+            choice::only_watched(&args.watch_namespace)?;
         }
         let subject = args.subject()?;
         Ok(dev::run(
@@ -148,6 +165,7 @@ impl Args {
         request.changes.kube_version = self.kube_version;
         Ok(Subject {
             request,
+            olm: if self.olm_v1 { Olm::V1 } else { Olm::V0 },
             package: self.package.clone(),
             channel: self.channel.clone(),
             namespace: self.namespace.clone(),
@@ -167,6 +185,10 @@ impl Args {
     }
 
     fn hosting(&self) -> Hosting {
+        if let Some(target) = self.registry.clone() {
+            let seen_as = self.registry_in_cluster.clone();
+            return Hosting::Registry { target, seen_as };
+        }
         let Some(address) = &self.address else {
             return Hosting::Pod {
                 image: self.pod_image.trim_start_matches("docker://").to_owned(),

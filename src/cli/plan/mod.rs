@@ -1,6 +1,7 @@
 //! `olmcat plan` says what OLM will do, and exits 1 if that would fail.
 
 mod show;
+mod v1;
 
 use std::{collections::HashSet, process::ExitCode};
 
@@ -17,9 +18,9 @@ use super::{
 };
 use crate::{
     catalog::{Catalog, Catalogs},
-    cluster::{Inquiry, Survey},
+    cluster::{Inquiry, Survey, Takeover},
     finding::{Code, Finding, Severity},
-    kube::{Knowledge, OpenShiftVersion, Target},
+    kube::{Knowledge, Olm, OpenShiftVersion, Target},
     load,
     plan::{Namespace, Plan, Request, Resolver, Setting, hop::Parts},
 };
@@ -29,15 +30,18 @@ pub struct Args {
     /// The package to install or upgrade [default with --cluster: every installed operator]
     #[arg(long, required_unless_present = "cluster")]
     package: Option<String>,
-    /// [default: that of the Subscription, or else the default channel]
+    /// With --olm-v1 it may be repeated [default: that of the Subscription, or else the default channel; with --olm-v1, all]
     #[arg(long, requires = "package")]
-    channel: Option<String>,
-    /// Install this version or CSV [default: the channel's head]
+    channel: Vec<String>,
+    /// Install this version or CSV. With --olm-v1 it may be a range, and may go with --from [default: the channel's head]
     #[arg(long, requires = "package")]
     version: Option<String>,
     /// Start with this installed, and upgrade to the head
-    #[arg(long, value_name = "VERSION_OR_CSV", value_parser = NonEmptyStringValueParser::new(), conflicts_with_all = ["version", "cluster"])]
+    #[arg(long, value_name = "VERSION_OR_CSV", value_parser = NonEmptyStringValueParser::new(), conflicts_with = "cluster")]
     from: Option<String>,
+    /// Move to the wanted version with no edge that leads there, as `upgradeConstraintPolicy: SelfCertified` does
+    #[arg(long, requires = "olm_v1", requires = "package")]
+    self_certified: bool,
     /// [default with --cluster: each one that subscribes, or else the one that `subscribe` would use]
     #[arg(short, long, value_parser = choice::namespace)]
     namespace: Option<String>,
@@ -63,14 +67,11 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
-    let target = match args.target.target() {
-        Ok(_) if (args.kube.is_given() || args.global.name.is_some()) && !args.cluster => {
-            let message = "--kubeconfig, --context and --global-namespace need --cluster\n";
-            return Ok(output::usage(
-                &clap::Error::raw(ErrorKind::MissingRequiredArgument, message),
-                2,
-            ));
-        }
+    let target = match args
+        .target
+        .target()
+        .and_then(|target| args.refuse_misuse(target))
+    {
         Ok(target) => target,
         Err(error) => return Ok(output::usage(&error, 2)),
     };
@@ -78,7 +79,7 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
         knowledge: Knowledge::Described,
         ..target
     };
-    let (mut plans, mut findings) = load::with_workers(|| args.plans(&target))??;
+    let (mut plans, takeovers, mut findings) = load::with_workers(|| args.plans(&target))??;
     for step in plans.iter_mut().flat_map(|plan| &mut plan.steps) {
         step.errors.retain(|error| !args.report.allows(error));
     }
@@ -86,13 +87,15 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     if args.report.is_text() {
         findings.sort_by_key(Finding::is_error);
     }
-    let reported = args
-        .report
-        .print_with(findings, show::json(&plans), &show::outline(&plans))?;
+    let reported = args.report.print_with(
+        findings,
+        show::json(&plans, takeovers.as_deref()),
+        &show::outline(&plans, takeovers.as_deref()),
+    )?;
     let has_failed = reported.iter().any(Finding::is_error);
     if args.report.is_text() {
         let (summary, tally) = (
-            show::summary(&plans, has_failed),
+            show::summary(&plans, has_failed && takeovers.is_none()),
             findings::tally(&reported),
         );
         output::say(format_args!("{summary}: {tally}"));
@@ -100,18 +103,33 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     Ok(output::status(has_failed))
 }
 
+/// The plans, whether OLM v1 can take each Subscription over if that was asked, and the findings of them all.
+type Outcome = (Vec<Plan>, Option<Vec<Takeover>>, Vec<Finding>);
+
 impl Args {
+    fn refuse_misuse(&self, target: Target) -> Result<Target, clap::Error> {
+        let message = if (self.kube.is_given() || self.global.name.is_some()) && !self.cluster {
+            "--kubeconfig, --context and --global-namespace need --cluster\n"
+        } else if self.from.is_some() && self.version.is_some() && !target.is_v1() {
+            "--from can be used with --version only under --olm-v1\n"
+        } else if self.channel.len() > 1 && !target.is_v1() {
+            "--channel can be repeated only under --olm-v1\n"
+        } else {
+            return Ok(target);
+        };
+        Err(clap::Error::raw(ErrorKind::ArgumentConflict, message))
+    }
+
     fn request(&self) -> Option<Request<'_>> {
         Some(Request {
             package: self.package.as_deref()?,
-            channel: self.channel.as_deref(),
+            channel: self.channel.first().map(String::as_str),
             version: self.version.as_deref(),
             from: self.from.as_deref(),
         })
     }
 
-    /// The plan for each namespace, and the findings of them all.
-    fn plans(&self, target: &Target) -> anyhow::Result<(Vec<Plan>, Vec<Finding>)> {
+    fn plans(&self, target: &Target) -> anyhow::Result<Outcome> {
         let survey = self
             .cluster
             .then(|| self.kube.survey(self.namespace.as_deref(), &self.global))
@@ -122,15 +140,22 @@ impl Args {
             .kube_version;
         let Sources { sources, reading } = &self.sources;
         let catalogs = OpenCatalogs::open(sources, &self.catalog, reading, release, self.pull)?;
-        let mut plans = match (&survey, self.request()) {
+        let (mut plans, mut takeovers) = match (&survey, self.request()) {
             (Some(survey), _) => self.in_cluster(survey, &catalogs, target)?,
-            (None, Some(request)) => vec![in_empty_cluster(
-                &request,
-                self.namespace.clone(),
-                &catalogs,
-                target,
-            )?],
-            (None, None) => Vec::new(),
+            (None, Some(request)) if target.is_v1() => (
+                vec![self.extension_in_empty_cluster(request.package, &catalogs, target)?],
+                None,
+            ),
+            (None, Some(request)) => (
+                vec![in_empty_cluster(
+                    &request,
+                    self.namespace.clone(),
+                    &catalogs,
+                    target,
+                )?],
+                None,
+            ),
+            (None, None) => (Vec::new(), None),
         };
         let mut findings = self.of_readers(&catalogs, &plans)?;
         findings.extend(survey.as_ref().and_then(Survey::forbidden));
@@ -139,13 +164,19 @@ impl Args {
                 .iter_mut()
                 .flat_map(|plan| std::mem::take(&mut plan.findings)),
         );
+        findings.extend(
+            takeovers
+                .iter_mut()
+                .flatten()
+                .flat_map(|one| std::mem::take(&mut one.findings)),
+        );
         for (_, catalog) in &catalogs.0 {
             catalog.locate(&mut findings)?;
         }
         // Namespaces that run the same operator often have the same findings.
         let mut seen = HashSet::new();
         findings.retain(|finding| seen.insert(finding.to_string()));
-        Ok((plans, findings))
+        Ok((plans, takeovers, findings))
     }
 
     fn in_cluster(
@@ -153,7 +184,7 @@ impl Args {
         survey: &Survey,
         catalogs: &OpenCatalogs,
         flags: &Target,
-    ) -> anyhow::Result<Vec<Plan>> {
+    ) -> anyhow::Result<(Vec<Plan>, Option<Vec<Takeover>>)> {
         let request = self.request();
         let next_release = flags.kube_version.map(|release| Target {
             // To upgrade the Kubernetes of an OpenShift cluster is to upgrade OpenShift.
@@ -175,6 +206,7 @@ impl Args {
             .into_iter()
             .map(str::to_owned)
             .collect();
+        let mut plans = self.extensions_in(survey, inquiry, namespaces.is_empty())?;
         if let (Some(package), Some(namespace), Some(_)) =
             (&self.package, namespaces.first(), &self.version)
         {
@@ -182,7 +214,7 @@ impl Args {
                 "{namespace} subscribes to {package} already, so OLM would ignore --version; leave it out, or name another namespace with -n"
             );
         }
-        if let Some(request) = request.filter(|_| namespaces.is_empty()) {
+        if let Some(request) = request.filter(|_| namespaces.is_empty() && plans.is_empty()) {
             let suggested = || suggested_namespace(&request, &Catalogs::new(members.clone()));
             namespaces.push(
                 self.namespace
@@ -191,10 +223,14 @@ impl Args {
                     .unwrap_or(request.package.to_owned()),
             );
         }
-        let plans = namespaces
-            .iter()
-            .map(|namespace| survey.plan(namespace, inquiry));
-        Ok(plans.collect::<Result<_, _>>()?)
+        for namespace in &namespaces {
+            plans.push(survey.plan(namespace, inquiry)?);
+        }
+        let takeovers = flags
+            .is_v1()
+            .then(|| survey.takeovers(inquiry))
+            .transpose()?;
+        Ok((plans, takeovers.filter(|all| !all.is_empty())))
     }
 
     /// What came up in reading the bundles of the plans, and whatever reading has left out. OLM
@@ -271,7 +307,7 @@ fn suggested_namespace(request: &Request, catalogs: &Catalogs) -> Option<String>
     let catalog: &dyn Catalog = catalogs.members()[place].catalog;
     let bundle = catalog.whole_bundle(&package.name, &bundle.name).ok()?;
     Some(
-        Parts::new(&package, &bundle)
+        Parts::new(&package, &bundle, Olm::V0)
             .csv()?
             .default_namespace(&package.name)
             .to_owned(),

@@ -5,6 +5,7 @@ use serde::Serialize;
 use crate::{
     catalog::{Edge, Version},
     cli::outline::{Outline, Sign},
+    cluster::Takeover,
     plan::{
         Group, Plan, Planned,
         hop::{Action, ObjectChange, Right},
@@ -16,12 +17,17 @@ use crate::{
 #[derive(Serialize)]
 pub struct JsonPlan<'a> {
     steps: Vec<JsonStep<'a>>,
+    /// It is there only if OLM v1 was asked about a cluster with Subscriptions.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    takeovers: Option<&'a [Takeover]>,
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct JsonStep<'a> {
     namespace: Option<&'a str>,
+    /// The ClusterExtension, under OLM v1.
+    extension: Option<&'a str>,
     install_mode: Option<&'a str>,
     fails: bool,
     bundles: Vec<JsonBundle<'a>>,
@@ -41,7 +47,7 @@ struct JsonBundle<'a> {
     rights: Option<&'a [Right]>,
 }
 
-pub fn json(plans: &[Plan]) -> JsonPlan<'_> {
+pub fn json<'a>(plans: &'a [Plan], takeovers: Option<&'a [Takeover]>) -> JsonPlan<'a> {
     let mut steps = Vec::new();
     for plan in plans {
         let group = plan.group.as_ref();
@@ -50,13 +56,14 @@ pub fn json(plans: &[Plan]) -> JsonPlan<'_> {
                 namespace: group
                     .map(|group| &*group.namespace)
                     .filter(|name| !name.is_empty()),
+                extension: plan.extension.as_deref(),
                 install_mode: group.map(|group| group.needed_modes()[0]),
                 fails: !step.errors.is_empty(),
                 bundles: step.bundles.iter().map(json_bundle).collect(),
             }
         }));
     }
-    JsonPlan { steps }
+    JsonPlan { steps, takeovers }
 }
 
 fn json_bundle(planned: &Planned) -> JsonBundle<'_> {
@@ -66,24 +73,25 @@ fn json_bundle(planned: &Planned) -> JsonBundle<'_> {
         package: &action.offer.package.name,
         channel: &action.offer.channel().name,
         version: &action.offer.bundle().version,
-        from: action.from.as_ref().map(|(old, _)| &*old.name),
-        via: action.from.as_ref().map(|(_, via)| *via),
+        from: action.from.as_ref().map(|old| &*old.name),
+        via: action.via,
         required_by: action.required_by.as_ref().map(|(holder, _)| &**holder),
         changes: &planned.changes,
         rights: planned.rights.as_deref(),
     }
 }
 
-pub fn outline(plans: &[Plan]) -> Outline {
+pub fn outline(plans: &[Plan], takeovers: Option<&[Takeover]>) -> Outline {
     let mut outline = Outline::default();
     for plan in plans {
         let Some(group) = &plan.group else {
             continue;
         };
         for (step, number) in plan.steps.iter().zip(1..) {
-            let place = match group.namespace.as_str() {
-                "" => String::new(),
-                name => format!(" in {name}"),
+            let place = match (&plan.extension, group.namespace.as_str()) {
+                (Some(name), _) => format!(" for the ClusterExtension {name}"),
+                (None, "") => String::new(),
+                (None, name) => format!(" in {name}"),
             };
             let verdict = if step.errors.is_empty() {
                 ""
@@ -101,15 +109,40 @@ pub fn outline(plans: &[Plan]) -> Outline {
             }
         }
     }
+    if let Some(takeovers) = takeovers {
+        add_takeovers(&mut outline, takeovers);
+    }
     outline
+}
+
+fn add_takeovers(outline: &mut Outline, takeovers: &[Takeover]) {
+    outline.add(0, Sign::Heading, "Moving over to OLM v1");
+    for one in takeovers {
+        let (sign, verdict) = match one.possible {
+            Some(true) => (Sign::Added, "can be taken over"),
+            Some(false) => (Sign::Removed, "cannot be taken over"),
+            None => (Sign::Plain, "cannot be judged"),
+        };
+        outline.add(
+            1,
+            sign,
+            format!(
+                "{}/{}, at {}, {verdict}",
+                one.namespace, one.subscription, one.installed
+            ),
+        );
+        for reason in &one.reasons {
+            outline.add(2, Sign::Plain, reason);
+        }
+    }
 }
 
 fn add_bundle(outline: &mut Outline, planned: &Planned, group: &Group) {
     let offer = &planned.action.offer;
     let (name, channel) = (&offer.bundle().name, &offer.channel().name);
     match (&planned.action.from, &planned.action.required_by) {
-        (Some((old, via)), _) => {
-            let reason = offer.entry().reason(*via);
+        (Some(old), _) => {
+            let reason = planned.action.reason();
             outline.add(
                 1,
                 Sign::Changed,

@@ -14,7 +14,7 @@ use crate::{
 
 const POLL_INTERVAL: Duration = Duration::from_millis(300);
 /// An operator's pod has 30 s to end, unless it asks for more.
-const PATIENCE: Duration = Duration::from_secs(60);
+pub(super) const PATIENCE: Duration = Duration::from_secs(60);
 /// An operator that works has let its resources go by then.
 const FINALIZING_TIME: Duration = Duration::from_secs(30);
 /// What OLM and Kubernetes tidy by themselves is gone after this long.
@@ -44,13 +44,17 @@ impl Cleanup<'_> {
     pub async fn run(&self) -> Result<Outcome> {
         let workspace = self.workspace;
         let mut outcome = Outcome::default();
-        let has_record = match self.takes_over {
-            true => workspace.take_over().await?,
-            false => workspace.read_record().await?.is_some(),
-        };
-        if has_record {
+        if self.takes_over {
+            workspace.take_over().await?;
+        }
+        if let Some(record) = workspace.read_record().await? {
             outcome.has_removed = true;
-            self.remove_recorded(&mut outcome).await?;
+            if record.is_for_olm_v1 {
+                let record = workspace.read_own_record().await?;
+                self.remove_extension(&record, &mut outcome).await?;
+            } else {
+                self.remove_recorded(&mut outcome).await?;
+            }
         } else if self.deletes_crds {
             let crds = workspace.crds_left_from_here().await?;
             outcome.has_removed = !crds.is_empty();
@@ -63,7 +67,7 @@ impl Cleanup<'_> {
     }
 
     /// Repeats a step until it waits for nothing, and gives what it still waits for when time is up.
-    async fn until_done(
+    pub(super) async fn until_done(
         &self,
         patience: Duration,
         mut step: impl AsyncFnMut() -> Result<Vec<String>>,
@@ -82,12 +86,12 @@ impl Cleanup<'_> {
     async fn remove_recorded(&self, outcome: &mut Outcome) -> Result<()> {
         let workspace = self.workspace;
         let mut look = workspace.look().await?;
-        let with_dependencies = look.other_dependent().is_none();
+        let dependent = look.other_dependent().map(str::to_owned);
+        let with_dependencies = dependent.is_none();
         let operators = self.operator_names(&look, with_dependencies);
         look.record.operators.extend(operators);
         workspace.save(&mut look.record).await?;
         let operators = Vec::from_iter(look.record.operators.iter().cloned());
-        let dependent = look.other_dependent();
         outcome.kept.extend(
             dependent.map(|name| format!("The dependencies stay, since {name} needs them too")),
         );
@@ -102,7 +106,7 @@ impl Cleanup<'_> {
         }
         let step = async || {
             let look = workspace.look().await?;
-            let goes = |made: &Made| with_dependencies || !made.is_dependency;
+            let goes = |made: &Made| made.goes(with_dependencies);
             let mut awaited = workspace.stop_installing(&look, &goes).await?;
             awaited.extend((Instant::now() < quiet_at).then(|| "OLM to come to rest".to_owned()));
             Ok(awaited)
@@ -129,7 +133,7 @@ impl Cleanup<'_> {
         let step = async || {
             let mut look = workspace.look().await?;
             let mut awaited = workspace
-                .remove_operator(&mut look, with_dependencies)
+                .remove_operator(&mut look, with_dependencies, true)
                 .await?;
             awaited.extend(self.pods_left(&deployments).await?);
             Ok(awaited)
@@ -171,7 +175,7 @@ impl Cleanup<'_> {
         let brought = subscriptions.filter(|one| {
             look.record
                 .entry_for(one)
-                .is_some_and(|made| with_dependencies || !made.is_dependency)
+                .is_some_and(|made| made.goes(with_dependencies))
         });
         let packages = [package]
             .into_iter()
@@ -179,7 +183,7 @@ impl Cleanup<'_> {
         packages.map(|name| format!("{name}.{namespace}")).collect()
     }
 
-    async fn pods_left(&self, deployments: &[&str]) -> Result<Vec<String>> {
+    pub(super) async fn pods_left(&self, deployments: &[&str]) -> Result<Vec<String>> {
         let workspace = self.workspace;
         let all = Collection::of::<Pod>(Some(&workspace.namespace));
         let mut names = Vec::new();
@@ -196,16 +200,21 @@ impl Cleanup<'_> {
         Ok(names)
     }
 
-    async fn delete_crds(&self, made: &[Made], csvs: &[&str], outcome: &mut Outcome) -> Result<()> {
+    pub(super) async fn delete_crds(
+        &self,
+        made: &[Made],
+        csvs: &[&str],
+        outcome: &mut Outcome,
+    ) -> Result<()> {
         let workspace = self.workspace;
-        let mut deleted = Vec::new();
+        let (mut deleted, users) = (Vec::new(), workspace.crd_users().await?);
         for made in made.iter().filter(|made| made.is_crd()) {
             let (cluster, name) = (workspace.cluster(), &made.name);
             let found = cluster.metadata_of(&Collection::crds(), name).await;
             let Some(crd) = found.map_err(|error| workspace.unreadable(error))? else {
                 continue;
             };
-            if let Some(claim) = workspace.other_claim(made, &crd, csvs).await? {
+            if let Some(claim) = workspace.other_claim(made, &crd, users.as_deref(), csvs) {
                 outcome
                     .kept
                     .push(format!("The CRD {name} stays, since {claim}"));
@@ -237,7 +246,7 @@ impl Cleanup<'_> {
         Ok(())
     }
 
-    async fn leave_crds(
+    pub(super) async fn leave_crds(
         &self,
         made: &[Made],
         operators: &[String],
@@ -245,6 +254,7 @@ impl Cleanup<'_> {
     ) -> Result<()> {
         let workspace = self.workspace;
         let (mut crds, mut unused) = (Vec::new(), Vec::new());
+        let users = workspace.crd_users().await?;
         for made in made.iter().filter(|made| made.is_crd()) {
             let found = workspace
                 .cluster()
@@ -253,7 +263,10 @@ impl Cleanup<'_> {
             match found {
                 Ok(Some(crd)) if crd.deletion_timestamp.is_none() => {
                     workspace.leave_crd(made, &crd, operators).await?;
-                    if workspace.other_claim(made, &crd, &[]).await?.is_none() {
+                    if workspace
+                        .other_claim(made, &crd, users.as_deref(), &[])
+                        .is_none()
+                    {
                         unused.push(&*made.name);
                     }
                 }
@@ -327,8 +340,7 @@ fn shared_plans(look: &Look) -> impl Iterator<Item = String> {
 /// Names the objects that are still in the record because the user may not remove them. Those that
 /// a CSV has owned are gone all the same.
 fn out_of_reach(made: &[Made], with_dependencies: bool) -> Option<String> {
-    let lingers =
-        |made: &&Made| made.lingers && !made.is_crd() && (with_dependencies || !made.is_dependency);
+    let lingers = |made: &&Made| made.lingers && !made.is_crd() && made.goes(with_dependencies);
     let names = made.iter().filter(lingers);
     let names = Vec::from_iter(names.map(|made| format!("{} {}", made.api.kind, made.name)));
     let names = wording::list_all(Some(&names).filter(|names| !names.is_empty())?);

@@ -16,13 +16,16 @@ use crate::{
         object::Object,
         requests::{Collection, Selector},
         state::State,
+        v1,
     },
+    convert::{extension::extension_name, subscription::catalog_name},
     finding::{Code, Finding, Fix, Severity},
     kube::{
-        Csv,
+        Csv, Olm,
         olm::{
             CatalogSource, Deployment, InstallPlan, InstalledCsv, Kind, OperatorGroup, Pod,
             Subscription, marks,
+            v1::{ClusterCatalog, ClusterExtension},
         },
     },
 };
@@ -36,6 +39,8 @@ pub struct Standing {
     pub subscription: Option<OwnSubscription>,
     /// The CSVs from its catalog.
     pub csvs: Vec<OwnCsv>,
+    /// What its ClusterExtension has installed, under OLM v1.
+    pub extension: Option<Installed>,
     /// The value of `--from` whose version has been seen to run.
     pub tried: Option<String>,
 }
@@ -72,12 +77,25 @@ pub struct Pulse(Vec<String>);
 impl Workspace {
     /// Also brings the record up to date.
     pub async fn look(&self) -> Result<Look> {
-        let state = async { Ok(State::read(self.cluster(), Some(&self.namespace), None).await?) };
+        let state = async {
+            Ok(match self.olm {
+                Olm::V0 => State::read(self.cluster(), Some(&self.namespace), None).await?,
+                Olm::V1 => {
+                    let names = (extension_name(&self.package), catalog_name(&self.package));
+                    State::of_extension(self.cluster(), &names.0, &names.1).await?
+                }
+            })
+        };
         let (state, mut record, pods) =
             try_join3(state, self.read_own_record(), self.catalog_pods()).await?;
         self.note_plans(&state, &mut record).await?;
         Ok(Look {
-            standing: self.standing_of(state.subscriptions.all(), state.csvs.all(), &record),
+            standing: self.standing_of(
+                state.subscriptions.all(),
+                state.csvs.all(),
+                state.extensions.all(),
+                &record,
+            ),
             state,
             record,
             pods,
@@ -90,14 +108,20 @@ impl Workspace {
             let selector = Selector::labels(K::LABEL_SELECTOR);
             (Collection::of::<K>(namespace), selector)
         }
-        let queries = [
-            all::<Subscription>(namespace),
-            all::<InstalledCsv>(namespace),
-            all::<CatalogSource>(namespace),
-            all::<OperatorGroup>(namespace),
-            all::<Deployment>(namespace),
-            (Collection::of::<Pod>(namespace), self.selector()),
-        ];
+        let mut queries = match self.olm {
+            Olm::V0 => vec![
+                all::<Subscription>(namespace),
+                all::<InstalledCsv>(namespace),
+                all::<CatalogSource>(namespace),
+                all::<OperatorGroup>(namespace),
+                (Collection::of::<Pod>(namespace), self.selector()),
+            ],
+            Olm::V1 => vec![
+                (Collection::of::<ClusterExtension>(None), self.selector()),
+                (Collection::of::<ClusterCatalog>(None), self.selector()),
+            ],
+        };
+        queries.push(all::<Deployment>(namespace));
         let cluster = self.cluster();
         let lists = queries
             .iter()
@@ -148,6 +172,7 @@ impl Workspace {
         &self,
         subscriptions: &[Object<Subscription>],
         csvs: impl IntoIterator<Item = &'a Object<InstalledCsv>>,
+        extensions: &[Object<ClusterExtension>],
         record: &Record,
     ) -> Standing {
         let csvs = Vec::from_iter(csvs);
@@ -173,6 +198,9 @@ impl Workspace {
                 installed_csv: own.status.installed_csv.clone(),
             }),
             csvs: csvs.iter().filter_map(own_csv).collect(),
+            extension: self
+                .extension(extensions)
+                .and_then(|one| v1::describe(one).installed),
             tried: record.tried.clone(),
         }
     }
@@ -309,7 +337,12 @@ impl Look {
     /// The containers of the operators from its catalog.
     pub fn containers(&self) -> BTreeSet<Container> {
         let csvs = self.standing.csvs.iter().map(|one| &*one.csv.name);
-        let deployments = self.deployments_of(&csvs.collect());
+        let mut deployments = self.deployments_of(&csvs.collect());
+        let is_of_extension = |one: &&Object<Deployment>| {
+            one.label(marks::EXTENSION)
+                .is_some_and(|name| self.state.extensions.find("", name).is_some())
+        };
+        deployments.extend(self.state.deployments.all().iter().filter(is_of_extension));
         let mut containers = BTreeSet::new();
         for pod in self.state.pods.all() {
             let is_owner = |one: &&Object<Deployment>| {

@@ -16,6 +16,7 @@ mod record;
 mod rehearsal;
 mod removal;
 mod rights;
+mod v1;
 
 use std::{collections::BTreeSet, path::PathBuf, time::Duration};
 
@@ -39,7 +40,7 @@ use super::{
     requests::{Collection, Selector},
     writes::Address,
 };
-use crate::kube::{Gvk, olm::marks};
+use crate::kube::{Gvk, Olm, olm::marks};
 
 type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -64,6 +65,8 @@ pub struct Workspace {
     link: Link,
     pub namespace: String,
     pub package: String,
+    /// A cleanup goes by the record instead.
+    olm: Olm,
     /// Tells this run from any other that works on the same package in the same namespace.
     holder: String,
 }
@@ -131,12 +134,13 @@ impl Link {
 }
 
 impl Workspace {
-    pub fn new(link: Link, namespace: &str, package: &str) -> Self {
+    pub fn new(link: Link, namespace: &str, package: &str, olm: Olm) -> Self {
         let now = jiff::Timestamp::now().as_nanosecond();
         Self {
             link,
             namespace: namespace.to_owned(),
             package: package.to_owned(),
+            olm,
             holder: format!("{}-{now}", std::process::id()),
         }
     }

@@ -113,6 +113,7 @@ impl Workspace {
         }
 
         let mut spec = json!(SubscriptionSpec {
+            config: None,
             package: self.package.clone(),
             channel: wanted.channel.to_owned(),
             source: self.name(),

@@ -7,12 +7,13 @@ use serde_json::{Map, Value, json};
 use super::{Look, Result, Workspace, record::Made};
 use crate::{
     cluster::{
+        object::Object,
         requests::{Collection, Selector},
         writes::Address,
     },
     kube::{
         Gvk, kinds,
-        olm::{self, InstalledCsv, marks},
+        olm::{self, InstalledCsv, Kind, marks},
     },
     wording,
 };
@@ -79,18 +80,40 @@ impl Workspace {
             .collect())
     }
 
+    /// The CSVs of the whole cluster, if the user may see them.
+    pub(super) async fn crd_users(&self) -> Result<Option<Vec<Object<InstalledCsv>>>> {
+        Ok(
+            match self
+                .cluster()
+                .serves(olm::GROUP, InstalledCsv::VERSION)
+                .await?
+            {
+                true => self.cluster().list(None).await?,
+                false => Some(Vec::new()),
+            },
+        )
+    }
+
     /// Says why a CRD is not `dev`'s alone, if it is not. `own` are the CSVs that are to be removed.
-    pub(super) async fn other_claim(
+    pub(super) fn other_claim(
         &self,
         made: &Made,
         crd: &ObjectMeta,
+        users: Option<&[Object<InstalledCsv>]>,
         own: &[&str],
-    ) -> Result<Option<String>> {
+    ) -> Option<String> {
         if !made.accounts_for(crd.creation_timestamp.as_ref().map(|time| time.0)) {
-            return Ok(Some("it was there before".to_owned()));
+            return Some("it was there before".to_owned());
         }
-        let Some(csvs) = self.cluster().list::<InstalledCsv>(None).await? else {
-            return Ok(Some("you may not see who else uses it".to_owned()));
+        if let Some(name) = crd
+            .labels
+            .as_ref()
+            .and_then(|all| all.get(marks::EXTENSION))
+        {
+            return Some(format!("the ClusterExtension {name} uses it"));
+        }
+        let Some(csvs) = users else {
+            return Some("you may not see who else uses it".to_owned());
         };
         let mut others = csvs
             .iter()
@@ -99,7 +122,7 @@ impl Workspace {
             let mut used = csv.spec.owned_crds.iter().chain(&csv.spec.required_crds);
             used.any(|name| *name == made.name)
         });
-        Ok(user.map(|csv| format!("{} uses it", csv.id())))
+        user.map(|csv| format!("{} uses it", csv.id()))
     }
 
     /// Marks a CRD that stays as `dev`'s, and removes what OLM has added to it for operators that

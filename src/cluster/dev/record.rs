@@ -14,7 +14,7 @@ use crate::{
     cluster::{object::Object, requests::Collection, state::State, writes::Address},
     install,
     kube::{
-        Gvk, kinds,
+        Gvk, Olm, kinds,
         olm::{InstallPlan, Kind, Subscription, marks},
     },
     plan::hop,
@@ -27,6 +27,7 @@ const KIND: &str = "ConfigMap";
 pub struct Record {
     /// The run that is in charge.
     holder: String,
+    pub(super) is_for_olm_v1: bool,
     /// The value of `--from` whose version has been seen to run.
     pub tried: Option<String>,
     pub(super) made: Vec<Made>,
@@ -94,6 +95,11 @@ impl Made {
             is_dependency: false,
             lingers: true,
         }
+    }
+
+    /// Whether it is removed along with the operator.
+    pub(super) fn goes(&self, with_dependencies: bool) -> bool {
+        with_dependencies || !self.is_dependency
     }
 
     pub fn is_crd(&self) -> bool {
@@ -204,6 +210,7 @@ impl Workspace {
         self.make_namespace().await?;
         let record = Record {
             holder: self.holder.clone(),
+            is_for_olm_v1: self.olm == Olm::V1,
             made: self.crds_of_earlier_runs(&self.selector()).await?,
             ..Record::default()
         };

@@ -26,9 +26,9 @@ use crate::{
 /// The cluster, as it was read for one edit.
 pub struct Rehearsal<'a> {
     pub standing: Standing,
-    workspace: &'a Workspace,
-    runtime: &'a Runtime,
-    survey: Survey,
+    pub(super) workspace: &'a Workspace,
+    pub(super) runtime: &'a Runtime,
+    pub(super) survey: Survey,
     /// There is none before the first install.
     record: Option<Record>,
 }
@@ -43,7 +43,7 @@ impl Workspace {
         let csvs = survey.csvs.iter().map(|(csv, _)| csv);
         let known = record.clone().unwrap_or_default();
         Ok(Rehearsal {
-            standing: self.standing_of(&survey.subscriptions, csvs, &known),
+            standing: self.standing_of(&survey.subscriptions, csvs, &survey.extensions, &known),
             workspace: self,
             runtime,
             survey,

@@ -74,16 +74,18 @@ impl Workspace {
         self.refuse_foreign(look.state.subscriptions.all())?;
         let with_dependencies =
             !look.are_dependencies_settled() && look.other_dependent().is_none();
-        self.remove_operator(look, with_dependencies).await
+        self.remove_operator(look, with_dependencies, false).await
     }
 
-    /// Does what [`Workspace::make_room`] does. What the user may not remove stays in the record.
+    /// Does what [`Workspace::make_room`] does. What the user may not remove stays in the record. So does
+    /// what another install shares, which may be gone by the time of the cleanup, unless this `is_final`.
     pub(super) async fn remove_operator(
         &self,
         look: &mut Look,
         with_dependencies: bool,
+        is_final: bool,
     ) -> Result<Vec<String>> {
-        let goes = |made: &Made| !made.is_crd() && (with_dependencies || !made.is_dependency);
+        let goes = |made: &Made| !made.is_crd() && made.goes(with_dependencies);
         let mut awaited = self.stop_installing(look, &goes).await?;
         let csvs = look.state.csvs.all().iter();
         let csvs =
@@ -108,11 +110,10 @@ impl Workspace {
         let mut kept = Vec::from_iter(staying.into_iter().cloned());
         let is_global = |made: &&Made| !kinds::is_namespaced(&made.api.kind);
         let has_twin = others.iter().any(is_global) && self.has_twin(&owners).await?;
-        let others = Vec::from_iter(
-            others
-                .into_iter()
-                .filter(|made| !(has_twin && is_global(made))),
-        );
+        let (shared, others): (Vec<&Made>, Vec<&Made>) = others
+            .into_iter()
+            .partition(|made| has_twin && is_global(made));
+        kept.extend(shared.into_iter().filter(|_| !is_final).cloned());
         let fates = try_join_all(others.iter().map(|made| self.remove(made, look))).await?;
         for (made, fate) in others.into_iter().zip(fates) {
             match fate {

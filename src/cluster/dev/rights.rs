@@ -7,7 +7,10 @@ use serde_json::json;
 use super::{Error, Result, Workspace};
 use crate::{
     cluster::{global, install::InstallError},
-    kube::olm::{CatalogSource, Kind, OperatorGroup, Subscription},
+    kube::{
+        Olm,
+        olm::{CatalogSource, Kind, OperatorGroup, Subscription},
+    },
 };
 
 /// What a run is going to do, beyond installing.
@@ -52,12 +55,50 @@ const FOR_LOGS: [Rule; 3] = [
     ("pods", &["list"]),
     ("pods/log", &["get"]),
 ];
+const EVERY_VERB: &[&str] = &["get", "list", "create", "patch", "delete"];
+/// To give the installer a right, the user must have it too. The cluster names those that are missing.
+const FOR_OLM_V1: [Rule; 9] = [
+    ALWAYS[0],
+    ("clusterextensions.olm.operatorframework.io", EVERY_VERB),
+    ("clustercatalogs.olm.operatorframework.io", EVERY_VERB),
+    ("serviceaccounts", EVERY_VERB),
+    ("clusterroles.rbac.authorization.k8s.io", EVERY_VERB),
+    ("clusterrolebindings.rbac.authorization.k8s.io", EVERY_VERB),
+    ("roles.rbac.authorization.k8s.io", EVERY_VERB),
+    ("rolebindings.rbac.authorization.k8s.io", EVERY_VERB),
+    (CRDS, &["get", "list", "patch"]),
+];
 const NAMESPACES: &str = "namespaces";
 const CRDS: &str = "customresourcedefinitions.apiextensions.k8s.io";
 
 impl Workspace {
     /// Fails if `dev` could not work in the namespace, whatever the bundle. It changes nothing.
     pub async fn check(&self, needs: Needs) -> Result<()> {
+        let mut rules = Vec::new();
+        if !self.cluster().has_namespace(&self.namespace).await {
+            rules.push((NAMESPACES, &["create"][..]));
+        }
+        rules.extend(FOR_POD.into_iter().filter(|_| needs.pod));
+        rules.extend(FOR_LOGS.into_iter().filter(|_| needs.logs));
+        if needs.deletion_of_crds {
+            rules.push((CRDS, &["get", "list", "delete"]));
+        }
+        match self.olm {
+            Olm::V0 => self.check_for_v0(rules).await?,
+            Olm::V1 => {
+                self.refuse_other_extension().await?;
+                self.demand(&[&FOR_OLM_V1, &rules[..]].concat()).await?;
+            }
+        }
+        match self.read_record().await? {
+            Some(record) if record.is_for_olm_v1 != (self.olm == Olm::V1) => {
+                Err(Error::OtherRun(self.namespace.clone()))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    async fn check_for_v0(&self, further: Vec<Rule>) -> Result<()> {
         let cluster = self.cluster();
         let namespace = Some(&*self.namespace);
         let groups = cluster.list::<OperatorGroup>(namespace).await?;
@@ -66,14 +107,7 @@ impl Workspace {
         if groups.as_ref().is_none_or(Vec::is_empty) {
             rules.push((GROUPS, &["create", "delete"]));
         }
-        if !cluster.has_namespace(&self.namespace).await {
-            rules.push((NAMESPACES, &["create"]));
-        }
-        rules.extend(FOR_POD.into_iter().filter(|_| needs.pod));
-        rules.extend(FOR_LOGS.into_iter().filter(|_| needs.logs));
-        if needs.deletion_of_crds {
-            rules.push((CRDS, &["get", "list", "delete"]));
-        }
+        rules.extend(further);
         self.demand(&rules).await?;
 
         if groups.is_some_and(|groups| groups.len() > 1) {
@@ -130,7 +164,10 @@ impl Workspace {
     }
 
     async fn may(&self, verb: &str, resource: &str) -> Result<bool> {
-        let namespace = (![NAMESPACES, CRDS].contains(&resource)).then_some(&self.namespace);
+        // Under OLM v1, the installer's objects are looked for in all namespaces.
+        let is_global = [NAMESPACES, CRDS].contains(&resource)
+            || FOR_OLM_V1[1..].iter().any(|rule| rule.0 == resource);
+        let namespace = (!is_global).then_some(&self.namespace);
         let (resource, subresource) = resource.split_once('/').unwrap_or((resource, ""));
         let (resource, group) = resource.split_once('.').unwrap_or((resource, ""));
         let review = json!({
@@ -144,6 +181,6 @@ impl Workspace {
                 "subresource": subresource,
             }},
         });
-        Ok(self.cluster().submit(&review).await?["status"]["allowed"] == true)
+        Ok(self.cluster().create(&review).await?["status"]["allowed"] == true)
     }
 }

@@ -24,6 +24,7 @@ mod subscriptions;
 mod trouble;
 mod unpacking;
 mod upgrades;
+mod v1;
 
 use std::{collections::BTreeSet, time::Duration};
 
@@ -36,6 +37,7 @@ pub use self::{
     pods::Report as PodReport,
     run::{Options, diagnose_cluster, diagnose_files},
     trouble::{Diagnosis, Health},
+    v1::OpenImage,
 };
 use super::{
     contents::{Contents, Unknown},
@@ -57,10 +59,15 @@ pub(super) fn causes(state: &State) -> Vec<Finding> {
         with_causes: USUAL_PATIENCE,
         with_steps: Duration::MAX,
     };
-    diagnose(state, &Unknown, patience).findings
+    diagnose(state, &Unknown, &v1::Content::default(), patience).findings
 }
 
-fn diagnose(state: &State, contents: &dyn Contents, patience: Patience) -> Diagnosis {
+fn diagnose(
+    state: &State,
+    contents: &dyn Contents,
+    content: &v1::Content,
+    patience: Patience,
+) -> Diagnosis {
     let mut diagnosis = Diagnosis::new(state);
     let mut add = |troubles: Vec<Trouble>| diagnosis.judge(troubles, state, patience);
     add(Vec::from_iter(state.forbidden().map(Trouble::lasting)));
@@ -79,6 +86,7 @@ fn diagnose(state: &State, contents: &dyn Contents, patience: Patience) -> Diagn
     add(Vec::from_iter(
         without_namespace(state).map(Trouble::lasting),
     ));
+    add(v1::check(state, content));
     diagnosis
 }
 

@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// A large image takes long to pull, and the kubelet reports no progress. OLM waits as long.
-const PULL_TIME: SignedDuration = SignedDuration::from_mins(5);
+pub const PULL_TIME: SignedDuration = SignedDuration::from_mins(5);
 /// The kubelet forgets a container's crashes once it has run for this long.
 const LONG_RUN: SignedDuration = SignedDuration::from_mins(10);
 /// A startup probe that keeps Kubernetes' defaults allows this long, and asks for no patience.

@@ -2,14 +2,14 @@
 
 use std::time::{Duration, Instant};
 
-use super::{Diagnosis, diagnose};
+use super::{Diagnosis, OpenImage, diagnose, v1::Content};
 use crate::{
     cluster::{
         client::Cluster,
         contents::{Contents, Dialler, Reading, Unknown},
         error::Error,
         kubectl::Kubectl,
-        state::State,
+        state::{Scope, State},
     },
     finding::{Code, Finding},
     runtime::Runtime,
@@ -27,24 +27,28 @@ pub struct Options<'a> {
     /// OLM's global namespace, if the user has named it.
     pub global_namespace: Option<&'a str>,
     pub catalogs: Reading<'a>,
+    /// Whether the images of ClusterCatalogs are pulled even if no fault calls for that.
+    pub pulls: bool,
+    pub open_image: OpenImage<'a>,
 }
 
 /// Diagnoses one namespace of a running cluster, or all of them. It changes nothing.
 pub fn diagnose_cluster(
     runtime: &Runtime,
     cluster: &Cluster,
-    namespace: Option<&str>,
+    scope: Scope,
     options: Options,
 ) -> Result<Diagnosis, Error> {
-    let started = Instant::now();
+    let (started, namespace) = (Instant::now(), scope.namespace());
     loop {
-        let state = runtime.block_on(State::read(cluster, namespace, options.global_namespace))?;
+        let state = runtime.block_on(State::of_both(cluster, scope, options.global_namespace))?;
         let contents: &dyn Contents = match options.catalogs {
             Reading::Nowhere => &Unknown,
             Reading::Given(catalogs) => catalogs,
             Reading::Cluster => &Dialler::new(runtime, cluster, &state),
         };
-        let mut diagnosis = diagnose(&state, contents, options.patience.into());
+        let content = Content::new(&state, &options, Some((runtime, cluster)));
+        let mut diagnosis = diagnose(&state, contents, &content, options.patience.into());
         if diagnosis.has_doubts && started.elapsed() < SECOND_LOOK.min(options.patience) {
             runtime.block_on(async { tokio::time::sleep(POLL_INTERVAL).await });
             continue;
@@ -59,7 +63,13 @@ pub fn diagnose_cluster(
                 .findings
                 .push(Finding::note(Code::NotChecked, message).help(help));
         }
-        diagnosis.subject += &format!(" in {}", namespace.unwrap_or("all namespaces"));
+        diagnosis.subject += &match scope {
+            Scope::Usual(_) if state.lacks_v0 => String::new(),
+            Scope::Usual(name) if state.extensions.len() > 0 => {
+                format!(" in {name} and in the cluster")
+            }
+            _ => format!(" in {}", namespace.unwrap_or("all namespaces")),
+        };
         return Ok(diagnosis);
     }
 }
@@ -67,6 +77,7 @@ pub fn diagnose_cluster(
 fn is_unused(state: &State, namespace: &str) -> bool {
     let are_known = state.subscriptions.is_complete() && state.csvs.is_complete();
     are_known
+        && state.extensions.len() + state.cluster_catalogs.len() == 0
         && state.subscriptions.len() + state.csvs.len() + state.catalogs.within(namespace).len()
             == 0
 }
@@ -80,7 +91,9 @@ pub fn diagnose_files(
     let (mut state, mut findings) = State::from_saved(files, options.global_namespace);
     state.kubectl = kubectl;
     // A file that does not parse may well hold OLM's objects, and its error says more.
-    let is_empty = state.subscriptions.len() == 0 && !state.is_saved_listing();
+    let is_empty =
+        state.subscriptions.len() + state.extensions.len() + state.cluster_catalogs.len() == 0
+            && !state.is_saved_listing();
     if is_empty && !findings.iter().any(Finding::is_error) {
         return Err(Error::NothingSaved);
     }
@@ -89,7 +102,8 @@ pub fn diagnose_files(
         // The addresses in a saved CatalogSource belong to another network.
         Reading::Nowhere | Reading::Cluster => &Unknown,
     };
-    let mut diagnosis = diagnose(&state, contents, options.patience.into());
+    let content = Content::new(&state, &options, None);
+    let mut diagnosis = diagnose(&state, contents, &content, options.patience.into());
     drop(state);
     findings.append(&mut diagnosis.findings);
     files.locate(&mut findings);

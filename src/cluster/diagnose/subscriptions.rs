@@ -14,8 +14,11 @@ use crate::{
         object::Object,
     },
     finding::{Code, Finding},
-    kube::olm::{
-        CATALOG_OPERATOR, CatalogSource, Condition, InstalledCsv, Kind, Subscription, marks,
+    kube::{
+        Olm,
+        olm::{
+            CATALOG_OPERATOR, CatalogSource, Condition, InstalledCsv, Kind, Subscription, marks,
+        },
     },
     wording,
 };
@@ -241,8 +244,8 @@ pub fn unsaved_catalog(scene: &Scene) -> Option<Trouble> {
         "the files lack the CatalogSource {}, so they do not show whether it is READY",
         subscription.catalog_id()
     );
-    let finding =
-        Finding::note(Code::NotChecked, message).help(format!("save it too: {}", save_command()));
+    let finding = Finding::note(Code::NotChecked, message)
+        .help(format!("save it too: {}", save_command(Olm::V0)));
     Some(Trouble::lasting(blame(
         subscription,
         "/spec/source",

@@ -195,11 +195,19 @@ impl Trouble {
 
 impl Diagnosis {
     pub(super) fn new(state: &State) -> Self {
-        let tallies = [
+        let of_v0 = [
             state.subscriptions.tally(),
             state.catalogs.tally(),
             state.csvs.tally(),
         ];
+        let of_v1 = [state.extensions.tally(), state.cluster_catalogs.tally()];
+        let has_v1 = state.lacks_v0 || state.extensions.len() + state.cluster_catalogs.len() > 0;
+        let has_v0 =
+            !has_v1 || state.subscriptions.len() + state.catalogs.len() + state.csvs.len() > 0;
+        let tallies = of_v0
+            .iter()
+            .filter(|_| has_v0)
+            .chain(of_v1.iter().filter(|_| has_v1));
         Self {
             lacks_clock: state.clock == Clock::LatestChange,
             ..Self::of(wording::list(tallies), Vec::new())

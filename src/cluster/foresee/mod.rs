@@ -1,5 +1,7 @@
 //! Makes plans for the namespaces of a running cluster. It changes nothing there.
 
+mod extensions;
+mod moving;
 mod namespace;
 mod site;
 mod survey;
@@ -7,7 +9,7 @@ mod survey;
 use std::collections::BTreeSet;
 
 use self::site::Site;
-pub use self::survey::Survey;
+pub use self::{moving::Takeover, survey::Survey};
 use super::object::{Object, reference};
 use crate::{
     catalog::{Member, QueryError},
@@ -87,16 +89,7 @@ impl Survey {
             (None, None) => Aim::AllHeads,
         };
         findings.extend(self.group_fault(name, aim));
-        let site = Site {
-            survey: self,
-            namespace: name,
-            exists: self.runtime.block_on(self.cluster.has_namespace(name)),
-        };
-        let mut target = self.target.clone();
-        target.olm_v1 = inquiry.flags.olm_v1;
-        target
-            .added_apis
-            .extend(inquiry.flags.added_apis.iter().cloned());
+        let (site, target) = (Site::new(self, name), self.target_with(inquiry.flags));
         let setting = Setting {
             target: &target,
             live: Some(&site),
@@ -108,11 +101,17 @@ impl Survey {
         Ok(plan)
     }
 
+    fn target_with(&self, flags: &Target) -> Target {
+        let mut target = self.target.clone();
+        target.added_apis.extend(flags.added_apis.iter().cloned());
+        target
+    }
+
     /// An operator that does not run, and has no upgrade ahead of it, would pass for one at its head.
     fn left_broken(&self, namespace: &Namespace, aim: Aim, plan: &Plan) -> Vec<Finding> {
         let moves = plan.steps.iter().flat_map(|step| &step.bundles);
         let replaced: BTreeSet<_> = moves
-            .filter_map(|one| Some(&one.action.from.as_ref()?.0.name))
+            .filter_map(|one| Some(&one.action.from.as_ref()?.name))
             .collect();
         let finding = |(place, subscription): (usize, &plan::Subscription)| {
             let is_asked = aim == Aim::AllHeads || aim == Aim::Head(place);

@@ -16,9 +16,9 @@ use crate::{
 const STAND_IN: &str = "default";
 
 pub struct Site<'a> {
-    pub survey: &'a Survey,
-    pub namespace: &'a str,
-    pub exists: bool,
+    survey: &'a Survey,
+    namespace: &'a str,
+    exists: bool,
 }
 
 pub fn manifest(object: &Value) -> Manifest {
@@ -41,12 +41,24 @@ fn failure(error: RequestError) -> Failure {
         401 | 429 => Failure::Unreachable(error.into()),
         403 if is_of_rbac => Failure::Forbidden(words),
         400 if words.contains("does not support dry run") => Failure::Unsupported(words),
-        404 | 409 => Failure::Unsupported(words),
+        409 => Failure::Outdated(words),
+        404 => Failure::Unsupported(words),
         _ => Failure::Refused(words),
     }
 }
 
-impl Site<'_> {
+impl<'a> Site<'a> {
+    pub fn new(survey: &'a Survey, namespace: &'a str) -> Self {
+        let exists = survey
+            .runtime
+            .block_on(survey.cluster.has_namespace(namespace));
+        Self {
+            survey,
+            namespace,
+            exists,
+        }
+    }
+
     fn run<T>(&self, request: impl Future<Output = Result<T, RequestError>>) -> Result<T, Failure> {
         self.survey.runtime.block_on(request).map_err(failure)
     }
@@ -84,6 +96,10 @@ impl Site<'_> {
 }
 
 impl Live for Site<'_> {
+    fn kubectl(&self, namespace: &str, arguments: &[&str]) -> String {
+        self.survey.cluster.kubectl.run(namespace, arguments)
+    }
+
     fn object(&self, api: &Gvk, name: &str) -> Result<Option<Manifest>, Failure> {
         match self.is_leaving(&api.kind, name) {
             true => Ok(None),
@@ -158,10 +174,7 @@ impl Site<'_> {
         installer: Option<&str>,
     ) -> Result<(), Failure> {
         match self.try_once(object, may_update, installer) {
-            // A controller has written to the object between the read and the dry run.
-            Err(Failure::Unsupported(words)) if words.contains("has been modified") => {
-                self.try_once(object, may_update, installer)
-            }
+            Err(Failure::Outdated(_)) => self.try_once(object, may_update, installer),
             outcome => outcome,
         }
     }

@@ -16,8 +16,12 @@ use crate::{
     finding::Origin,
     json::edit,
     kube::{
-        Gvk, Knowledge, Manifest, OpenShiftVersion, Target,
-        olm::{CatalogSource, InstalledCsv, Kind, OperatorCondition, OperatorGroup, Subscription},
+        Gvk, Knowledge, Manifest, Olm, OpenShiftVersion, Target,
+        olm::{
+            self, CatalogSource, InstalledCsv, Kind, OperatorCondition, OperatorGroup,
+            Subscription,
+            v1::{ClusterCatalog, ClusterExtension},
+        },
     },
     runtime::Runtime,
 };
@@ -34,6 +38,8 @@ pub struct Survey {
     pub(in crate::cluster) groups: Vec<Object<OperatorGroup>>,
     pub(super) conditions: Vec<Object<OperatorCondition>>,
     pub(super) catalogs: Vec<Object<CatalogSource>>,
+    pub(in crate::cluster) extensions: Vec<Object<ClusterExtension>>,
+    pub(super) cluster_catalogs: Vec<Object<ClusterCatalog>>,
     pub(super) global_namespace: String,
     /// What the user may not list, and a plan can do without.
     pub(super) unseen: Vec<String>,
@@ -59,7 +65,17 @@ impl Survey {
             runtime: &runtime,
             cluster: &cluster,
             unseen: Vec::new(),
+            lacks_v0: false,
         };
+        let (mut extensions, mut cluster_catalogs) = (Vec::new(), Vec::new());
+        if discovery.kinds.contains_key(&ClusterExtension::api()) {
+            lister.lacks_v0 = !discovery.kinds.contains_key(&Subscription::api());
+            extensions = lister
+                .list_if_allowed::<ClusterExtension>(None)?
+                .unwrap_or_default();
+            extensions.retain(|one| namespace.is_none_or(|name| one.spec.namespace == name));
+            cluster_catalogs = lister.list_if_allowed(None)?.unwrap_or_default();
+        }
         let csvs = lister.list::<InstalledCsv>(namespace)?;
         let subscriptions = decoded(&lister.list::<Subscription>(namespace)?);
         let olm = runtime.block_on(global::olm_deployments(&cluster));
@@ -76,6 +92,8 @@ impl Survey {
             },
             conditions: lister.list_if_allowed(namespace)?.unwrap_or_default(),
             catalogs: lister.list_if_allowed(None)?.unwrap_or_default(),
+            extensions,
+            cluster_catalogs,
             unseen: lister.unseen,
             crd_names: OnceCell::new(),
             leaving: HashSet::new(),
@@ -109,6 +127,13 @@ impl Survey {
         if let Some(group) = group {
             put(&mut self.groups, group);
         }
+    }
+
+    pub fn has_olm(&self, olm: Olm) -> bool {
+        self.discovery.kinds.contains_key(&match olm {
+            Olm::V0 => Subscription::api(),
+            Olm::V1 => ClusterExtension::api(),
+        })
     }
 
     /// Whether the user may not list the CatalogSources, so that any may exist.
@@ -160,10 +185,15 @@ struct Lister<'a> {
     runtime: &'a Runtime,
     cluster: &'a Cluster,
     unseen: Vec<String>,
+    /// The cluster has OLM v1 alone.
+    lacks_v0: bool,
 }
 
 impl Lister<'_> {
     fn request<K: Kind>(&self, namespace: Option<&str>) -> Result<Vec<Manifest>, RequestError> {
+        if self.lacks_v0 && K::GROUP == olm::GROUP {
+            return Ok(Vec::new());
+        }
         let all = Collection::of::<K>(namespace);
         let mut found = Vec::new();
         let mut add = |mut object| {

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{Installer, error::InstallError, takeover::Takeover};
 use crate::{
-    cluster::object::Object,
+    cluster::{object::Object, writes::Address},
     finding::Finding,
     install::Placement,
     json::Decoded,
@@ -151,7 +151,8 @@ impl Installer<'_> {
     }
 
     async fn create<K: Kind>(&self, object: Value) -> Result<(), InstallError> {
-        let name = self.cluster.create(&object).await?;
+        self.cluster.create(&object).await?;
+        let name = Address::of_value(&object).name;
         self.report(format!("Applied {} {name}", K::KIND));
         Ok(())
     }

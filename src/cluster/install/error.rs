@@ -28,6 +28,11 @@ pub enum InstallError {
     /// The name for the new Subscription is that of a Subscription to another package.
     #[error("the Subscription {id} is for package {package}; choose another namespace with -n")]
     NameTaken { id: String, package: String },
+    /// An extension that `subscribe` has not made has the package, or the name.
+    #[error(
+        "the ClusterExtension {name} is there already, for package {package}; `olmcat plan --cluster` names the rights that it lacks"
+    )]
+    OtherExtension { name: String, package: String },
     /// Objects that others have made would have to change. The differences have been reported.
     #[error("nothing was changed; --force makes these changes")]
     NeedsForce,

@@ -22,7 +22,7 @@ use crate::{
     wording,
 };
 
-const POLL_INTERVAL: Duration = Duration::from_millis(500);
+pub(super) const POLL_INTERVAL: Duration = Duration::from_millis(500);
 
 pub struct InstallOptions<'a> {
     /// Allows changing what others have made, and approving the operators of other Subscriptions.

@@ -30,10 +30,7 @@ impl State {
         namespace: Option<&str>,
         global_namespace: Option<&str>,
     ) -> Result<Self, Error> {
-        let now = cluster
-            .time()
-            .await
-            .map_err(|error| cluster.unreadable(error))?;
+        let start = Self::empty(cluster).await?;
         // The order is that in which OLM makes them, so what one object names is not missed in the next list.
         let mut state = Self {
             subscriptions: Listing::of(cluster, namespace).await?,
@@ -42,9 +39,7 @@ impl State {
             csvs: Listing::of(cluster, namespace).await?,
             deployments: Listing::of(cluster, namespace).await?,
             namespace: namespace.map(str::to_owned),
-            now: Timestamp::try_from(now).unwrap_or_else(|_| Timestamp::now()),
-            kubectl: cluster.kubectl.clone(),
-            ..Self::default()
+            ..start
         };
         state
             .deployments
@@ -80,6 +75,19 @@ impl State {
         Ok(state)
     }
 
+    /// It holds no objects yet, and has the cluster's time.
+    pub(super) async fn empty(cluster: &Cluster) -> Result<Self, Error> {
+        let now = cluster
+            .time()
+            .await
+            .map_err(|error| cluster.unreadable(error))?;
+        Ok(Self {
+            now: Timestamp::try_from(now).unwrap_or_else(|_| Timestamp::now()),
+            kubectl: cluster.kubectl.clone(),
+            ..Self::default()
+        })
+    }
+
     /// Where the catalogs lie that matter, if only one namespace was asked about.
     fn namespaces_of_catalogs(&self) -> BTreeSet<String> {
         let Some(own) = &self.namespace else {
@@ -108,7 +116,7 @@ impl State {
     }
 
     /// An operator's namespace may hold any number of other pods, so each list is a narrow one.
-    fn pod_queries(&self) -> Vec<Query<'_>> {
+    pub(super) fn pod_queries(&self) -> Vec<Query<'_>> {
         let mut queries = Vec::new();
         for deployment in self.deployments.all().iter().filter(|one| !one.is_of_olm()) {
             if let Ok(selector) = kube::core::Selector::try_from(deployment.spec.selector.clone()) {
@@ -127,7 +135,7 @@ impl State {
         queries
     }
 
-    fn event_queries(&self) -> Vec<Query<'_>> {
+    pub(super) fn event_queries(&self) -> Vec<Query<'_>> {
         let waiting = self.pods.all().iter().filter(|pod| !pod.is_ready());
         let about = |name: &str| Selector {
             fields: format!("involvedObject.name={name}"),
@@ -140,7 +148,7 @@ impl State {
 }
 
 impl<K: Kind> Listing<K> {
-    async fn of(cluster: &Cluster, namespace: Option<&str>) -> Result<Self, Error> {
+    pub(super) async fn of(cluster: &Cluster, namespace: Option<&str>) -> Result<Self, Error> {
         Self::read(
             cluster,
             vec![(namespace, Selector::labels(K::LABEL_SELECTOR))],
@@ -168,7 +176,7 @@ impl<K: Kind> Listing<K> {
         Ok(listing)
     }
 
-    async fn read(cluster: &Cluster, queries: Vec<Query<'_>>) -> Result<Self, Error> {
+    pub(super) async fn read(cluster: &Cluster, queries: Vec<Query<'_>>) -> Result<Self, Error> {
         let list = async |(namespace, selector): &Query| {
             let mut objects = Vec::new();
             let mut add = |object: Object<K>| objects.push(object.trimmed());
@@ -200,7 +208,7 @@ impl<K: Kind> Listing<K> {
         Ok(listing)
     }
 
-    fn absorb(&mut self, other: Self) {
+    pub(super) fn absorb(&mut self, other: Self) {
         if self.is_complete() {
             self.coverage = other.coverage;
         }

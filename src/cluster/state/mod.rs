@@ -3,18 +3,20 @@
 mod listing;
 mod live;
 mod saved;
+mod v1;
 
 use std::collections::HashSet;
 
 use jiff::Timestamp;
 
-pub use self::listing::Listing;
+pub use self::{listing::Listing, v1::Scope};
 use super::{global, kubectl::Kubectl, object::Object};
 use crate::{
     finding::{Code, Finding},
     kube::olm::{
         CatalogSource, Deployment, Event, InstallPlan, InstalledCsv, Job, OperatorGroup, Pod,
         Subscription,
+        v1::{ClusterCatalog, ClusterExtension},
     },
     wording,
 };
@@ -26,6 +28,10 @@ pub struct State {
     pub plans: Listing<InstallPlan>,
     pub csvs: Listing<InstalledCsv>,
     pub catalogs: Listing<CatalogSource>,
+    pub extensions: Listing<ClusterExtension>,
+    pub cluster_catalogs: Listing<ClusterCatalog>,
+    /// Whether the cluster has OLM v1 alone.
+    pub lacks_v0: bool,
     /// Those of operators, and OLM's own.
     pub deployments: Listing<Deployment>,
     /// Those that unpack bundles.
@@ -88,7 +94,11 @@ impl State {
 
     /// Those of OLM's own Deployments that have no pod which is ready.
     pub fn olm_without_pods(&self) -> impl Iterator<Item = &Object<Deployment>> {
-        let own = self.deployments.all().iter().filter(|one| one.is_of_olm());
+        let own = self
+            .deployments
+            .all()
+            .iter()
+            .filter(|one| one.is_of_olm() || one.is_of_olm_v1());
         own.filter(|one| one.status.available_replicas == 0)
     }
 
@@ -100,6 +110,8 @@ impl State {
             self.plans.unseen(),
             self.csvs.unseen(),
             self.catalogs.unseen(),
+            self.extensions.unseen(),
+            self.cluster_catalogs.unseen(),
             self.deployments.unseen(),
             self.jobs.unseen(),
             self.pods.unseen(),
@@ -109,7 +121,10 @@ impl State {
             return None;
         }
         let unseen = wording::list(unseen);
-        let finding = if self.subscriptions.is_complete() && self.csvs.is_complete() {
+        let finding = if self.subscriptions.is_complete()
+            && self.csvs.is_complete()
+            && self.extensions.unseen().is_none()
+        {
             let message = format!("you may not list {unseen}, so a cause may be missed");
             Finding::warning(Code::Forbidden, message)
         } else {

@@ -44,6 +44,8 @@ impl State {
         state.plans.close();
         state.csvs.close();
         state.catalogs.close();
+        state.extensions.close();
+        state.cluster_catalogs.close();
         state.deployments.close();
         state.jobs.close();
         state.pods.close();
@@ -72,6 +74,8 @@ impl State {
             self.plans.latest(|one| one.advanced_at()),
             self.csvs.latest(|one| one.status.history.changed_at),
             self.catalogs.latest(|one| one.observed_at()),
+            self.extensions.latest(|one| one.edited_at()),
+            self.cluster_catalogs.latest(|one| one.changed_at()),
             self.pods.latest(|_| None),
             self.events.latest(Event::time),
         ];
@@ -102,18 +106,24 @@ fn pick(manifest: &Manifest) -> Option<(bool, Delivery)> {
         .or_else(|| deliver(manifest, |_| true, |all| &mut all.groups))
         .or_else(|| deliver(manifest, |_| true, |all| &mut all.plans))
         .or_else(|| deliver(manifest, |_| true, |all| &mut all.catalogs))
+        .or_else(|| deliver(manifest, |_| true, |all| &mut all.extensions))
+        .or_else(|| deliver(manifest, |_| true, |all| &mut all.cluster_catalogs))
         .or_else(|| deliver_csv(manifest));
     if let Some(delivery) = delivery {
         return Some((true, delivery));
     }
     let is_unpacker = |job: &Job| job.bundle_image().is_some();
-    let is_operator = |one: &Deployment| one.label(marks::OWNER).is_some() || one.is_of_olm();
+    let is_operator = |one: &Deployment| {
+        let owner = one.label(marks::OWNER).or(one.label(marks::EXTENSION));
+        owner.is_some() || one.is_of_olm() || one.is_of_olm_v1()
+    };
     let is_telling = |event: &Event| event.involved_object.kind == Pod::KIND;
     let is_run_by_olm = |pod: &Pod| {
         let marks = [
             pod.label(marks::CATALOG),
             pod.label(marks::JOB),
             pod.annotation(OPERATOR_NAMESPACE),
+            pod.annotation(marks::TARGET_NAMESPACES),
         ];
         marks.iter().any(Option::is_some)
     };

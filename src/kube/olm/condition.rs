@@ -13,6 +13,7 @@ pub struct Condition {
     pub status: String,
     pub reason: String,
     pub message: String,
+    observed_generation: Option<i64>,
     last_transition_time: Option<Time>,
 }
 
@@ -27,6 +28,15 @@ impl Condition {
     pub fn denied<'a>(all: &'a [Self], kind: &str) -> Option<&'a Self> {
         all.iter()
             .find(|one| one.kind == kind && one.status == "False")
+    }
+
+    /// The condition of this type, unless it is about an earlier `generation` of its object.
+    pub fn current<'a>(all: &'a [Self], kind: &str, generation: Option<i64>) -> Option<&'a Self> {
+        let found = all.iter().find(|one| one.kind == kind)?;
+        let is_old = found
+            .observed_generation
+            .is_some_and(|seen| Some(seen) < generation);
+        (!is_old).then_some(found)
     }
 
     /// OLM leaves this out of many conditions.

@@ -26,11 +26,19 @@ pub const APP: &str = "app";
 pub const OWNER_NAMESPACE: &str = "olm.owner.namespace";
 /// On each object that OLM has made.
 pub const MANAGED: &str = "olm.managed";
+/// On each object that OLM v1 has made, the name of its ClusterExtension.
+pub const EXTENSION: &str = "olm.operatorframework.io/owner-name";
+/// Helm touches only an object on which this says `Helm`.
+pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
+/// Beside [`EXTENSION`], the kind of the owner.
+pub const EXTENSION_KIND: &str = "olm.operatorframework.io/owner-kind";
+/// On an operator's pod under either OLM, the namespaces that it watches.
+pub const TARGET_NAMESPACES: &str = "olm.targetNamespaces";
 /// On an object that `dev` has made, the package that it was made for.
 pub const DEV: &str = "olmcat.dev";
 
 /// Those that a diagnosis or `dev` reads from a trimmed object.
-const ALL: [&str; 12] = [
+const ALL: [&str; 14] = [
     CATALOG,
     CATALOG_UPDATE,
     COPIED_FROM,
@@ -41,6 +49,8 @@ const ALL: [&str; 12] = [
     EXCLUDES_GLOBAL,
     JOB,
     APP,
+    TARGET_NAMESPACES,
+    EXTENSION,
     DEV,
     crate::kube::csv::OPERATOR_NAMESPACE,
 ];

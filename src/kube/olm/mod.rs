@@ -11,6 +11,7 @@ pub mod marks;
 mod operator_condition;
 mod operator_group;
 mod subscription;
+pub mod v1;
 mod workloads;
 
 use jiff::Timestamp;
@@ -26,7 +27,7 @@ pub use self::{
     operator_condition::OperatorCondition,
     operator_group::{OperatorGroup, OperatorGroupSpec},
     subscription::{Subscription, SubscriptionSpec},
-    workloads::{CATALOG_OPERATOR, Deployment, Event, Job, OLM_OPERATOR, Pod},
+    workloads::{CATALOG_OPERATOR, Deployment, Event, Job, OF_OLM_V1, OLM_OPERATOR, Pod},
 };
 use super::Gvk;
 

@@ -27,6 +27,9 @@ pub struct SubscriptionSpec {
     pub install_plan_approval: String,
     #[serde(rename = "startingCSV")]
     pub starting_csv: String,
+    /// What it changes in the operator's Deployments.
+    #[serde(skip_serializing)]
+    pub config: Option<serde_json::Map<String, serde_json::Value>>,
 }
 
 #[derive(Debug, Default, Deserialize)]

@@ -14,6 +14,11 @@ use super::{Condition, Kind, marks};
 pub const CATALOG_OPERATOR: &str = "catalog-operator";
 /// The Deployment that runs CSVs.
 pub const OLM_OPERATOR: &str = "olm-operator";
+/// The two Deployments that make up OLM v1.
+pub const OF_OLM_V1: [&str; 2] = [
+    "operator-controller-controller-manager",
+    "catalogd-controller-manager",
+];
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
@@ -95,6 +100,9 @@ struct Template {
 #[serde(default, rename_all = "camelCase")]
 pub struct WorkloadStatus {
     pub available_replicas: i32,
+    replicas: i32,
+    updated_replicas: i32,
+    observed_generation: Option<i64>,
     pub conditions: Vec<Condition>,
 }
 
@@ -162,6 +170,23 @@ impl Deployment {
         matches!(name, Some(CATALOG_OPERATOR | OLM_OPERATOR))
             && self.label(marks::APP) == name
             && self.label(marks::OWNER).is_none()
+    }
+
+    pub fn is_of_olm_v1(&self) -> bool {
+        let name = self.metadata.name.as_deref().unwrap_or_default();
+        OF_OLM_V1.contains(&name)
+            && self
+                .label(marks::OWNER)
+                .or(self.label(marks::EXTENSION))
+                .is_none()
+    }
+
+    /// Whether all its pods are of its latest spec, and are available.
+    pub fn has_rolled_out(&self) -> bool {
+        let (wanted, status) = (self.spec.replicas.unwrap_or(1), &self.status);
+        status.observed_generation >= self.metadata.generation
+            && status.updated_replicas >= wanted.max(status.replicas)
+            && status.available_replicas >= wanted
     }
 
     /// The namespace that OLM's catalog operator is told to take its global catalogs from.

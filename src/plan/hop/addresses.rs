@@ -1,6 +1,6 @@
 //! A node port or a cluster IP belongs to one Service.
 //!
-//! OLM updates a Service only if creating it fails because it exists. A cluster hands out the addresses
+//! OLM v0 updates a Service only if creating it fails because it exists. A cluster hands out the addresses
 //! before it looks at the name, so a Service with a fixed one even stands in its own way.
 
 use k8s_openapi::api::core::v1::Service;
@@ -9,13 +9,14 @@ use super::{Fault, Footprint, Parts};
 use crate::{
     finding::{Code, Finding},
     json::located,
-    kube::Manifest,
+    kube::{Manifest, Olm},
 };
 
 pub fn taken(footprint: &Footprint, new: &Parts, object: &Manifest) -> Option<Fault> {
     // Another Service of the bundle may have let go of the address by then.
-    let stays =
-        |other: &&Manifest| other.name() == object.name() || new.counterpart(other).is_none();
+    let stays = |other: &&Manifest| {
+        (new.olm == Olm::V0 && other.name() == object.name()) || new.counterpart(other).is_none()
+    };
     let (pointer, address, owner) =
         fixed_addresses(object)
             .into_iter()

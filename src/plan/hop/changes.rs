@@ -7,9 +7,9 @@ use k8s_openapi::api::apps::v1::Deployment;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Parts, footprint::lingers};
+use super::Parts;
 use crate::{
-    kube::{Manifest, crd, csv::all_containers, kinds},
+    kube::{Manifest, Olm, crd, csv::all_containers, kinds},
     wording,
 };
 
@@ -58,7 +58,7 @@ pub fn between(old: Option<&Parts>, new: &Parts) -> Vec<ObjectChange> {
     }
     for object in old.iter().flat_map(|old| &old.objects) {
         if is_shown(object.kind()) && new.counterpart(object).is_none() {
-            let action = if lingers(object.kind()) {
+            let action = if new.leaves_behind(object) {
                 Action::LeaveBehind
             } else {
                 Action::Remove
@@ -83,7 +83,7 @@ pub fn between(old: Option<&Parts>, new: &Parts) -> Vec<ObjectChange> {
             .spec
             .min_kube_version
             .clone()
-            .filter(|text| !text.is_empty())
+            .filter(|text| !text.is_empty() && parts.olm == Olm::V0)
     };
     if let Some(least) = minimum(new).filter(|least| old.and_then(minimum).as_ref() != Some(least))
     {

@@ -121,12 +121,41 @@ pub fn unseen_stored_version(old: &Parts, new: &Parts) -> Option<Fault> {
     ))
 }
 
-/// OLM never deletes a CRD, so one that is renamed meets its former self. A cluster stores the new
+/// OLM v1 removes whatever the new version lacks, and a CRD takes its resources with it.
+pub fn deleted(footprint: &Footprint, old: &Parts, new: &Parts) -> Option<Fault> {
+    let is_deleted = |crd: &&Manifest| {
+        let present = footprint.counterpart(crd).unwrap_or(crd);
+        new.is_whole() && new.counterpart(crd).is_none() && !new.leaves_behind(present)
+    };
+    let names = Vec::from_iter(old.crds().filter(is_deleted).map(Manifest::name));
+    let clause = format!(
+        "no longer holds the CRD {}",
+        wording::few(Some(names).filter(|all| !all.is_empty())?, "or")
+    );
+    let help = "keep the CRD in the bundle; or have users annotate it with helm.sh/resource-policy=keep first";
+    let finding = Finding::warning(Code::CrdDeleted, clause).help(help);
+    Some(Fault::in_csv(
+        new,
+        "/spec/customresourcedefinitions",
+        finding,
+    ))
+}
+
+/// OLM v0 never deletes a CRD, so one that is renamed meets its former self. A cluster stores the new
 /// one, but does not serve it while another has one of its names, and OLM waits for that.
-pub fn taken_name(footprint: &Footprint, new: &Parts, crd: &Manifest) -> Option<Fault> {
+pub fn taken_name(
+    footprint: &Footprint,
+    old: Option<&Parts>,
+    new: &Parts,
+    crd: &Manifest,
+) -> Option<Fault> {
     let own = &crd.as_crd().value;
     let staying = footprint.crds().filter(|other| {
-        other.as_crd().value.spec.group == own.spec.group && new.counterpart(other).is_none()
+        let is_deleted =
+            old.is_some_and(|old| old.counterpart(other).is_some() && !old.leaves_behind(other));
+        other.as_crd().value.spec.group == own.spec.group
+            && new.counterpart(other).is_none()
+            && !is_deleted
     });
     let wanted = own.claimed_names();
     let (name, owner) = staying.into_iter().find_map(|other| {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Parts;
-use crate::kube::{Csv, Manifest, kinds};
+use crate::kube::{Csv, Manifest, Olm, kinds};
 
 #[derive(Default)]
 pub struct Footprint {
@@ -25,8 +25,8 @@ fn key(object: &Manifest) -> (String, String) {
     (object.kind().to_owned(), object.name().to_owned())
 }
 
-/// Whether an object stays after an upgrade to a bundle that lacks it. The others are owned by the
-/// CSV, and go with it.
+/// Whether OLM v0 leaves an object after an upgrade to a bundle that lacks it. The others are owned by
+/// the CSV, and go with it.
 pub fn lingers(kind: &str) -> bool {
     !kinds::is_namespaced(kind) || kinds::is_rbac(kind) || kind == "ServiceAccount"
 }
@@ -75,13 +75,17 @@ impl Footprint {
     /// Makes the hop. A fault in it counts as mended, so that later hops show only their own.
     pub fn apply(&mut self, old: Option<&Parts>, new: &Parts) {
         for object in old.iter().flat_map(|old| &old.objects) {
-            if !lingers(object.kind()) || !new.shows(object.kind()) {
+            if !new.leaves_behind(object) || !new.shows(object.kind()) {
                 self.objects.insert(key(object), None);
             }
         }
         for object in &new.objects {
             self.objects.insert(key(object), Some(object.clone()));
         }
+        self.stored.retain(|name, _| {
+            let crd = (kinds::CRD.to_owned(), name.clone());
+            new.olm == Olm::V0 || self.objects.get(&crd).is_some_and(Option::is_some)
+        });
         let migrates = new.csv().is_some_and(migrates_resources);
         for crd in new.crds() {
             let versions = crd.as_crd().value.versions();

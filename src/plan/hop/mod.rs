@@ -9,6 +9,7 @@ mod footprint;
 mod immutable;
 mod parts;
 mod rights;
+mod safety;
 mod schema;
 
 pub use self::{
@@ -22,7 +23,7 @@ pub use self::{
 use super::Group;
 use crate::{
     finding::{Code, Finding, ObjectRef, Severity},
-    kube::{Manifest, kinds},
+    kube::{Manifest, Olm, kinds},
     wording,
 };
 
@@ -59,10 +60,10 @@ impl Fault {
             [] => "its install".to_owned(),
             olds => format!("the upgrade from {}", wording::few(olds, "or")),
         };
-        let outcome = if finding.is_error() {
-            "fails"
-        } else {
-            "may fail"
+        let outcome = match finding.code {
+            Code::CrdDeleted => "deletes that, with all its resources",
+            _ if finding.is_error() => "fails",
+            _ => "may fail",
         };
         finding.message = format!("{new} {}, so {hop} {outcome}", finding.message);
         finding.in_package(package).in_bundle(new)
@@ -87,6 +88,10 @@ impl Hop<'_> {
     /// The faults that make it fail whatever custom resources there are.
     pub fn faults(&self) -> Vec<Fault> {
         let mut faults = Vec::from_iter(self.dropped_modes());
+        faults.extend(
+            self.old
+                .and_then(|old| crds::deleted(self.footprint, old, self.new)),
+        );
         for object in &self.new.objects {
             faults.extend(addresses::taken(self.footprint, self.new, object));
             if let Some(present) = self.footprint.counterpart(object)
@@ -103,7 +108,7 @@ impl Hop<'_> {
                 self.old,
                 crd,
             ));
-            faults.extend(crds::taken_name(self.footprint, self.new, crd));
+            faults.extend(crds::taken_name(self.footprint, self.old, self.new, crd));
         }
         if let Some(old) = self.old.filter(|_| self.updated_crds().next().is_none())
             && !(old.is_whole() && self.new.is_whole())
@@ -124,7 +129,8 @@ impl Hop<'_> {
         let (before, after) = (self.old?.install_modes()?, self.new.install_modes()?);
         let (kept, dropped): (Vec<&str>, Vec<&str>) =
             before.into_iter().partition(|mode| after.contains(mode));
-        if dropped.is_empty() {
+        // OLM v1 refuses a bundle that lacks AllNamespaces by a rule of its own.
+        if dropped.is_empty() || (self.new.olm == Olm::V1 && self.group.targets.is_empty()) {
             return None;
         }
         let needed = self.group.needed_modes();
@@ -136,7 +142,7 @@ impl Hop<'_> {
         };
         let clause = format!("no longer supports {}", wording::alternatives(&dropped));
         let finding = Finding::new(severity, Code::InstallModeDropped, clause)
-            .help("keep supporting it: wherever the OperatorGroup needs a dropped mode, the new CSV fails");
+            .help("keep supporting it: wherever a dropped mode is in use, the new version fails");
         Some(Fault::in_csv(self.new, "/spec/installModes", finding))
     }
 }

@@ -1,10 +1,11 @@
 //! What a catalog shows of the objects that one bundle brings.
 
+use super::lingers;
 use crate::{
     catalog::{Bundle, Package, Payload},
     install,
     json::Json,
-    kube::{Csv, Manifest},
+    kube::{Csv, Manifest, Olm},
 };
 
 pub struct Parts<'a> {
@@ -13,16 +14,19 @@ pub struct Parts<'a> {
     csv: Option<Json>,
     /// Those that keep their names from one version to the next.
     pub objects: Vec<Manifest>,
+    /// The OLM that installs it.
+    pub olm: Olm,
     is_whole: bool,
 }
 
 impl<'a> Parts<'a> {
     /// `bundle` has its manifests. The package need not have any.
-    pub fn new(package: &Package, bundle: &'a Bundle) -> Self {
+    pub fn new(package: &Package, bundle: &'a Bundle, olm: Olm) -> Self {
         Self {
             bundle,
+            olm,
             csv: package.csv_of(bundle),
-            objects: install::named_objects(bundle),
+            objects: install::named_objects(bundle, olm),
             is_whole: bundle.payload() == Payload::Objects && bundle.csv().is_some(),
         }
     }
@@ -31,7 +35,7 @@ impl<'a> Parts<'a> {
     pub fn of_csv(bundle: &'a Bundle) -> Self {
         Self {
             is_whole: false,
-            ..Self::new(&Package::default(), bundle)
+            ..Self::new(&Package::default(), bundle, Olm::V0)
         }
     }
 
@@ -56,6 +60,14 @@ impl<'a> Parts<'a> {
     /// Whether it would have any object of this kind among its `objects`.
     pub fn shows(&self, kind: &str) -> bool {
         self.is_whole() || (kind == "Deployment" && self.bundle.csv().is_some())
+    }
+
+    /// Whether one of its objects stays after an upgrade to a bundle that lacks it.
+    pub fn leaves_behind(&self, object: &Manifest) -> bool {
+        match self.olm {
+            Olm::V0 => lingers(object.kind()),
+            Olm::V1 => crate::install::is_kept_by_helm(object.metadata()),
+        }
     }
 
     pub fn crds(&self) -> impl Iterator<Item = &Manifest> {

@@ -1,18 +1,14 @@
 //! The rights that a new version has and the old one did not.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    fmt,
-};
+use std::{collections::BTreeMap, fmt};
 
-use k8s_openapi::api::rbac::v1::PolicyRule;
 use serde::Serialize;
 
 use super::Parts;
-use crate::kube::rbac::{Binding, Role};
-
-/// A rule multiplies its lists, so a short one could fill the memory.
-const MOST_GRANTS: usize = 200_000;
+use crate::kube::{
+    grants::{Grants, Thing},
+    rbac::{Binding, Role},
+};
 
 /// Where a right applies. Each scope includes those after it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -42,21 +38,24 @@ pub struct Right {
     pub sensitive: bool,
 }
 
-/// What one grant is about. An empty text stands for a field that does not apply.
+/// Who has rights, and where. The subject is empty for the operator itself.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Target<'a> {
+struct Holder<'a> {
     scope: Scope,
     subject: (&'a str, &'a str),
+    /// A role that the bundle binds and does not hold. What it grants is not known.
     role: &'a str,
+}
+
+type Rights<'a> = BTreeMap<Holder<'a>, Grants>;
+
+/// What one line of rights is about. An empty text stands for a field that does not apply.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Target<'a> {
+    holder: Holder<'a>,
     group: &'a str,
     name: &'a str,
     resource: &'a str,
-}
-
-#[derive(Default)]
-struct Grants<'a> {
-    verbs: BTreeMap<Target<'a>, BTreeSet<&'a str>>,
-    count: usize,
 }
 
 /// What `new` may do and `old` may not. It is `None` if the catalog does not show that, or if there
@@ -64,16 +63,26 @@ struct Grants<'a> {
 pub fn gained(old: Option<&Parts>, new: &Parts) -> Option<Vec<Right>> {
     let with_bindings = new.is_whole() && old.is_none_or(Parts::is_whole);
     let before = match old {
-        Some(old) => Grants::of(old, with_bindings)?,
-        None => Grants::default(),
+        Some(old) => rights_of(old, with_bindings)?,
+        None => Rights::new(),
     };
-    let after = Grants::of(new, with_bindings)?;
+    let mut after = rights_of(new, with_bindings)?;
     // Resources that have the same verbs share a line.
     let mut lines: BTreeMap<_, Vec<String>> = BTreeMap::new();
-    for (target, verbs) in after.verbs {
-        let is_new = |verb: &&str| !before.allows(target, verb);
-        let verbs: Vec<&str> = verbs.into_iter().filter(is_new).collect();
-        if !verbs.is_empty() {
+    for (&holder, grants) in &mut after {
+        let scopes = [
+            Scope::Cluster,
+            Scope::WatchedNamespaces,
+            Scope::OwnNamespace,
+        ];
+        for scope in scopes.into_iter().filter(|scope| *scope <= holder.scope) {
+            if let Some(held) = before.get(&Holder { scope, ..holder }) {
+                grants.subtract(held);
+            }
+        }
+        for (thing, verbs) in grants.iter() {
+            let verbs: Vec<&str> = verbs.iter().map(String::as_str).collect();
+            let target = Target::of(holder, thing);
             let is_ordinary = !is_sensitive(target, &verbs);
             let shared = Target {
                 resource: "",
@@ -83,15 +92,18 @@ pub fn gained(old: Option<&Parts>, new: &Parts) -> Option<Vec<Right>> {
             line.extend(stated(target.resource));
         }
     }
-    let right = |((is_ordinary, target, verbs), resources): ((bool, Target, Vec<&str>), _)| Right {
-        scope: target.scope,
-        subject: stated(format!("{} {}", target.subject.0, target.subject.1).trim()),
-        role: stated(target.role),
-        api_group: target.group.to_owned(),
-        resources,
-        resource_name: stated(target.name),
-        verbs: verbs.into_iter().filter_map(stated).collect(),
-        sensitive: !is_ordinary,
+    let right = |((is_ordinary, target, verbs), resources): ((bool, Target, Vec<&str>), _)| {
+        let (kind, name) = target.holder.subject;
+        Right {
+            scope: target.holder.scope,
+            subject: stated(format!("{kind} {name}").trim()),
+            role: stated(target.holder.role),
+            api_group: target.group.to_owned(),
+            resources,
+            resource_name: stated(target.name),
+            verbs: verbs.into_iter().filter_map(stated).collect(),
+            sensitive: !is_ordinary,
+        }
     };
     Some(lines.into_iter().map(right).collect())
 }
@@ -104,7 +116,7 @@ fn is_sensitive(target: Target, verbs: &[&str]) -> bool {
     let has = |wanted: &[&str]| verbs.iter().any(|verb| wanted.contains(verb));
     let writes = has(&["*", "create", "update", "patch"]);
     match (target.group, target.resource) {
-        _ if matches!(target.role, "cluster-admin" | "admin" | "edit") => true,
+        _ if matches!(target.holder.role, "cluster-admin" | "admin" | "edit") => true,
         _ if has(&["escalate", "bind", "impersonate"]) => true,
         ("" | "*", "*" | "secrets" | "serviceaccounts/token" | "*/token") => true,
         ("" | "*", "pods/exec" | "*/exec" | "nodes/proxy" | "*/proxy") => true,
@@ -118,127 +130,68 @@ fn is_sensitive(target: Target, verbs: &[&str]) -> bool {
     }
 }
 
-impl<'a> Grants<'a> {
-    fn of(parts: &'a Parts, with_bindings: bool) -> Option<Self> {
-        let install = &parts.bundle.csv()?.as_csv().value.spec.install.spec;
-        let mut grants = Self::default();
-        for (scope, permissions) in [
-            (Scope::Cluster, &install.cluster_permissions),
-            (Scope::WatchedNamespaces, &install.permissions),
-        ] {
-            for permission in permissions {
-                grants.add_rules(Target::of(scope), permission.rules())?;
-            }
+fn rights_of<'a>(parts: &'a Parts, with_bindings: bool) -> Option<Rights<'a>> {
+    let install = &parts.bundle.csv()?.as_csv().value.spec.install.spec;
+    let mut rights = Rights::new();
+    for (scope, permissions) in [
+        (Scope::Cluster, &install.cluster_permissions),
+        (Scope::WatchedNamespaces, &install.permissions),
+    ] {
+        let grants = rights.entry(Holder::operator(scope)).or_default();
+        for permission in permissions {
+            grants.add_rules(permission.rules()).ok()?;
         }
-        if with_bindings {
-            grants.add_bindings(parts)?;
-        }
-        Some(grants)
     }
-
-    fn add_bindings(&mut self, parts: &'a Parts) -> Option<()> {
-        for object in &parts.objects {
-            let scope = match object.kind() {
-                "ClusterRoleBinding" => Scope::Cluster,
-                "RoleBinding" => Scope::OwnNamespace,
-                _ => continue,
-            };
-            let Binding { role_ref, subjects } = &object.json.view().value;
-            for subject in subjects {
-                let mut target = Target::of(scope);
-                if subject.kind != "ServiceAccount" {
-                    target.subject = (&subject.kind, &subject.name);
-                }
-                match parts.bundle.object(&role_ref.kind, &role_ref.name) {
-                    Some(role) => self.add_rules(target, &role.json.view::<Role>().value.rules)?,
-                    None => {
-                        target.role = &role_ref.name;
-                        self.add(target, [""])?;
-                    }
-                }
-            }
-        }
-        Some(())
-    }
-
-    fn add_rules(&mut self, base: Target<'a>, rules: &'a [PolicyRule]) -> Option<()> {
-        let texts = |list: &'a Option<Vec<String>>| list.iter().flatten().map(String::as_str);
-        for rule in rules {
-            let verbs = || rule.verbs.iter().map(String::as_str);
-            for resource in texts(&rule.non_resource_urls) {
-                self.add(Target { resource, ..base }, verbs())?;
-            }
-            let any_name = texts(&rule.resource_names).next().is_none().then_some("");
-            for group in texts(&rule.api_groups) {
-                for resource in texts(&rule.resources) {
-                    for name in texts(&rule.resource_names).chain(any_name) {
-                        let target = Target {
-                            group,
-                            name,
-                            resource,
-                            ..base
-                        };
-                        self.add(target, verbs())?;
-                    }
-                }
-            }
-        }
-        Some(())
-    }
-
-    fn add(&mut self, target: Target<'a>, verbs: impl IntoIterator<Item = &'a str>) -> Option<()> {
-        let granted = self.verbs.entry(target).or_default();
-        granted.extend(verbs);
-        self.count += granted.len() + 1;
-        (self.count <= MOST_GRANTS).then_some(())
-    }
-
-    /// Whether some grant includes this one, by name, by `*` or by a wider scope.
-    fn allows(&self, wanted: Target, verb: &str) -> bool {
-        let scopes = [
-            Scope::Cluster,
-            Scope::WatchedNamespaces,
-            Scope::OwnNamespace,
-        ];
-        let is_granted = |target: Target| {
-            let verbs = self.verbs.get(&target);
-            verbs.is_some_and(|verbs| verbs.contains(verb) || verbs.contains("*"))
+    for object in parts.objects.iter().filter(|_| with_bindings) {
+        let scope = match object.kind() {
+            "ClusterRoleBinding" => Scope::Cluster,
+            "RoleBinding" => Scope::OwnNamespace,
+            _ => continue,
         };
-        // No wildcard for resources covers a path.
-        let any_resource = if wanted.resource.starts_with('/') {
-            wanted.resource
-        } else {
-            "*"
-        };
-        let mut wider = scopes.into_iter().filter(|scope| *scope <= wanted.scope);
-        wider.any(|scope| {
-            let forms = [wanted.group, "*"].into_iter().flat_map(|group| {
-                [wanted.resource, any_resource].map(|resource| (group, resource))
-            });
-            forms.into_iter().any(|(group, resource)| {
-                [wanted.name, ""].into_iter().any(|name| {
-                    is_granted(Target {
-                        scope,
-                        group,
-                        name,
-                        resource,
-                        ..wanted
-                    })
-                })
-            })
-        })
+        let Binding { role_ref, subjects } = &object.json.view().value;
+        for subject in subjects {
+            let mut holder = Holder::operator(scope);
+            if subject.kind != "ServiceAccount" {
+                holder.subject = (&subject.kind, &subject.name);
+            }
+            if let Some(role) = parts.bundle.object(&role_ref.kind, &role_ref.name) {
+                let rules = &role.json.view::<Role>().value.rules;
+                rights.entry(holder).or_default().add_rules(rules).ok()?;
+            } else {
+                holder.role = &role_ref.name;
+                let unknown = Thing::Path(String::new());
+                rights.entry(holder).or_default().add(unknown, [""]);
+            }
+        }
     }
+    Some(rights)
 }
 
-impl Target<'_> {
-    fn of(scope: Scope) -> Self {
+impl Holder<'_> {
+    fn operator(scope: Scope) -> Self {
         Self {
             scope,
             subject: ("", ""),
             role: "",
-            group: "",
-            name: "",
-            resource: "",
+        }
+    }
+}
+
+impl<'a> Target<'a> {
+    fn of(holder: Holder<'a>, thing: &'a Thing) -> Self {
+        let (group, name, resource) = match thing {
+            Thing::Path(path) => ("", "", path),
+            Thing::Resource {
+                group,
+                name,
+                resource,
+            } => (&**group, name.as_deref().unwrap_or(""), resource),
+        };
+        Self {
+            holder,
+            group,
+            name,
+            resource,
         }
     }
 }

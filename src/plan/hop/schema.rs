@@ -1,6 +1,6 @@
 //! Finds where a new schema refuses what the old one took.
 //!
-//! Before OLM updates a CRD, it checks every resource against the new schema of each version that
+//! Before OLM v0 updates a CRD, it checks every resource against the new schema of each version that
 //! both serve. It applies none of the new defaults, and no CEL rules.
 
 use std::{collections::HashMap, sync::Arc};
@@ -8,13 +8,13 @@ use std::{collections::HashMap, sync::Arc};
 use quick_cache::{Weighter, unsync::Cache};
 use rayon::prelude::*;
 
-use super::Fault;
+use super::{Fault, safety::Safety};
 use crate::{
     admission::is_enforced_format,
     finding::{Code, Finding},
     json::{self, pointer_segment},
     kube::{
-        Manifest,
+        Manifest, Olm,
         schema::{Schema, Schemas},
     },
     wording,
@@ -25,6 +25,8 @@ const CACHED_BYTES: u64 = 16 << 20;
 
 /// Compares CRDs. The versions of a package share most of them, so it remembers its work.
 pub struct Comparer {
+    olm: Olm,
+    safety: Safety,
     decoded: Cache<blake3::Hash, (u64, Arc<Schemas>), ByText>,
     findings: HashMap<[blake3::Hash; 2], Vec<(String, Finding)>>,
 }
@@ -56,24 +58,25 @@ pub fn is_check_waived(crd: &Manifest) -> bool {
     crd.as_crd().value.has_conversion_webhook() && crd.api_version().ends_with("/v1")
 }
 
-impl Default for Comparer {
-    fn default() -> Self {
+impl Comparer {
+    pub fn new(olm: Olm) -> Self {
         Self {
+            olm,
+            safety: Safety::default(),
             decoded: Cache::with_weighter(CACHED_BYTES, ByText),
             findings: HashMap::new(),
         }
     }
-}
 
-impl Comparer {
     /// Compares each of the `crds` with the one of its name before it, on all cores.
     pub fn prepare<'a>(&mut self, crds: impl Iterator<Item = &'a Manifest>) {
         let mut histories: HashMap<&str, Vec<&Manifest>> = HashMap::new();
         for crd in crds {
             histories.entry(crd.name()).or_default().push(crd);
         }
+        let olm = self.olm;
         let compared = histories.into_par_iter().flat_map_iter(|(_, history)| {
-            let mut comparer = Self::default();
+            let mut comparer = Self::new(olm);
             for pair in history.windows(2) {
                 comparer.check(pair[0], pair[1]);
                 comparer
@@ -97,14 +100,22 @@ impl Comparer {
         schemas
     }
 
-    /// A warning for each version whose schema is tighter.
+    /// Under OLM v0, a warning for each version whose schema is tighter. Under OLM v1, what it refuses.
     pub fn check(&mut self, old: &Manifest, new: &Manifest) -> Vec<Fault> {
-        if old.json == new.json || is_check_waived(new) {
+        // OLM v1 compares served versions with each other, also if nothing has changed.
+        let is_moot = match self.olm {
+            Olm::V0 => old.json == new.json || is_check_waived(new),
+            Olm::V1 => old.json == new.json && new.as_crd().value.versions().len() < 2,
+        };
+        if is_moot {
             return Vec::new();
         }
         let key = [old.json.digest(), new.json.digest()];
         if !self.findings.contains_key(&key) {
-            let found = self.compare(old, new);
+            let found = match self.olm {
+                Olm::V0 => self.compare(old, new),
+                Olm::V1 => Vec::from_iter(self.safety.compare(old, new)),
+            };
             self.findings.insert(key, found);
         }
         let found = self.findings[&key].iter();

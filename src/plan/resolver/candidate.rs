@@ -72,17 +72,8 @@ impl Offer {
         &self.package.bundles[self.bundle]
     }
 
-    /// The first of `replaces`, `skips` and `skipRange` by which it upgrades that CSV, if any does.
     pub fn edge_from(&self, installed: &Installed) -> Option<Edge> {
-        let entry = self.entry();
-        if entry.replaces == installed.name {
-            Some(Edge::Replaces)
-        } else if entry.skips.contains(&installed.name) {
-            Some(Edge::Skips)
-        } else {
-            let is_covered = self.covered.as_ref()?.contains(installed.version.as_ref()?);
-            is_covered.then_some(Edge::SkipRange)
-        }
+        self.entry().edge_from(installed, self.covered.as_deref())
     }
 
     pub fn is_in_default_channel(&self) -> bool {

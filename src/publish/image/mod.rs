@@ -17,13 +17,13 @@ pub use self::{
 };
 use super::catalog::{self, Style};
 use crate::{
-    catalog::{Bundle, Package},
+    catalog::{Bundle, Package, annotation},
     convert::fbc::Encoding,
     disk::Staging,
     finding::Finding,
     index::Index,
-    load::{Build, Progress, Request},
-    oci::{self, Built, Layer, LayerWriter, Location, Remote},
+    load::{Build, Edit, Progress, Request},
+    oci::{self, Built, Draft, Layer, LayerWriter, Location, Platform, Remote},
     source::{self, Root, Spec},
 };
 
@@ -134,6 +134,28 @@ pub fn write(
         draft.add(content.layer.clone());
     }
     push(&Built::new(drafts), target, options)
+}
+
+/// Writes an image that holds only the catalog's files, which is all that OLM v1 reads, and gives its digest.
+pub fn write_configs(
+    index: &Index,
+    edit: Edit<Error>,
+    target: &Location,
+    options: &oci::Options,
+) -> Result<String, Error> {
+    let staging = Staging::inside(&std::env::temp_dir()).map_err(Error::TemporaryFolder)?;
+    let style = Style {
+        encoding: Some(Encoding::CsvMetadata),
+        ..Style::default()
+    };
+    catalog::write_files(index, style, edit, &mut |name| staging.create(name))?;
+    let mut layer = LayerWriter::new()?;
+    layer.tree("configs", &staging.root())?;
+    let mut draft = Draft::new(&Platform::new("amd64"));
+    draft.add(layer.finish()?);
+    let labels = &mut draft.config.labels;
+    labels.insert(annotation::CONFIGS.to_owned(), CONFIGS.to_owned());
+    push(&Built::new(vec![draft]), target, options)
 }
 
 /// Writes the image of one bundle, with no catalog, and gives its digest. `bundle` has its manifests.

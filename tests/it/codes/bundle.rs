@@ -62,7 +62,7 @@ fn csv_cases() -> Vec<Case> {
         Case::error("olm-v1")
             .given(run("validate c --olm-v1"))
             .but_not(run("validate c/lighthouse --olm-v1"))
-            .times(4),
+            .times(6),
     ]
 }
 

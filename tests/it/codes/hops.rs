@@ -24,6 +24,16 @@ pub fn cases() -> Vec<Case> {
             );
         }
     }
+    for command in [UPGRADE, "validate c", "diff old c"] {
+        for (case, faulty, mended) in under_olm_v1() {
+            cases.push(
+                case.setup(catalog("old", [rope(1)]))
+                    .setup(run(format!("{command} --olm-v1")))
+                    .given(catalog("c", [rope(1), faulty]))
+                    .but_not(catalog("c", [rope(1), mended])),
+            );
+        }
+    }
     cases.into_iter().chain(routes()).chain(dependencies()).chain(installs()).collect()
 }
 
@@ -65,6 +75,16 @@ fn hops() -> Vec<(Case, Operator, Operator, Operator)> {
         (Case::warning("schema-tightened"), rope(1), rope(2).turns(json!({"minimum": 1})), rope(2).turns(json!({"type": "number"}))),
         (Case::error("install-mode-dropped"), rope(1), only(&["OwnNamespace"]), only(&["AllNamespaces", "OwnNamespace", "SingleNamespace"])),
         (Case::warning("install-mode-dropped"), rope(1), only(&["AllNamespaces"]), rope(2)),
+    ]
+}
+
+/// Each has a second version that gives the finding, and one that does not.
+fn under_olm_v1() -> Vec<(Case, Operator, Operator)> {
+    let described = || rope(2).turns(json!({"description": "How many"}));
+    vec![
+        (Case::error("crd-upgrade-unsafe"), rope(2).turns(json!({"type": "number"})), described()),
+        (Case::warning("crd-deleted"), rope(2).crd_named("knots", "line.example.com"), described()),
+        (Case::error("immutable-field-changed"), rope(2).deployment("rope", "chain"), described()),
     ]
 }
 

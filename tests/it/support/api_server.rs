@@ -42,6 +42,7 @@ struct Store {
     /// It counts the changes, and so gives versions and generated names.
     revision: usize,
     dates_objects: bool,
+    has_olm_v1: bool,
 }
 
 struct Refusal {
@@ -135,6 +136,11 @@ impl ApiServer {
         self.store().dates_objects = true;
     }
 
+    /// From now on, it has OLM v1's kinds too.
+    pub fn add_olm_v1(&self) {
+        self.store().has_olm_v1 = true;
+    }
+
     pub fn remove(&self, kind: &str, name: &str) {
         let is_it = |object: &Value| object["kind"] == kind && object["metadata"]["name"] == name;
         self.store().objects.retain(|object| !is_it(object));
@@ -196,7 +202,10 @@ impl ApiServer {
 
 impl Store {
     fn answer(&mut self, method: &Method, uri: &Uri, body: &[u8]) -> (StatusCode, Value) {
-        if let Some(answer) = discovery(uri.path()) {
+        if !self.has_olm_v1 && uri.path().contains(OLM_V1) {
+            return failure(StatusCode::NOT_FOUND);
+        }
+        if let Some(answer) = discovery(uri.path(), self.has_olm_v1) {
             return (StatusCode::OK, answer);
         }
         if uri.path().ends_with("/selfsubjectaccessreviews") {
@@ -233,6 +242,14 @@ impl Store {
                 self.create(&request, object, &query["fieldManager"])
             }
             (_, None) => failure(StatusCode::NOT_FOUND),
+            ("delete", Some(position))
+                if request.plural == "clusterextensions" && is_held(&self.objects[position]) =>
+            {
+                let object = &mut self.objects[position];
+                object["metadata"]["deletionTimestamp"] =
+                    format!("{:.0}", jiff::Timestamp::now()).into();
+                (StatusCode::OK, object.clone())
+            }
             ("delete", Some(position)) => (StatusCode::OK, self.objects.remove(position)),
             ("patch", Some(position)) => {
                 let patch = serde_json::from_slice(body).unwrap();
@@ -241,7 +258,11 @@ impl Store {
                 merge(object, &patch);
                 merge(object, &version);
                 record_manager(object, &patch, &query["fieldManager"]);
-                (StatusCode::OK, object.clone())
+                let object = object.clone();
+                if !object["metadata"]["deletionTimestamp"].is_null() && !is_held(&object) {
+                    self.objects.remove(position);
+                }
+                (StatusCode::OK, object)
             }
             (_, Some(position)) => (StatusCode::OK, self.objects[position].clone()),
         }
@@ -410,6 +431,8 @@ impl Refusal {
     }
 }
 
+const OLM_V1: &str = "olm.operatorframework.io/v1";
+
 /// Each kind with its API version, and whether its objects lie in namespaces.
 const KINDS: &[(&str, &str, bool)] = &[
     ("CatalogSource", "operators.coreos.com/v1alpha1", true),
@@ -422,6 +445,9 @@ const KINDS: &[(&str, &str, bool)] = &[
     ("Subscription", "operators.coreos.com/v1alpha1", true),
     ("OperatorGroup", "operators.coreos.com/v1", true),
     ("OperatorCondition", "operators.coreos.com/v2", true),
+    ("ClusterCatalog", OLM_V1, false),
+    ("ClusterExtension", OLM_V1, false),
+    ("ClusterRoleBinding", "rbac.authorization.k8s.io/v1", false),
     ("Namespace", "v1", false),
     ("Pod", "v1", true),
     ("ConfigMap", "v1", true),
@@ -438,12 +464,13 @@ const KINDS: &[(&str, &str, bool)] = &[
 ];
 
 /// What the server says of itself at this path, if it is one of those that clients discover APIs by.
-fn discovery(path: &str) -> Option<Value> {
+fn discovery(path: &str, has_olm_v1: bool) -> Option<Value> {
     if path == "/version" {
         return Some(json!({"gitVersion": "v1.34.2"}));
     }
     if path == "/apis" {
-        let groups = KINDS.iter().filter_map(|(_, api_version, _)| {
+        let kinds = KINDS.iter().filter(|kind| has_olm_v1 || kind.1 != OLM_V1);
+        let groups = kinds.filter_map(|(_, api_version, _)| {
             let (name, version) = api_version.split_once('/')?;
             Some(json!({"name": name, "versions": [{"groupVersion": api_version, "version": version}]}))
         });
@@ -457,6 +484,10 @@ fn discovery(path: &str) -> Option<Value> {
         json!({"kind": kind, "name": plural_of(kind), "namespaced": is_namespaced})
     }));
     (!resources.is_empty()).then(|| json!({"groupVersion": wanted, "resources": resources}))
+}
+
+fn is_held(object: &Value) -> bool {
+    !object["metadata"]["finalizers"][0].is_null()
 }
 
 fn plural_of(kind: &str) -> String {

@@ -62,6 +62,10 @@ pub fn operator(package: &'static str, major: u32) -> Operator {
 }
 
 impl Operator {
+    pub fn crd_object(&self) -> Value {
+        self.crd.clone()
+    }
+
     pub fn name(&self) -> &str {
         self.csv["metadata"]["name"].as_str().unwrap()
     }

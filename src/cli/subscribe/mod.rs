@@ -1,8 +1,11 @@
 //! `olmcat subscribe`, which prints or applies the objects that make OLM install a package.
 
+mod v1;
+
 use std::{process::ExitCode, time::Duration};
 
 use anyhow::bail;
+use clap::error::ErrorKind;
 
 use super::{
     choice::Choice,
@@ -17,7 +20,7 @@ use crate::{
     convert::subscription::{CatalogLocation, Installation},
     install::Placement,
     json::Decoded,
-    kube::Csv,
+    kube::{Csv, OpenShiftVersion},
     runtime::block_on,
     source::Spec,
 };
@@ -27,15 +30,29 @@ pub struct Args {
     #[command(flatten)]
     choice: Choice,
     /// Where the cluster reaches the catalog's server [default: that of a grpc:// source]
-    #[arg(long, value_name = "HOST:PORT", conflicts_with = "image", value_parser = address)]
+    #[arg(long, value_name = "HOST:PORT", conflicts_with_all = ["image", "olm_v1"], value_parser = address)]
     address: Option<String>,
     /// The catalog's image, for OLM to run [default: that of a docker:// source]
     #[arg(long)]
     image: Option<String>,
+    /// Install through OLM v1, as an account with the least rights that it takes. --version may then be a range
+    #[arg(long)]
+    olm_v1: bool,
+    /// This version is installed already, so the rights must cover the upgrades from it
+    #[arg(
+        long,
+        value_name = "VERSION_OR_CSV",
+        requires = "olm_v1",
+        conflicts_with = "apply"
+    )]
+    from: Option<String>,
+    /// The cluster is this release of OpenShift, where webhooks need no cert-manager
+    #[arg(long, value_name = "X.Y", requires = "olm_v1")]
+    openshift: Option<OpenShiftVersion>,
     /// Apply the objects, and follow the install to its end
     #[arg(long)]
     apply: bool,
-    /// With --apply, change a Subscription or a CatalogSource that is there, and approve a plan that holds other Subscriptions' operators
+    /// With --apply, change an object that is there, and approve a plan that holds other Subscriptions' operators
     #[arg(long, requires = "apply")]
     force: bool,
     /// How long --apply waits
@@ -59,6 +76,14 @@ pub fn address(text: &str) -> Result<String, &'static str> {
 }
 
 impl Args {
+    fn install_options(&self) -> InstallOptions<'static> {
+        InstallOptions {
+            force: self.force,
+            timeout: self.timeout,
+            report: &|sentence| output::say(output::printable(sentence)),
+        }
+    }
+
     /// Without a flag, the cluster is sent to the source itself, if that is a server or an image.
     fn catalog_location(&self) -> Option<CatalogLocation<'_>> {
         if let Some(address) = &self.address {
@@ -77,12 +102,18 @@ impl Args {
 }
 
 pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
-    let Some(catalog) = args.catalog_location() else {
-        let error = clap::Error::raw(
-            clap::error::ErrorKind::MissingRequiredArgument,
-            "say how the cluster gets the catalog: --address HOST:PORT or --image IMAGE\n",
-        );
-        return Ok(output::usage(&error, 2));
+    let usage = |flags| {
+        let message = format!("say how the cluster gets the catalog: {flags}\n");
+        Ok(output::usage(
+            &clap::Error::raw(ErrorKind::MissingRequiredArgument, message),
+            2,
+        ))
+    };
+    let catalog = match (args.catalog_location(), args.olm_v1) {
+        (Some(CatalogLocation::Image(image)), true) => return v1::run(args, image),
+        (_, true) => return usage("--image IMAGE, since OLM v1 reads only images"),
+        (Some(catalog), false) => catalog,
+        (None, false) => return usage("--address HOST:PORT or --image IMAGE"),
     };
     let request = args.sources.request()?;
     let (package, channel, bundle) = args.choice.find(&request)?;
@@ -133,12 +164,7 @@ async fn apply(
     csv: &Decoded<Csv>,
 ) -> anyhow::Result<ExitCode> {
     let cluster = args.kube.connect().await?;
-    let options = InstallOptions {
-        force: args.force,
-        timeout: args.timeout,
-        report: &|sentence| output::say(output::printable(sentence)),
-    };
-    let problems = cluster::install(&cluster, installation, csv, options).await?;
+    let problems = cluster::install(&cluster, installation, csv, args.install_options()).await?;
     findings::say(&problems);
     Ok(output::status(!problems.is_empty()))
 }

@@ -1,0 +1,181 @@
+//! Installs an operator through OLM v1: applies its objects, and follows OLM to the end.
+
+use serde_json::{Value, json};
+
+use super::describe;
+use crate::{
+    catalog::graph::Installed,
+    cluster::{
+        client::{Cluster, FIELD_MANAGER},
+        diagnose::causes,
+        install::{InstallError, InstallOptions, POLL_INTERVAL, Vigil},
+        object::Object,
+        state::State,
+        writes::Address,
+    },
+    convert::{
+        extension::{Setup, extension_name, installer_name},
+        subscription::catalog_name,
+    },
+    finding::{Code, Finding, ObjectRef},
+    json::edit,
+    kube::olm::{Kind, marks::MANAGED_BY, v1::ClusterExtension},
+};
+
+/// What a cluster already has that bears on the objects for a package.
+pub struct Presence {
+    pub is_openshift: bool,
+    /// The namespace of the extension, if there is one.
+    pub namespace: Option<String>,
+    pub installed: Option<Installed>,
+}
+
+impl Presence {
+    pub async fn read(cluster: &Cluster, package: &str) -> Result<Self, InstallError> {
+        let all = cluster.list::<ClusterExtension>(None).await?;
+        let all = all.ok_or(InstallError::MayNotList {
+            kind: ClusterExtension::KIND,
+            namespace: "the cluster".to_owned(),
+        })?;
+        let name = extension_name(package);
+        let is_related = |one: &&Object<ClusterExtension>| {
+            one.name() == name || one.wanted().package_name == package
+        };
+        let is_as_made = |one: &Object<ClusterExtension>| {
+            one.name() == name
+                && one.wanted().package_name == package
+                && one.installer() == installer_name(&name)
+        };
+        if let Some(other) = all.iter().filter(is_related).find(|one| !is_as_made(one)) {
+            return Err(InstallError::OtherExtension {
+                name: other.name().to_owned(),
+                package: other.wanted().package_name.clone(),
+            });
+        }
+        let own = all.iter().find(is_related).map(describe);
+        Ok(Self {
+            is_openshift: cluster.serves("config.openshift.io", "v1").await?,
+            namespace: own.as_ref().map(|one| one.namespace.clone()),
+            installed: own.and_then(|one| one.installed),
+        })
+    }
+}
+
+/// Returns no findings if the `bundle` of that name is installed and runs. Otherwise they say why not.
+pub async fn install_extension(
+    cluster: &Cluster,
+    setup: &Setup<'_>,
+    bundle: &str,
+    options: InstallOptions<'_>,
+) -> Result<Vec<Finding>, InstallError> {
+    apply(cluster, setup, &options).await?;
+    let name = &setup.extension.name;
+    let mut vigil = Vigil::new(options.timeout);
+    let mut last_reported = String::new();
+    loop {
+        let state =
+            State::of_extension(cluster, name, &catalog_name(&setup.extension.package)).await?;
+        let installed = state
+            .extensions
+            .find("", name)
+            .and_then(|one| one.installed());
+        let progress = match installed {
+            Some(installed) => format!("{}: installed", installed.name),
+            None => "Waiting for OLM to install it".to_owned(),
+        };
+        if progress != last_reported {
+            (options.report)(&progress);
+            last_reported = progress;
+        }
+        let findings = causes(&state);
+        if installed.is_some_and(|one| one.name == bundle) && is_settled(&findings) {
+            (options.report)(&format!("{bundle}: running"));
+            return Ok(Vec::new());
+        }
+        let timed_out = || {
+            let message = format!("{bundle} does not run after {:?}", options.timeout);
+            Finding::error(Code::InstallFailed, message)
+                .help("OLM goes on trying; look again with `olmcat doctor`")
+                .in_package(&setup.extension.package)
+                .about(ObjectRef::new(ClusterExtension::KIND, name))
+        };
+        if let Some(findings) = vigil.verdict(findings, timed_out) {
+            return Ok(findings);
+        }
+        tokio::time::sleep(POLL_INTERVAL).await;
+    }
+}
+
+/// Whether the causes of a diagnosis leave nothing to wait for.
+pub fn is_settled(causes: &[Finding]) -> bool {
+    causes
+        .iter()
+        .all(|one| matches!(one.code, Code::Deprecated | Code::Forbidden))
+}
+
+/// Looks at all that is there before it changes anything.
+async fn apply(
+    cluster: &Cluster,
+    setup: &Setup<'_>,
+    options: &InstallOptions<'_>,
+) -> Result<(), InstallError> {
+    let (mut actions, mut needs_force) = (Vec::new(), false);
+    for mut wanted in setup.objects() {
+        let address = Address::of_value(&wanted);
+        let subject = format!("{} {}", address.kind, address.name);
+        let found = cluster.get(&address.collection, &address.name).await;
+        let Some(found) = found.map_err(|error| cluster.unreadable(error))? else {
+            let labels = edit::mapping_at(&mut wanted, &["metadata", "labels"]);
+            labels.insert(MANAGED_BY.to_owned(), FIELD_MANAGER.into());
+            actions.push((subject, None, wanted));
+            continue;
+        };
+        let patch = changes(&found, &wanted);
+        if patch == json!({}) {
+            (options.report)(&format!("Using the {subject}, which is already there"));
+            continue;
+        }
+        // The rules follow the catalog, so those that an earlier run has written need no permission to change.
+        let is_own_role = patch.get("rules").is_some()
+            && found["metadata"]["labels"][MANAGED_BY] == FIELD_MANAGER;
+        if !is_own_role {
+            (options.report)(&format!(
+                "The {subject} is already there, and would change: {patch}"
+            ));
+            needs_force = true;
+        }
+        actions.push((subject, Some(address), patch));
+    }
+    if needs_force && !options.force {
+        return Err(InstallError::NeedsForce);
+    }
+    for (subject, address, content) in actions {
+        let verb = match address {
+            Some(address) => cluster.patch(&address, &content).await.map(|_| "Changed")?,
+            None => cluster.create(&content).await.map(|_| "Applied")?,
+        };
+        (options.report)(&format!("{verb} {subject}"));
+    }
+    Ok(())
+}
+
+/// The merge patch that gives an object what is `wanted`. It leaves what others have added, but lifts a pin.
+pub fn changes(found: &Value, wanted: &Value) -> Value {
+    let mut patch = serde_json::Map::new();
+    for (key, value) in wanted.as_object().into_iter().flatten() {
+        let inner = match (&found[key], value) {
+            (present @ Value::Object(_), Value::Object(_)) => {
+                Some(changes(present, value)).filter(|inner| *inner != json!({}))
+            }
+            (present, _) => (present != value).then(|| value.clone()),
+        };
+        patch.extend(inner.map(|inner| (key.clone(), inner)));
+    }
+    if wanted.get("packageName").is_some()
+        && wanted.get("version").is_none()
+        && found.get("version").is_some()
+    {
+        patch.insert("version".to_owned(), Value::Null);
+    }
+    patch.into()
+}
