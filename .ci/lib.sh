@@ -5,12 +5,12 @@ set -euo pipefail
 started=()
 registries=()
 image_env=()
-has_cluster=
+rig=
 
 finish() {
   started+=("${registries[@]}")
   stop_servers
-  if [[ -n $has_cluster ]]; then "$SHARED/cluster/rig.sh" down; fi
+  if [[ -n $rig ]]; then "$rig" down; fi
 }
 trap finish EXIT
 
@@ -71,13 +71,27 @@ conform() {
   echo "$2: $(tail -n 1 "$SCRATCH/conform.log")"
 }
 
-# cluster: starts a control plane, with OLM if OLM_BIN is set, and points kubectl at it.
+# cluster [RIG]: starts a control plane, with OLM if OLM_BIN is set, and points kubectl at it.
 cluster() {
   export RIG_DIR=$SCRATCH/rig PATH=$KUBE_BIN:$PATH
   export KUBECONFIG=$RIG_DIR/kubeconfig
   mkdir -p "$RIG_DIR"
-  has_cluster=yes
-  "$SHARED/cluster/rig.sh" up
+  rig=$SHARED/cluster/${1:-rig.sh}
+  "$rig" up
+}
+
+# cluster_v1: starts a control plane with OLM v1. Like OpenShift, it asks for rights to set an owner.
+cluster_v1() {
+  mkdir -p "$SCRATCH/strict"
+  ln -sf "$KUBE_BIN"/{etcd,kubectl,kube-controller-manager} "$SCRATCH/strict"
+  # shellcheck disable=SC2016
+  printf '#!/bin/sh\nexec %q --enable-admission-plugins OwnerReferencesPermissionEnforcement "$@"\n' \
+    "$KUBE_BIN/kube-apiserver" >"$SCRATCH/strict/kube-apiserver"
+  chmod +x "$SCRATCH/strict/kube-apiserver"
+  export OLMCAT_CACHE=$SCRATCH/cache PATH=$KUBE_BIN:$PATH
+  local KUBE_BIN=$SCRATCH/strict
+  export KUBE_BIN
+  cluster rig-v1.sh
 }
 
 # expect_error WORDS COMMAND...: the command must exit 1 and say these words.

@@ -4,3 +4,4 @@ source .ci/lib.sh
 
 python3 "$SHARED/conformance/predictions.py" "$OLMCAT" "$SHARED/conformance/outcomes/resolutions.jsonl.xz"
 python3 "$SHARED/conformance/predictions.py" "$OLMCAT" .ci/outcomes/upgrades.jsonl.xz "$CORPUS/community"
+python3 "$SHARED/conformance/predictions.py" "$OLMCAT" "$SHARED/conformance/outcomes/crd-safety.jsonl.xz" "$CORPUS/community"

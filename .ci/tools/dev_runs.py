@@ -18,7 +18,7 @@ PASSING = ("events", "events.events.k8s.io", "componentstatuses", "leases.coordi
 
 class Dev:
     def __init__(self, install: Install, *flags: str, source: str = "catalog", image: str = f"{REGISTRY}/busybox", kubeconfig: Path | None = None) -> None:
-        command = [OLMCAT, "dev", source, "-n", install.name, "--pod-image", image, *flags]
+        command = [OLMCAT, "dev", source, "-n", install.name, *flags, *([] if "--olm-v1" in flags else ["--pod-image", image])]
         environment = os.environ | ({"KUBECONFIG": str(kubeconfig)} if kubeconfig else {})
         self.process = subprocess.Popen(command, cwd=install.folder, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
         self.lines: list[str] = []

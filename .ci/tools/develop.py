@@ -362,12 +362,12 @@ TRIALS |= {
 }
 
 
-def passes(name: str, scratch: Path) -> bool:
+def passes(name: str, work: Trial, scratch: Path) -> bool:
     install = Install(name, scratch)
     install.folder.mkdir(parents=True)
     wait(lambda: "kube-root-ca.crt" in install.kubectl("get", "configmaps"), "the namespace")
     try:
-        print(f"{name}: {TRIALS[name](install)}", flush=True)
+        print(f"{name}: {work(install)}", flush=True)
         return True
     except (AssertionError, OSError, RuntimeError, subprocess.SubprocessError):
         print(f"{name}: WRONG: {traceback.format_exc()}", flush=True)
@@ -381,7 +381,7 @@ def passes(name: str, scratch: Path) -> bool:
 
 def main() -> None:
     scratch, *names = sys.argv[1:]
-    failed = [name for name in names or TRIALS if not passes(name, Path(scratch))]
+    failed = [name for name in names or TRIALS if not passes(name, TRIALS[name], Path(scratch))]
     sys.exit(f"Failed: {failed}" if failed else 0)
 
 
