@@ -108,7 +108,10 @@ impl Term {
         padded.resize(3, "0");
         let mut version = Version::parse(&padded.join(".")).ok()?;
         version.pre = Prerelease::new(pre.unwrap_or("")).ok()?;
+        let is_number =
+            |text: &&str| !text.is_empty() && text.bytes().all(|one| one.is_ascii_digit());
         let is_whole = numbers.len() <= 3
+            && numbers.iter().all(|part| is_open(part) || is_number(part))
             && pre != Some("")
             && BuildMetadata::new(build).is_ok_and(|build| !build.is_empty());
         is_whole.then_some(Self {

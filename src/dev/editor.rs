@@ -5,7 +5,7 @@ use std::{collections::HashSet, time::Duration};
 use tokio::sync::mpsc::UnboundedSender;
 
 use super::{
-    Error, Result,
+    Error, Options, Result,
     course::{self, Course},
     edition::Edition,
     order::Order,
@@ -39,7 +39,7 @@ pub struct Editor {
     reader: Reader,
     workspace: Workspace,
     runtime: Runtime,
-    force: bool,
+    options: Options,
     /// There is one under OLM v1.
     shipper: Option<Shipper>,
     /// What the last verdict was about, unless the same sources may get another one next time.
@@ -53,14 +53,14 @@ impl Editor {
         reader: Reader,
         workspace: Workspace,
         runtime: Runtime,
-        force: bool,
+        options: Options,
         shipper: Option<Shipper>,
     ) -> Self {
         Self {
             reader,
             workspace,
             runtime,
-            force,
+            options,
             shipper,
             settled: None,
             shown: HashSet::new(),
@@ -115,15 +115,17 @@ impl Editor {
             return Ok(None);
         }
 
-        let mut edition = edition.filter(|_| self.force || !has_losses);
+        let mut edition = edition.filter(|_| self.options.force || !has_losses);
         let mut may_differ = false;
         if let Some(whole) = edition.take() {
             let (served, foreseen) = self.rehearse(whole)?;
             let head = Some(&served.goal.head);
             findings
                 .retain(|one| one.left_out || one.bundle.is_none() || one.bundle.as_ref() == head);
-            let stops =
-                |one: &Finding| one.is_error() && (!self.force || one.code == Code::ForeignObject);
+            // Nothing can be forced that would cost the user something of their own.
+            let is_costly =
+                |one: &Finding| matches!(one.code, Code::ForeignObject | Code::CrdDeleted);
+            let stops = |one: &Finding| one.is_error() && (!self.options.force || is_costly(one));
             let is_refused = foreseen.iter().any(stops);
             // The cause of a refusal may lie in the cluster, and a starting point is only the first half.
             may_differ = is_refused || served.starting_point.is_some();
@@ -155,11 +157,11 @@ impl Editor {
         }
         let namespace = &self.workspace.namespace;
         if self.shipper.is_some() {
-            let (rehearsal, served, force) = (&mut rehearsal, &edition, self.force);
+            let (rehearsal, served, options) = (&mut rehearsal, &edition, self.options);
             let source = &self.reader.subject.request.source;
             let rehearse = move || {
                 let catalog = OpenCatalog::of_index(served.index.clone(), source);
-                Order::rehearse(rehearsal, served, &catalog, namespace, force)
+                Order::rehearse(rehearsal, served, &catalog, namespace, options)
             };
             let (order, mut foreseen) = load::with_workers(rehearse)??;
             foreseen.retain_mut(reword);
@@ -235,12 +237,10 @@ fn reword(finding: &mut Finding) -> bool {
             finding.help = Some(help.to_owned());
         }
         Code::CrdUpgradeUnsafe if finding.is_error() => {
-            let remedy = finding
+            finding.help = finding
                 .help
-                .as_deref()
-                .and_then(|help| help.split(". ").next());
-            finding.help =
-                remedy.map(|remedy| format!("{remedy}; or have OLM skip this check, with --force"));
+                .take()
+                .map(|help| format!("{help}, as dev does with --force"));
         }
         Code::NotChecked | Code::UnmetDependency | Code::Forbidden if !finding.is_error() => {
             finding.help = None;

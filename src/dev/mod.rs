@@ -129,7 +129,7 @@ pub fn run(
         let (containers, followed) = watch::channel((workspace.clone(), BTreeSet::new()));
         let containers = options.shows_logs.then_some(containers);
         let mut session = Session::new(workspace.clone(), host, trigger, containers, options, tell);
-        Editor::new(reader, workspace, runtime.clone(), options.force, shipper).start(sender)?;
+        Editor::new(reader, workspace, runtime.clone(), options, shipper).start(sender)?;
         let show = |container: &Container, line: &str| tell(Event::Log(container, line));
         tokio::select! {
             outcome = session.run(news) => {

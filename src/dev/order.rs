@@ -4,7 +4,7 @@
 //! applies a changed image under the same version, and moves to any version if it is self-certified.
 
 use super::{
-    Result,
+    Options, Result,
     attempt::{Attempt, Progress},
     edition::{Edition, Goal},
     shipper::Images,
@@ -29,13 +29,13 @@ pub struct Order {
 }
 
 impl Order {
-    /// Also gives what would go wrong. The `catalog` is the edition's, with all manifests. With `force`, OLM is told not to check the CRDs.
+    /// Also gives what would go wrong. The `catalog` is the edition's, with all manifests. When it is forced, OLM is told not to check the CRDs.
     pub fn rehearse(
         rehearsal: &Rehearsal,
         edition: &Edition,
         catalog: &dyn Catalog,
         namespace: &str,
-        force: bool,
+        options: Options,
     ) -> Result<(Self, Vec<Finding>)> {
         let Goal {
             package,
@@ -76,7 +76,7 @@ impl Order {
             extension.versions = versions(bundle.version.to_string());
         }
         let plan = rehearsal.plan_extension(&catalogs, &extension)?;
-        extension.skips_crd_check = force;
+        extension.skips_crd_check = options.force;
         let objects = install::named_objects(&bundle, Olm::V1);
         let crds = objects.iter().filter(|one| one.is_crd());
         let order = Self {
@@ -86,7 +86,7 @@ impl Order {
             images: Images::default(),
         };
         let mut findings = plan.findings;
-        if let Some(lost) = rehearsal.lost_crds(&bundle, &order.crds)? {
+        if let Some(lost) = rehearsal.lost_crds(&bundle, &order.crds, options.deletes_crds)? {
             findings.retain(|one| one.code != Code::CrdDeleted);
             findings.push(lost);
         }

@@ -22,6 +22,10 @@ pub enum InvalidRepository {
     Invalid(#[from] LocationError),
     #[error("name a repository with no tag, such as quay.io/acme/scratch")]
     Tagged,
+    #[error(
+        "a name with no dot would be taken for an account on Docker Hub; add the port, as in {0}:5000"
+    )]
+    NoHost(String),
 }
 
 impl std::str::FromStr for Repository {
@@ -31,7 +35,10 @@ impl std::str::FromStr for Repository {
     fn from_str(text: &str) -> Result<Self, InvalidRepository> {
         let text = text.trim_start_matches("docker://").trim_end_matches('/');
         let repository = match text.rsplit_once('/') {
-            None => Self(format!("{text}/{PREFIX}")),
+            None if text.contains(['.', ':']) || text == "localhost" => {
+                Self(format!("{text}/{PREFIX}"))
+            }
+            None => return Err(InvalidRepository::NoHost(text.to_owned())),
             Some((_, last)) if last.contains([':', '@']) => return Err(InvalidRepository::Tagged),
             Some(_) => Self(text.to_owned()),
         };
@@ -145,7 +152,7 @@ mod tests {
                 Some(format!("docker://{repository}:olmcat-dev-a.v1_2"))
             );
         }
-        for text in ["example.com/a:v1", "example.com/A", ""] {
+        for text in ["example.com/a:v1", "example.com/A", "kind-registry", ""] {
             assert_eq!(tagged(text), None, "{text}");
         }
     }

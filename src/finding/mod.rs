@@ -19,6 +19,9 @@ pub use self::{
     since::only_new,
 };
 
+/// The message for a file that holds no document. It is the one stray file that harms no reader.
+pub const EMPTY_FILE: &str = "this file is empty";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {

@@ -39,13 +39,13 @@ impl Thing {
         }
     }
 
-    /// Itself, and each way to name it along with other things.
-    fn forms(&self) -> BTreeSet<Self> {
+    /// Itself, and each way to name it along with other things. A path is cut only at these `ends`.
+    fn forms(&self, ends: &BTreeSet<usize>) -> BTreeSet<Self> {
         let mut forms = BTreeSet::from([self.clone()]);
         match self {
             Self::Path(path) => {
-                let ends = path.char_indices().map(|(end, _)| end).chain([path.len()]);
-                forms.extend(ends.map(|end| Self::Path(format!("{}*", &path[..end]))));
+                let starts = ends.range(..=path.len()).filter_map(|end| path.get(..*end));
+                forms.extend(starts.map(|start| Self::Path(format!("{start}*"))));
             }
             Self::Resource {
                 group,
@@ -84,7 +84,11 @@ impl Grants {
                     .ok_or(TooManyGrants)
             };
             for path in texts(&rule.non_resource_urls) {
-                add(Thing::Path(path.to_owned()))?;
+                // Several stars at the end mean what one does.
+                let start = path.trim_end_matches('*');
+                add(Thing::Path(
+                    path[..path.len().min(start.len() + 1)].to_owned(),
+                ))?;
             }
             let any_name = texts(&rule.resource_names).next().is_none().then_some(None);
             for group in texts(&rule.api_groups) {
@@ -117,8 +121,13 @@ impl Grants {
     }
 
     fn remove(&mut self, other: &Self, counts: impl Fn((&Thing, &str), (&Thing, &str)) -> bool) {
+        let end = |thing: &Thing| match thing {
+            Thing::Path(path) => path.strip_suffix('*').map(str::len),
+            Thing::Resource { .. } => None,
+        };
+        let ends = other.verbs.keys().filter_map(end).collect();
         for (thing, verbs) in &mut self.verbs {
-            for form in thing.forms() {
+            for form in thing.forms(&ends) {
                 let Some(granted) = other.verbs.get(&form) else {
                     continue;
                 };
@@ -216,6 +225,16 @@ mod tests {
             both.simplify();
             assert_eq!(both.rules(), grants(json!([wide])).rules());
         }
+    }
+
+    #[test]
+    fn two_spellings_of_one_path_leave_one_rule() {
+        let mut both = grants(json!([{"nonResourceURLs": ["/a/*", "/a/**"], "verbs": ["get"]}]));
+        both.simplify();
+        assert_eq!(
+            json!(both.rules()),
+            json!([{"nonResourceURLs": ["/a/*"], "verbs": ["get"]}])
+        );
     }
 
     #[test]

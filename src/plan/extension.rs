@@ -6,7 +6,7 @@ use super::{Group, Move, Namespace, Offer, Operator, Route, Subscription};
 use crate::{
     catalog::{
         Bundle, Catalogs, Miss, Package, QueryError, WantedVersions,
-        graph::{Choice, Choices, Installed},
+        graph::{Choice, Choices, Installed, as_olm_v1_reads},
     },
     finding::{Code, Finding, Severity},
     install::Placement,
@@ -48,6 +48,16 @@ impl Extension {
             namespace: &self.namespace,
             watched: Vec::from_iter(self.watched.as_deref()),
         }
+    }
+
+    /// The package, as the first catalog that has it shows it to OLM v1.
+    pub fn package_in(catalogs: &Catalogs, name: &str) -> Option<Arc<Package>> {
+        let extension = Self {
+            package: name.to_owned(),
+            ..Self::default()
+        };
+        let first = extension.holdings(catalogs).ok()?.into_iter().next();
+        first.map(|holding| holding.package)
     }
 
     /// The CSV of the first version on its way that a catalog has. That says where it should run.
@@ -124,7 +134,9 @@ impl Extension {
         let mut holdings = Vec::new();
         for (catalog, member) in catalogs.members().iter().enumerate() {
             let package = member.catalog.outline(&self.package)?;
-            let served = package.filter(|package| package.is_served());
+            let served = package
+                .map(as_olm_v1_reads)
+                .filter(|package| package.is_served());
             holdings.extend(served.map(|package| Holding { catalog, package }));
         }
         Ok(holdings)
@@ -134,7 +146,9 @@ impl Extension {
     pub fn route(&self, catalogs: &Catalogs) -> Result<Route, QueryError> {
         let holdings = self.holdings(catalogs)?;
         let mut route = Route::default();
-        if let Err(QueryError::Miss(miss)) = catalogs.find_package(&self.package, None) {
+        if holdings.is_empty()
+            && let Err(QueryError::Miss(miss)) = catalogs.find_package(&self.package, None)
+        {
             route
                 .findings
                 .push(self.unknown(Code::UnknownPackage, &miss));

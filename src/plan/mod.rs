@@ -39,9 +39,10 @@ pub use self::{
 };
 use crate::{
     catalog::{Catalogs, QueryError},
-    finding::Finding,
+    finding::{Code, Finding},
     install::installer::Rights,
     kube::Target,
+    wording,
 };
 
 /// The cluster that a namespace lies in.
@@ -156,6 +157,19 @@ impl Plan {
             .iter()
             .for_each(|(_, rights)| all.extend(rights));
         all
+    }
+
+    /// Words for the CRDs that OLM v1 deletes on the way, if it deletes any.
+    pub fn deleted_crds(&self) -> Option<String> {
+        let findings = self
+            .findings
+            .iter()
+            .filter(|one| one.code == Code::CrdDeleted);
+        let bundles = Vec::from_iter(findings.filter_map(|one| one.bundle.as_ref()));
+        let bundles = wording::few(Some(bundles).filter(|all| !all.is_empty())?, "or");
+        Some(format!(
+            "each CRD that {bundles} drops, with all its resources"
+        ))
     }
 
     /// The plan for a request that cannot even be put to the resolver.

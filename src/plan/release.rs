@@ -79,7 +79,7 @@ pub fn foreign_objects(
     objects: &[Manifest],
     inspector: &mut Inspector,
 ) -> Result<Option<Fault>, QueryError> {
-    let (mut foreign, mut owner) = (Vec::new(), None);
+    let (mut foreign, mut owner, mut keeper) = (Vec::new(), None, None);
     for object in objects.iter().filter(|_| !extension.takes_over) {
         let Some(found) = inspector.counterpart(object)? else {
             continue;
@@ -92,6 +92,13 @@ pub fn foreign_objects(
             && marked(RELEASE_NAMESPACE) == Some(&extension.namespace);
         if !is_own {
             foreign.push(object);
+            let mut owners = metadata.owner_references.iter().flatten();
+            let release = marked(RELEASE_NAME).filter(|name| **name != extension.name);
+            keeper = keeper
+                .or(owners
+                    .next()
+                    .map(|one| format!("the {} {}", one.kind, one.name)))
+                .or(release.map(|name| format!("the Helm release {name}")));
             owner = owner.or_else(|| metadata.labels.as_ref()?.get(marks::EXTENSION).cloned());
         }
     }
@@ -99,10 +106,12 @@ pub fn foreign_objects(
         return Ok(None);
     }
     let names = wording::few(foreign.iter().map(|one| one.description()), "and");
-    let finding = match owner {
-        Some(owner) => Finding::error(Code::DependencyConflict, format!("brings {names}, which the ClusterExtension {owner} has too"))
+    let finding = match (owner, keeper) {
+        (Some(owner), _) => Finding::error(Code::DependencyConflict, format!("brings {names}, which the ClusterExtension {owner} has too"))
             .help("an object has one owner: delete one of the two extensions, which deletes its CRDs with their resources"),
-        None => Finding::error(Code::ForeignObject, format!("brings {names}, which the cluster has already"))
+        (None, Some(keeper)) => Finding::error(Code::ForeignObject, format!("brings {names}, which the cluster has already"))
+            .help(format!("some of that belongs to {keeper}; remove that first, in a way that keeps your CRDs")),
+        (None, None) => Finding::error(Code::ForeignObject, format!("brings {names}, which the cluster has already"))
             .fix(
                 "if nothing else manages that any more, hand it over; it is then deleted with the extension",
                 hand_over(&foreign, extension, inspector.live),

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use super::file::{File, ReadError};
 use crate::{
     document::{self, Document, Part, Scalars},
-    finding::{Code, Finding, Origin},
+    finding::{Code, EMPTY_FILE, Finding, Origin},
     json::{self, Json},
     kube::{Manifest, kinds},
 };
@@ -348,7 +348,7 @@ pub fn never_read(what: &str, origin: Origin) -> Finding {
 
 /// The warning for a file that holds no document.
 pub fn empty(file: &File) -> Finding {
-    ignored("this file is empty", file.origin()).help("restore its content, or remove it")
+    ignored(EMPTY_FILE, file.origin()).help("restore its content, or remove it")
 }
 
 /// The warning for something that lies among content and is not served.

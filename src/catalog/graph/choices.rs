@@ -3,13 +3,24 @@
 //! It knows no head and no default channel. It takes the highest version that is not deprecated.
 //! With a version installed, it chooses among that and each one that has an edge from it.
 
-use std::{cmp::Reverse, collections::HashMap};
+use std::{
+    cell::RefCell,
+    cmp::Reverse,
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
 use super::{Installed, Step};
-use crate::catalog::{Bundle, Channel, Edge, Entry, Package, Range, Rank, Version, WantedVersions};
+use crate::catalog::{
+    Bundle, Channel, Edge, Entry, Format, Package, Range, Rank, Version, WantedVersions,
+};
 
 /// The entries of some channels, with those first that OLM v1 prefers.
-pub struct Choices<'a>(Vec<Choice<'a>>);
+pub struct Choices<'a> {
+    all: Vec<Choice<'a>>,
+    /// Whether the way from an entry ends at the top. Without it, a long channel would be walked again for each bundle.
+    ends: RefCell<HashMap<&'a str, bool>>,
+}
 
 pub struct Choice<'a> {
     pub channel: &'a Channel,
@@ -25,6 +36,37 @@ fn rank(version: &Version) -> Rank {
         ..version.clone()
     };
     Rank::new(&plain, &version.build)
+}
+
+/// OLM v1 reads a file-based catalog as it is written, with the channels that OLM v0 could not follow. A bundle
+/// that is in none gets one with no name, since it counts whenever no channel is asked for.
+pub fn as_olm_v1_reads(package: Arc<Package>) -> Arc<Package> {
+    let is_whole = package.unserved_channels.is_empty() && package.unserved_bundles.is_empty();
+    if is_whole || package.format != Format::Fbc {
+        return package;
+    }
+    let mut package = Arc::unwrap_or_clone(package);
+    package.channels.append(&mut package.unserved_channels);
+    package.bundles.append(&mut package.unserved_bundles);
+    package.bundles.sort_by_cached_key(Bundle::rank);
+    let entries = package.channels.iter().flat_map(|channel| &channel.entries);
+    let listed: HashSet<_> = entries.map(|entry| &entry.name).collect();
+    let loose = package
+        .bundles
+        .iter()
+        .filter(|one| !listed.contains(&one.name));
+    let entries = Vec::from_iter(loose.map(|bundle| Entry {
+        name: bundle.name.clone(),
+        origin: bundle.origin.clone(),
+        ..Entry::default()
+    }));
+    if !entries.is_empty() {
+        package.channels.push(Channel {
+            entries,
+            ..Channel::default()
+        });
+    }
+    package.into()
 }
 
 impl<'a> Choices<'a> {
@@ -59,23 +101,26 @@ impl<'a> Choices<'a> {
                 )
             },
         );
-        Self(choices)
+        Self {
+            all: choices,
+            ends: RefCell::default(),
+        }
     }
 
     pub fn within(mut self, wanted: Option<&WantedVersions>) -> Self {
         let is_wanted = |version| wanted.is_none_or(|wanted| wanted.contains(version));
-        self.0.retain(|choice| is_wanted(&choice.bundle.version));
+        self.all.retain(|choice| is_wanted(&choice.bundle.version));
         self
     }
 
     /// The first is what an install gets.
     pub fn all(&self) -> &[Choice<'a>] {
-        &self.0
+        &self.all
     }
 
     /// What OLM v1 picks for an installed version, which may be that version again.
     pub fn pick(&self, installed: &Installed) -> Option<&Choice<'a>> {
-        let mut choices = self.0.iter();
+        let mut choices = self.all.iter();
         choices.find(|choice| choice.step_from(installed).is_some() || choice.is(installed))
     }
 
@@ -86,15 +131,24 @@ impl<'a> Choices<'a> {
 
     /// Whether OLM v1 goes on from there until it has what an install would get.
     pub fn reaches_top(&self, from: &Installed) -> bool {
-        let mut installed = from.clone();
+        let (mut installed, mut passed) = (from.clone(), Vec::new());
+        let mut ends = self.ends.borrow_mut();
         // Each step is to a choice that is preferred to the last, so there is no loop.
-        while let Some(step) = self.next(&installed) {
+        let reaches = loop {
+            let Some(step) = self.next(&installed) else {
+                break self.all.first().is_some_and(|top| top.is(&installed));
+            };
+            if let Some(known) = ends.get(&*step.entry.name) {
+                break *known;
+            }
+            passed.push(&*step.entry.name);
             installed = Installed {
                 name: step.entry.name.clone(),
                 version: Some(step.version.clone()),
             };
-        }
-        self.0.first().is_some_and(|top| top.is(&installed))
+        };
+        ends.extend(passed.into_iter().map(|name| (name, reaches)));
+        reaches
     }
 }
 

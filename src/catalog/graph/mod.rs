@@ -20,7 +20,7 @@ use std::{
     iter,
 };
 
-pub use choices::{Choice, Choices};
+pub use choices::{Choice, Choices, as_olm_v1_reads};
 pub use link::{Linker, Member, Mode};
 pub use overlay::overlay;
 pub use path::{End, Installed, Step, Upgrades, why_stuck};

@@ -7,7 +7,7 @@ use std::{collections::HashSet, path::Path};
 use super::{BundleCheck, Options};
 use crate::{
     catalog::{Bundle, Format, Package, property::Written},
-    finding::{Code, Finding, Severity},
+    finding::{Code, EMPTY_FILE, Finding, Severity},
     install,
     kube::{Csv, Manifest, Olm, csv, is_dns_subdomain, kinds, olm::v1::SINGLE_NAMESPACE_GATE},
     wording,
@@ -55,11 +55,12 @@ pub fn check(check: &mut BundleCheck, csv: &Csv) {
     }
 }
 
-/// OLM v1 reads all that lies in `manifests/`, so what a reader has passed over there stops it.
+/// OLM v1 reads all that lies in `manifests/`, so what a reader has passed over there stops it, unless it is empty.
 pub fn weigh_strays(options: &Options, findings: &mut [Finding]) {
     for finding in findings.iter_mut().filter(|_| options.target.is_v1()) {
         let folder = finding.file().and_then(|file| Path::new(file).parent());
         if finding.code == Code::IgnoredFile
+            && finding.message != EMPTY_FILE
             && folder.is_some_and(|path| path.ends_with("manifests"))
         {
             finding.code = Code::OlmV1;

@@ -269,6 +269,16 @@ impl Args {
         for finding in &mut findings {
             // A version below a gap is known to be older than what is served.
             let is_loss = finding.left_out && finding.code != Code::Stranded;
+            // If OLM v1 is hindered by the shape of a graph, the route says so.
+            let is_of_graph = matches!(
+                finding.code,
+                Code::MultipleHeads | Code::Cycle | Code::NoChannel
+            );
+            let is_of_v0 = is_of_graph && self.target.is_v1();
+            if is_of_v0 {
+                finding.message = format!("for opm and OLM v0, {}", finding.message);
+            }
+            let is_loss = is_loss && !is_of_v0;
             if !(is_loss && self.package.is_some() && finding.package == self.package) {
                 finding.severity = Severity::Warning;
             }

@@ -41,8 +41,8 @@ impl Args {
         let Some(package) = &self.package else {
             return Ok(survey.plan_extensions(inquiry, &|_| {})?);
         };
-        let known = catalogs.find_package(package, None).ok();
-        let versions = self.versions(known.as_ref().map(|(_, package)| &**package));
+        let known = Extension::package_in(&catalogs, package);
+        let versions = self.versions(known.as_deref());
         let change = |extension: &mut Extension| {
             extension.versions = versions
                 .as_ref()
@@ -90,10 +90,7 @@ impl Args {
         catalogs: &Catalogs,
         target: &Target,
     ) -> anyhow::Result<Extension> {
-        let known = catalogs
-            .find_package(name, None)
-            .ok()
-            .map(|(_, package)| package);
+        let known = Extension::package_in(catalogs, name);
         let mut extension = Extension {
             name: extension_name(name),
             package: name.to_owned(),

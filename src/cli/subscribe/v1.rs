@@ -114,6 +114,7 @@ fn look_ahead(args: &Args, presence: Option<&Presence>) -> anyhow::Result<Option
         live: None,
         next_release: None,
     };
+    let on_the_way = Vec::from_iter(extension.names_along(&route).cloned());
     extension.is_lifted = true;
     let mut plan = Plan::of_extension(&catalogs, &extension, &setting)?;
     open.0[0].1.locate(&mut plan.findings)?;
@@ -134,6 +135,15 @@ fn look_ahead(args: &Args, presence: Option<&Presence>) -> anyhow::Result<Option
         .iter_mut()
         .for_each(|one| one.severity = Severity::Warning);
     findings::say(&plan.findings);
+    let deletes = |one: &Finding| {
+        one.code == Code::CrdDeleted
+            && on_the_way
+                .iter()
+                .any(|name| one.bundle.as_ref() == Some(name))
+    };
+    if args.apply && !args.force && plan.findings.iter().any(deletes) {
+        bail!("the upgrade would delete a CRD, so nothing was changed; --force lets it");
+    }
     Ok(Some(Outlook {
         extension,
         goal,
@@ -175,13 +185,16 @@ fn wanted(
         .from
         .as_ref()
         .map(|text| Installed::parse(text, &package, channel));
+    let present = presence
+        .and_then(|found| found.extension.clone())
+        .unwrap_or_default();
     Ok(Extension {
         name: extension_name(&package.name),
         package: package.name.clone(),
         channels: Vec::from_iter(can_be_named.then(|| channel.name.clone())),
         versions,
-        installed: presence.and_then(|found| found.installed.clone()).or(from),
-        ..Extension::default()
+        installed: present.installed.clone().or(from),
+        ..present
     })
 }
 
@@ -191,7 +204,7 @@ fn place_it(
     csv: &Csv,
     presence: Option<&Presence>,
 ) -> anyhow::Result<()> {
-    let present = presence.and_then(|found| found.namespace.as_deref());
+    let present = presence.and_then(|found| Some(&*found.extension.as_ref()?.namespace));
     let asked = args.choice.namespace.as_deref();
     if let Some((present, _)) = present
         .zip(asked)
@@ -207,6 +220,7 @@ fn place_it(
         .unwrap_or(csv.default_namespace(&extension.package))
         .to_owned();
     extension.watched = choice::only_watched(&args.choice.watch_namespace)?
+        .or(extension.watched.take())
         .or(extension.own_namespace_if_needed(csv));
     Ok(())
 }

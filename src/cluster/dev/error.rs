@@ -40,11 +40,10 @@ pub enum Error {
     NameTaken { kind: &'static str, name: String },
     #[error("the {kind} {name} is in the way, and dev did not make it for this package; remove it")]
     ForeignObject { kind: String, name: String },
-    /// It is under the other OLM, or it holds the package's one ClusterExtension.
     #[error(
-        "another run of dev for this package is in the way; remove it with `olmcat dev --cleanup -n {0}`"
+        "the CRD {crd} belongs to a {kind}, from which dev cannot part it, so nothing was removed; --delete-crds removes it all"
     )]
-    OtherRun(String),
+    CannotKeepCrd { crd: String, kind: String },
     #[error("the ConfigMap {name} does not hold a record that this olmcat can read")]
     UnreadableRecord {
         name: String,

@@ -30,7 +30,7 @@ pub struct Rehearsal<'a> {
     pub(super) runtime: &'a Runtime,
     pub(super) survey: Survey,
     /// There is none before the first install.
-    record: Option<Record>,
+    pub(super) record: Option<Record>,
 }
 
 impl Workspace {

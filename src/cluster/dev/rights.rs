@@ -92,7 +92,7 @@ impl Workspace {
         }
         match self.read_record().await? {
             Some(record) if record.is_for_olm_v1 != (self.olm == Olm::V1) => {
-                Err(Error::OtherRun(self.namespace.clone()))
+                Err(InstallError::OfDev(self.namespace.clone()).into())
             }
             _ => Ok(()),
         }

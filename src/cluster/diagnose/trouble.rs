@@ -138,6 +138,14 @@ impl Trouble {
         self.wait == Wait::Not && !self.finding.is_error()
     }
 
+    /// Nothing waits for it, so it never becomes an error.
+    pub fn into_remark(self) -> Self {
+        Self::lasting(Finding {
+            severity: Severity::Warning,
+            ..self.finding
+        })
+    }
+
     pub fn map(self, change: impl FnOnce(Finding) -> Finding) -> Self {
         let finding = change(self.finding);
         Self { finding, ..self }

@@ -128,7 +128,14 @@ impl Survey {
                 let mut finding = Finding::new(severity, Code::InstallerRights, message);
                 finding.bundle = stopped.map(|(name, _)| name.clone());
                 let advice = "give it what it lacks for every step of this plan";
-                rights::with_grant(finding, advice, &missing, account, &self.cluster.kubectl)
+                rights::with_grant(
+                    finding,
+                    advice,
+                    plan.deleted_crds(),
+                    &missing,
+                    account,
+                    &self.cluster.kubectl,
+                )
             }
         };
         let finding = object.blame(

@@ -150,11 +150,10 @@ impl Survey {
             one.is_error() || matches!(one.code, Code::OlmV1 | Code::NotChecked | Code::Forbidden)
         };
         findings.extend(plan.findings.into_iter().filter(matters));
-        let is_told = findings.iter().any(|one| {
-            one.help
-                .as_ref()
-                .is_some_and(|help| help.contains(SINGLE_NAMESPACE_GATE))
-        });
+        // A bundle that cannot watch all namespaces has been refused for that.
+        let is_told = findings
+            .iter()
+            .any(|one| one.is_error() && one.code == Code::OlmV1);
         if targets.len() > 1
             || (targets.len() == 1 && !self.has_single_namespace_gate(inquiry) && !is_told)
         {

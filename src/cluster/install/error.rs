@@ -33,6 +33,11 @@ pub enum InstallError {
         "the ClusterExtension {name} is there already, for package {package}; `olmcat plan --cluster` names the rights that it lacks"
     )]
     OtherExtension { name: String, package: String },
+    /// It is under the other OLM, or it holds the package's one ClusterExtension. The text is its namespace.
+    #[error(
+        "a run of dev for this package is in the way; remove it with `olmcat dev --cleanup -n {0}`"
+    )]
+    OfDev(String),
     /// Objects that others have made would have to change. The differences have been reported.
     #[error("nothing was changed; --force makes these changes")]
     NeedsForce,

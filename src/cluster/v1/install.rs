@@ -4,7 +4,6 @@ use serde_json::{Value, json};
 
 use super::describe;
 use crate::{
-    catalog::graph::Installed,
     cluster::{
         client::{Cluster, FIELD_MANAGER},
         diagnose::causes,
@@ -19,45 +18,65 @@ use crate::{
     },
     finding::{Code, Finding, ObjectRef},
     json::edit,
-    kube::olm::{Kind, marks::MANAGED_BY, v1::ClusterExtension},
+    kube::olm::{
+        Kind,
+        marks::{self, MANAGED_BY},
+        v1::ClusterExtension,
+    },
+    plan::Extension,
 };
 
 /// What a cluster already has that bears on the objects for a package.
 pub struct Presence {
     pub is_openshift: bool,
-    /// The namespace of the extension, if there is one.
-    pub namespace: Option<String>,
-    pub installed: Option<Installed>,
+    /// What an earlier run has made, with all that the user has set in it since.
+    pub extension: Option<Extension>,
 }
 
 impl Presence {
     pub async fn read(cluster: &Cluster, package: &str) -> Result<Self, InstallError> {
-        let all = cluster.list::<ClusterExtension>(None).await?;
-        let all = all.ok_or(InstallError::MayNotList {
-            kind: ClusterExtension::KIND,
-            namespace: "the cluster".to_owned(),
-        })?;
+        let related = related_extensions(cluster, package).await?;
         let name = extension_name(package);
-        let is_related = |one: &&Object<ClusterExtension>| {
-            one.name() == name || one.wanted().package_name == package
-        };
-        let is_as_made = |one: &Object<ClusterExtension>| {
+        let is_as_made = |one: &&Object<ClusterExtension>| {
             one.name() == name
                 && one.wanted().package_name == package
                 && one.installer() == installer_name(&name)
+                && one.label(marks::DEV).is_none()
         };
-        if let Some(other) = all.iter().filter(is_related).find(|one| !is_as_made(one)) {
-            return Err(InstallError::OtherExtension {
-                name: other.name().to_owned(),
-                package: other.wanted().package_name.clone(),
-            });
+        if let Some(other) = related.iter().find(|one| !is_as_made(one)) {
+            return Err(InstallError::other_extension(other));
         }
-        let own = all.iter().find(is_related).map(describe);
         Ok(Self {
             is_openshift: cluster.serves("config.openshift.io", "v1").await?,
-            namespace: own.as_ref().map(|one| one.namespace.clone()),
-            installed: own.and_then(|one| one.installed),
+            extension: related.first().map(describe),
         })
+    }
+}
+
+/// The extensions that have this package, or the name that one for it would get.
+pub async fn related_extensions(
+    cluster: &Cluster,
+    package: &str,
+) -> Result<Vec<Object<ClusterExtension>>, InstallError> {
+    let all = cluster.list::<ClusterExtension>(None).await?;
+    let mut all = all.ok_or(InstallError::MayNotList {
+        kind: ClusterExtension::KIND,
+        namespace: "the cluster".to_owned(),
+    })?;
+    let name = extension_name(package);
+    all.retain(|one| one.name() == name || one.wanted().package_name == package);
+    Ok(all)
+}
+
+impl InstallError {
+    pub(in crate::cluster) fn other_extension(other: &Object<ClusterExtension>) -> Self {
+        match other.label(marks::DEV) {
+            Some(_) => Self::OfDev(other.spec.namespace.clone()),
+            None => Self::OtherExtension {
+                name: other.name().to_owned(),
+                package: other.wanted().package_name.clone(),
+            },
+        }
     }
 }
 
@@ -110,7 +129,7 @@ pub async fn install_extension(
 pub fn is_settled(causes: &[Finding]) -> bool {
     causes
         .iter()
-        .all(|one| matches!(one.code, Code::Deprecated | Code::Forbidden))
+        .all(|one| !one.is_error() && one.code != Code::Installing)
 }
 
 /// Looks at all that is there before it changes anything.

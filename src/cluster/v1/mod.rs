@@ -3,7 +3,7 @@
 mod install;
 pub mod rights;
 
-pub use self::install::{Presence, changes, install_extension, is_settled};
+pub use self::install::{Presence, changes, install_extension, is_settled, related_extensions};
 use super::{client::Cluster, error::Error, object::Object};
 use crate::{
     catalog::{Catalogs, Member, graph::Installed},

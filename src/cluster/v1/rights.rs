@@ -89,10 +89,12 @@ pub fn in_words(rights: &Rights) -> String {
     wording::list(phrases)
 }
 
-/// Gives a finding the command that grants what is `missing`. `advice` says what that amounts to.
+/// Gives a finding the command that grants what is `missing`. `advice` says what that amounts to. OLM then goes
+/// on, and `destroys` is what it may delete on its way.
 pub fn with_grant(
     finding: Finding,
     advice: &str,
+    destroys: Option<String>,
     missing: &Rights,
     account: Account,
     kubectl: &Kubectl,
@@ -108,7 +110,7 @@ pub fn with_grant(
         json!({"apiVersion": "v1", "kind": "List", "items": missing.objects(&name, account)});
     let fix = Fix {
         command: kubectl.create("", &list),
-        destroys: None,
+        destroys,
     };
     finding.fix(advice, fix)
 }

@@ -92,7 +92,7 @@ async fn dev_never_lets_a_crd_go_with_its_resources() {
     let cluster = cluster(&desk);
     cluster.date_new_objects();
     let line = format!(
-        "dev c --olm-v1 --plain-http -n {NAMESPACE} --kubeconfig kubeconfig --registry {}",
+        "dev c --olm-v1 --force --plain-http -n {NAMESPACE} --kubeconfig kubeconfig --registry {}",
         registry.address
     );
     let mut dev = Server::spawn(&mut desk.command(&line));
@@ -159,6 +159,21 @@ fn nothing_touches_an_extension_of_somebody_else() {
     }
     assert_eq!(cluster.take_writes(), [""; 0]);
     desk.fails("dev c --olm-v1", "--registry");
+}
+
+#[test]
+fn subscribe_starts_no_upgrade_that_deletes_a_crd() {
+    let desk = desk_with(&[rope(1), rope(2).crd_named("knots", "line.example.com")]);
+    let cluster = cluster(&desk);
+    let spec = json!({"namespace": NAMESPACE, "serviceAccount": {"name": "olm-installer-rope"}, "source": {"catalog": {"packageName": "rope"}}});
+    let status = json!({"install": {"bundle": {"name": "rope.v1.0.0", "version": "1.0.0"}}});
+    cluster.put(object(
+        EXTENSION,
+        "rope",
+        json!({"spec": spec, "status": status}),
+    ));
+    desk.fails("subscribe c --olm-v1 --package rope --image example.com/c:1 --apply --kubeconfig kubeconfig", "would delete a CRD");
+    assert_eq!(cluster.take_writes(), [""; 0]);
 }
 
 #[test]

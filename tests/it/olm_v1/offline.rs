@@ -56,6 +56,53 @@ fn a_deprecated_bundle_comes_last_and_can_bar_the_way() {
 }
 
 #[test]
+fn a_graph_that_only_opm_refuses_is_followed_as_it_is_written() {
+    let desk = Desk::new();
+    let bundle = |major| {
+        let property = json!({"type": "olm.package", "value": {"packageName": "rope", "version": format!("{major}.0.0")}});
+        json!({"schema": "olm.bundle", "package": "rope", "name": format!("r{major}"), "image": "example.com/r", "properties": [property]})
+    };
+    for (entries, arguments, expected) in [
+        (json!([{"name": "r1"}, {"name": "r2"}]), "", "2.0.0"),
+        (
+            json!([{"name": "r1"}, {"name": "r2"}]),
+            "--from 1.0.0",
+            "stranded",
+        ),
+        (json!([{"name": "r1"}]), "", "2.0.0"),
+        (json!([{"name": "r1"}]), "--channel stable", "1.0.0"),
+        (
+            json!([{"name": "r1", "replaces": "r2"}, {"name": "r2", "replaces": "r1"}]),
+            "--from 1.0.0",
+            "2.0.0",
+        ),
+    ] {
+        let package = json!({"schema": "olm.package", "name": "rope", "defaultChannel": "stable"});
+        let channel = json!({"schema": "olm.channel", "package": "rope", "name": "stable", "entries": entries});
+        desk.write(
+            "fbc.json",
+            [package, channel, bundle(1), bundle(2)]
+                .map(|blob| blob.to_string())
+                .join("\n"),
+        );
+        assert_eq!(
+            way(&desk, &format!("fbc.json {arguments}")),
+            expected,
+            "{entries} {arguments}"
+        );
+    }
+}
+
+#[test]
+fn an_empty_file_among_the_manifests_is_no_refusal() {
+    let desk = desk_with(&[rope(1)]);
+    desk.write("c/rope/1/manifests/more.yaml", "# Nothing yet.\n");
+    desk.ok("validate c --olm-v1");
+    desk.write("c/rope/1/manifests/README.md", "It ties knots.\n");
+    desk.fails("validate c --olm-v1", "README.md");
+}
+
+#[test]
 fn a_feature_gate_admits_one_namespace_but_no_dependency() {
     const GATE: &str = "--feature-gate SingleOwnNamespaceInstallSupport";
     let desk = desk_with(&[rope(1).modes(&["OwnNamespace"])]);
@@ -129,6 +176,7 @@ fn the_installer_gets_what_each_version_on_the_way_needs_and_no_more() {
 fn subscribe_prints_what_fits_together_or_nothing() {
     let desk = desk_with(&[rope(1)]);
     insta::assert_snapshot!(desk.ok(&SUBSCRIBE.replace("json", "yaml")));
+    desk.fails(&format!("{SUBSCRIBE} --version 1.x.y"), "1.x.y");
     desk.catalog("c", &[rope(1).modes(&["MultiNamespace"])]);
     let refused = desk.run(SUBSCRIBE);
     assert_eq!((refused.code, &*refused.stdout), (Some(1), ""));

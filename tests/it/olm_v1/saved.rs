@@ -78,4 +78,9 @@ fn a_missing_right_comes_with_the_rule_to_add() {
     ] {
         assert!(command.contains(part), "{command}");
     }
+    // The rights let an upgrade go on, of which nothing is known.
+    assert!(
+        report.to_string().contains(r#""destroys":"any CRD"#),
+        "{report}"
+    );
 }

@@ -8,11 +8,12 @@ use serde_json::{Value, json};
 use crate::{
     cluster::{
         dev::{
-            Result, Workspace,
+            Error, Result, Workspace,
             cleanup::{Cleanup, Outcome, PATIENCE},
             record::{self, Record},
         },
         requests::{Collection, Selector},
+        v1::related_extensions,
         writes::Address,
     },
     kube::{
@@ -35,6 +36,9 @@ impl Cleanup<'_> {
     ) -> Result<()> {
         let workspace = self.workspace;
         let deployments = workspace.deployment_names().await?;
+        if !self.deletes_crds {
+            workspace.refuse_other_owners().await?;
+        }
         outcome.stuck = self
             .until_done(PATIENCE, async || workspace.hold_extension().await)
             .await?;
@@ -102,6 +106,23 @@ impl Workspace {
         Ok(())
     }
 
+    /// Behind the gate BoxcutterRuntime, a further object of OLM's stands between the extension and its CRDs.
+    async fn refuse_other_owners(&self) -> Result<()> {
+        for crd in self.owned_crds().await? {
+            let mut owners = crd.owner_references.into_iter().flatten();
+            if let Some(owner) = owners.find(|one| {
+                one.api_version.starts_with(v1::GROUP) && one.kind != ClusterExtension::KIND
+            }) {
+                let crd = crd.name.unwrap_or_default();
+                return Err(Error::CannotKeepCrd {
+                    crd,
+                    kind: owner.kind,
+                });
+            }
+        }
+        Ok(())
+    }
+
     /// Takes the next step towards an extension that OLM has let go, and that owns no CRD.
     async fn hold_extension(&self) -> Result<Vec<String>> {
         let Some(mut held) = self.held().await? else {
@@ -157,10 +178,8 @@ impl Workspace {
 
     /// Deletes the catalog and the installer, unless a run in another namespace has come to use them.
     async fn delete_setup(&self) -> Result<()> {
-        if matches!(
-            self.refuse_other_extension().await,
-            Err(super::Error::OtherRun(_))
-        ) {
+        let related = related_extensions(self.cluster(), &self.package).await?;
+        if related.iter().any(|one| self.is_own(one)) {
             return Ok(());
         }
         let roles = ["ClusterRoleBinding", "ClusterRole", "RoleBinding", "Role"]

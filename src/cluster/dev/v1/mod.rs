@@ -12,7 +12,7 @@ use crate::{
         install::InstallError,
         object::Object,
         requests::{Collection, Selector},
-        v1::{changes, is_settled},
+        v1::{changes, is_settled, related_extensions},
         writes::Address,
     },
     convert::extension::{Setup, extension_name, installer_name},
@@ -44,22 +44,14 @@ impl Workspace {
 
     /// A cluster has room for one ClusterExtension of a package, whatever the namespace.
     pub(super) async fn refuse_other_extension(&self) -> Result<()> {
-        let all = self.cluster().list::<ClusterExtension>(None).await?;
-        let (all, name) = (all.unwrap_or_default(), self.extension_name());
-        let is_related = |one: &&Object<ClusterExtension>| {
-            one.name() == name || one.wanted().package_name == self.package
+        let related = related_extensions(self.cluster(), &self.package).await?;
+        let is_other = |one: &&Object<ClusterExtension>| {
+            self.extension(std::slice::from_ref(one)).is_none() || one.deleted_at().is_some()
         };
-        for other in all.iter().filter(is_related) {
-            if !self.is_own(other) {
-                let (name, package) =
-                    (other.name().to_owned(), other.wanted().package_name.clone());
-                return Err(InstallError::OtherExtension { name, package }.into());
-            }
-            if other.spec.namespace != self.namespace || other.deleted_at().is_some() {
-                return Err(Error::OtherRun(other.spec.namespace.clone()));
-            }
+        match related.iter().find(is_other) {
+            Some(other) => Err(InstallError::other_extension(other).into()),
+            None => Ok(()),
         }
-        Ok(())
     }
 
     /// Gives the installer its rights, and the catalog its image. It says whether that image is served.

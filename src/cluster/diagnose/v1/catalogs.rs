@@ -24,13 +24,35 @@ pub fn check(state: &State) -> (Vec<Trouble>, HashSet<&str>) {
             && let Some(trouble) = trouble(state, catalog)
         {
             failing.extend((!catalog.is_serving()).then(|| catalog.name()));
-            troubles.push(trouble);
+            // OpenShift comes with some, which fail in a disconnected cluster and are nothing to users of OLM v0.
+            let is_idle = !state
+                .extensions
+                .all()
+                .iter()
+                .any(|one| one.selects(catalog));
+            if is_idle && state.catalogs.len() + state.subscriptions.len() > 0 {
+                troubles.push(trouble.into_remark());
+            } else {
+                troubles.push(trouble);
+            }
         }
     }
     (troubles, failing)
 }
 
 fn trouble(state: &State, catalog: &Object<ClusterCatalog>) -> Option<Trouble> {
+    if let Some(since) = catalog.deleted_at() {
+        let finalizers = wording::list(catalog.metadata.finalizers.iter().flatten());
+        let message = format!(
+            "the ClusterCatalog {} is being deleted, and waits for {finalizers}",
+            catalog.name()
+        );
+        let finding = Finding::warning(Code::Installing, message).help("check that catalogd runs");
+        return Some(Trouble::patient(
+            catalog.blame("/metadata", finding),
+            Some(since),
+        ));
+    }
     let progress = Condition::current(
         &catalog.status.conditions,
         "Progressing",

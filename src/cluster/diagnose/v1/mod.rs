@@ -15,6 +15,7 @@ use jiff::{SignedDuration, Timestamp};
 pub use self::content::{Content, OpenImage};
 use super::{
     pods::{Gravity, Report},
+    repairs::scale_up,
     trouble::Trouble,
 };
 use crate::{
@@ -132,7 +133,8 @@ impl Case<'_> {
                     .with_grace(BUNDLE_PULL_TIME),
             ),
             Some(progress) if progress.reason == "Succeeded" && is_installed => {
-                troubles.extend(self.at_rest())
+                troubles.extend(self.at_rest());
+                troubles.extend(self.without_deployment());
             }
             Some(progress) if progress.reason == "RollingOut" => {
                 troubles.push(self.step(
@@ -261,7 +263,37 @@ impl Case<'_> {
         })
     }
 
+    /// A bundle need not have one, and OLM makes one that was deleted again.
+    fn without_deployment(&self) -> Option<Trouble> {
+        let all = &self.state.deployments;
+        let is_known = all.is_complete()
+            || all.is_saved() && !all.within(&self.extension.spec.namespace).is_empty();
+        if !is_known || self.deployments().next().is_some() {
+            return None;
+        }
+        let message = format!("{} is installed, but has no Deployment", self.subject());
+        let help = format!("if its bundle has one, {}", self.see_log());
+        let finding = Finding::warning(Code::InstallFailed, message).help(help);
+        Some(Trouble::lasting(self.blame("/status/install", finding)))
+    }
+
     fn availability(&self, deployment: &Object<Deployment>) -> Option<Trouble> {
+        if deployment.spec.replicas == Some(0) {
+            let message = format!(
+                "{} is installed, but its Deployment {} runs no pod",
+                self.subject(),
+                deployment.id()
+            );
+            let finding = deployment.blame(
+                "/spec/replicas",
+                Finding::warning(Code::InstallFailed, message),
+            );
+            return Some(Trouble::lasting(scale_up(
+                &self.state.kubectl,
+                deployment,
+                finding,
+            )));
+        }
         if deployment.has_rolled_out() {
             return None;
         }

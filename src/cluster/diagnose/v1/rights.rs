@@ -19,8 +19,14 @@ pub fn explain(case: &Case, words: &str) -> Option<Finding> {
         return None;
     }
     let account = v1::installer(case.extension);
-    let (mut missing, advice) = match needed(case) {
-        Ok(Some(needed)) => {
+    let mut destroys = case
+        .extension
+        .installed()
+        .map(|_| "any CRD that a new version drops, with all its resources".to_owned());
+    let (mut missing, advice) = match plan(case) {
+        Ok(Some(plan)) => {
+            let needed = plan.all_installer_rights();
+            destroys = plan.deleted_crds();
             let held = case
                 .content
                 .held_rights(account, &needed)
@@ -61,14 +67,15 @@ pub fn explain(case: &Case, words: &str) -> Option<Finding> {
     Some(v1::rights::with_grant(
         finding,
         &advice,
+        destroys,
         &missing,
         account,
         &case.state.kubectl,
     ))
 }
 
-/// All that the account needs, if the catalogs show the bundles on its way.
-fn needed(case: &Case) -> Result<Option<Rights>, String> {
+/// There is one if the catalogs show the bundles on the extension's way.
+fn plan(case: &Case) -> Result<Option<Plan>, String> {
     let Some(catalogs) = case.content.catalogs(case, true)? else {
         return Ok(None);
     };
@@ -88,7 +95,7 @@ fn needed(case: &Case) -> Result<Option<Rights>, String> {
     };
     let plan = Plan::of_extension(&catalogs, &v1::describe(case.extension), &setting);
     let plan = plan.map_err(|error| wording::with_causes(&error))?;
-    Ok((!plan.installer_rights.is_empty()).then(|| plan.all_installer_rights()))
+    Ok((!plan.installer_rights.is_empty()).then_some(plan))
 }
 
 /// Reads the three forms in which OLM and the API server name rights.

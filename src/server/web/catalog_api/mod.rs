@@ -26,9 +26,9 @@ use crate::{
 
 const JSON_LINES: &str = "application/jsonl";
 
-/// The layout of the index that was last measured, with the digest of that index.
+/// The layout of the index that was last measured.
 #[derive(Default)]
-pub struct LastLayout(Arc<Mutex<Option<(String, Arc<Layout>)>>>);
+pub struct LastLayout(Arc<Mutex<Option<Arc<Layout>>>>);
 
 /// A request for a catalog that is served, and that the client lacks.
 struct Download {
@@ -198,11 +198,11 @@ impl Download {
         let measure = move || {
             if last
                 .as_ref()
-                .is_none_or(|(digest, _)| *digest != index.digest)
+                .is_none_or(|known| known.digest != index.digest)
             {
-                *last = Some((index.digest.clone(), Layout::of(&index).ok()?.into()));
+                *last = Some(Layout::of(&index).ok()?.into());
             }
-            last.as_ref().map(|(_, layout)| layout.clone())
+            last.clone()
         };
         tokio::task::spawn_blocking(measure).await.ok()?
     }

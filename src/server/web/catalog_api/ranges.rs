@@ -21,6 +21,8 @@ pub struct Layout {
     /// Each name, with the offset of its first byte.
     packages: Vec<(String, u64)>,
     pub length: u64,
+    /// That of the index.
+    pub digest: String,
 }
 
 /// What a Range header comes to.
@@ -41,7 +43,11 @@ impl Layout {
             })?;
             packages.push((name, start));
         }
-        Ok(Self { packages, length })
+        Ok(Self {
+            packages,
+            length,
+            digest: index.digest.clone(),
+        })
     }
 
     pub fn read(&self, header: &str) -> Asked {
