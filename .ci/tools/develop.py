@@ -379,11 +379,11 @@ def passes(name: str, work: Trial, scratch: Path) -> bool:
         wait(lambda: install.name not in kubectl("get", "namespaces", "-o", "name"), "the namespace to go")
 
 
-def main() -> None:
+def main(trials: dict[str, Trial]) -> None:
     scratch, *names = sys.argv[1:]
-    failed = [name for name in names or TRIALS if not passes(name, TRIALS[name], Path(scratch))]
+    failed = [name for name in names or trials if not passes(name, trials[name], Path(scratch))]
     sys.exit(f"Failed: {failed}" if failed else 0)
 
 
 if __name__ == "__main__":
-    main()
+    main(TRIALS)

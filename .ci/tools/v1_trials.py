@@ -3,15 +3,13 @@
 import json
 import shutil
 import subprocess
-import sys
 import time
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
 from bundles import RBAC, Json, crd, thing
 from dev_runs import Dev, assert_as_before, everything, kubectl
-from develop import CRD, Trial, add_knot, edit, figures, has_mark, passes, uid
+from develop import CRD, Trial, add_knot, edit, figures, has_mark, main, uid
 from installs import OLM, OLMCAT, REGISTRY, SUBSCRIPTION, Install, wait
 
 V1 = ("--olm-v1", "--registry", REGISTRY, "--plain-http")
@@ -143,6 +141,28 @@ def from_published(install: Install) -> str:
 
 
 @trial
+def mishaps(install: Install) -> str:
+    install.old.write(install.folder / "catalog")
+    dev = Dev(install, *V1, "--once", "--watch-namespace", install.name)
+    dev.expect("lacks the feature gate")
+    dev.end(1)
+    dev = Dev(install, *V1)
+    dev.expect("Succeeded")
+    kubectl("delete", "clusterextension", install.name)
+    dev.expect("somebody has deleted the ClusterExtension")
+    dev.expect("Succeeded")
+    kubectl("delete", "namespace", install.name)
+    dev.end(1)
+    olmcat(install, 0, "dev", "--cleanup", "--package", install.name)
+    assert not kubectl("get", "clusterextensions,clustercatalogs,clusterroles,clusterrolebindings", "-l", "olmcat.dev", "-o", "name")
+    kubectl("get", "crd", install.old.crd["metadata"]["name"])
+    olmcat(install, 0, "dev", "--cleanup", "--package", install.name, "--delete-crds")
+    assert install.name not in kubectl("get", "crds", "-o", "name")
+    kubectl("create", "namespace", install.name)
+    return ""
+
+
+@trial
 def subscribed(install: Install) -> str:
     """`plan` foretells an upgrade that lacks a right, and `doctor` prints what mends it."""
     install.new.objects = [thing("v1", "ConfigMap", "rope")]
@@ -186,11 +206,5 @@ def moved_over(install: Install) -> str:
     return ""
 
 
-def main() -> None:
-    scratch, *names = sys.argv[1:]
-    failed = [name for name in names or TRIALS if not passes(name, TRIALS[name], Path(scratch))]
-    sys.exit(f"Failed: {failed}" if failed else 0)
-
-
 if __name__ == "__main__":
-    main()
+    main(TRIALS)

@@ -56,6 +56,8 @@ pub struct Args {
     report: Report,
     #[command(flatten)]
     kube: KubeFlags,
+    #[command(flatten)]
+    reading: Reading,
 }
 
 pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
@@ -84,7 +86,7 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
 }
 
 fn diagnose_objects(args: &Args) -> anyhow::Result<Diagnosis> {
-    let open = OpenCatalogs::open(&[], &args.catalog, &Reading::default(), None, args.pull)?;
+    let open = OpenCatalogs::open(&[], &args.catalog, &args.reading, None, args.pull)?;
     let given = Catalogs::new(open.members());
     let options = DiagnosisOptions {
         patience: args.patience.unwrap_or(USUAL_PATIENCE),
@@ -95,7 +97,7 @@ fn diagnose_objects(args: &Args) -> anyhow::Result<Diagnosis> {
             _ => CatalogReading::Given(&given),
         },
         pulls: args.pull,
-        open_image: &|image| open_image(image).map_err(|error| format!("{error:#}")),
+        open_image: &|image| open_image(image, &args.reading).map_err(|error| format!("{error:#}")),
     };
     if !args.file.is_empty() {
         return Ok(cluster::diagnose_files(
@@ -117,8 +119,8 @@ fn diagnose_objects(args: &Args) -> anyhow::Result<Diagnosis> {
     })
 }
 
-fn open_image(image: &str) -> anyhow::Result<Box<dyn Catalog>> {
-    let request = Reading::default().request(&[format!("docker://{image}").parse()?])?;
+fn open_image(image: &str, reading: &Reading) -> anyhow::Result<Box<dyn Catalog>> {
+    let request = reading.request(&[format!("docker://{image}").parse()?])?;
     Ok(Box::new(OpenCatalog::open(&request, true)?))
 }
 

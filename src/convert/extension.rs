@@ -69,7 +69,15 @@ impl Setup<'_> {
     }
 
     pub fn catalog(&self) -> Value {
-        let spec = json!({"priority": PRIORITY, "source": {"type": "Image", "image": {"ref": self.image}}});
+        // Other tools take a name with no tag for the latest, and OLM refuses it.
+        let is_whole = self
+            .image
+            .rsplit('/')
+            .next()
+            .is_some_and(|last| last.contains(':'));
+        let image = format!("{}{}", self.image, if is_whole { "" } else { ":latest" });
+        let spec =
+            json!({"priority": PRIORITY, "source": {"type": "Image", "image": {"ref": image}}});
         object::<ClusterCatalog>(&catalog_name(&self.extension.package), spec)
     }
 

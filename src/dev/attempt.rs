@@ -60,6 +60,13 @@ impl<'a> Attempt<'a> {
         }
     }
 
+    /// Warns only if the operator was last seen to succeed.
+    pub fn warn_if_lost(&self, text: &str) {
+        if self.has_succeeded {
+            (self.tell)(Event::Warning(text));
+        }
+    }
+
     /// The versions in between get no line of their own.
     pub fn announce_upgrade(&mut self, old: &str, head: &str) {
         if !std::mem::replace(&mut self.is_upgrading, true) {

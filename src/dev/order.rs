@@ -19,6 +19,9 @@ use crate::{
     plan::Extension,
 };
 
+const HOW_TO_BE_PULLED: &str = "OLM's own pods pull it, with their own certificates and pull secret; \
+    if they know the registry by another name, give that with --registry-in-cluster";
+
 pub struct Order {
     extension: Extension,
     rights: Rights,
@@ -128,10 +131,16 @@ impl Order {
         let subject = if !workspace.keep_catalog(look, &setup).await? {
             // What is said of the operator is about an earlier edition.
             causes.retain(|one| one.package.is_none());
+            for cause in causes
+                .iter_mut()
+                .filter(|one| one.code == Code::CatalogUnreachable)
+            {
+                cause.help = Some(HOW_TO_BE_PULLED.to_owned());
+            }
             "OLM to pull the catalog".to_owned()
         } else if !workspace.keep_extension(&setup).await? {
-            attempt.restart_clock();
-            return Ok(Some(Progress::Busy));
+            causes.clear();
+            "the cluster to keep the ClusterExtension as it is written".to_owned()
         } else if workspace.runs(look, head, image, &causes) {
             return Ok(None);
         } else if workspace.runs(look, head, image, &[]) {
@@ -145,7 +154,10 @@ impl Order {
     fn announce(&self, head: &str, look: &Look, attempt: &mut Attempt) {
         let namespace = &self.extension.namespace;
         match &look.standing.extension {
-            None => attempt.announce(format!("Installing {head} in namespace {namespace}")),
+            None => {
+                attempt.warn_if_lost("somebody has deleted the ClusterExtension, and with it the CRDs and all their resources");
+                attempt.announce(format!("Installing {head} in namespace {namespace}"));
+            }
             Some(old) if old.name == head => attempt.announce(format!("Installing {head} again")),
             Some(old) if self.extension.is_self_certified => {
                 attempt.announce(format!("Installing {head} in place of {}", old.name));

@@ -315,7 +315,7 @@ impl Extension {
         let stepwise = Choices::new(package, &self.channels).within(up_to_it.parse().ok().as_ref());
         let help = match stepwise.reaches_top(installed) {
             true => format!("a pin can be only one edge away: ask for \"{up_to_it}\", and OLM goes there edge by edge"),
-            false => "ask for a version that an edge leads to; `upgradeConstraintPolicy: SelfCertified` takes any, untested".to_owned(),
+            false => "ask for a version that an edge leads to; `upgradeConstraintPolicy: SelfCertified` takes any, untested, and --self-certified plans that".to_owned(),
         };
         Finding::error(Code::Stranded, message).help(help)
     }

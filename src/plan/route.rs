@@ -259,7 +259,10 @@ fn downgrade(one: &Move) -> Option<Finding> {
         one.offer.bundle().name,
         one.reason()
     );
-    let help = "OLM compares no versions; correct the edge unless a rollback is meant";
+    let help = match one.via {
+        Some(_) => "OLM compares no versions; correct the edge unless a rollback is meant",
+        None => "ask for a higher version unless a rollback is meant",
+    };
     Some(at_edge(
         one,
         Finding::warning(Code::Downgrade, message).help(help),

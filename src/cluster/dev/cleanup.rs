@@ -40,7 +40,7 @@ pub struct Outcome {
 }
 
 impl Cleanup<'_> {
-    /// Without a record, it removes only what a finished cleanup has left on purpose.
+    /// Without a record, it removes only a ClusterExtension, and what a finished cleanup has left on purpose.
     pub async fn run(&self) -> Result<Outcome> {
         let workspace = self.workspace;
         let mut outcome = Outcome::default();
@@ -55,6 +55,9 @@ impl Cleanup<'_> {
             } else {
                 self.remove_recorded(&mut outcome).await?;
             }
+        } else if let Some(record) = workspace.record_from_extension().await? {
+            outcome.has_removed = true;
+            self.remove_extension(&record, &mut outcome).await?;
         } else if self.deletes_crds {
             let crds = workspace.crds_left_from_here().await?;
             outcome.has_removed = !crds.is_empty();

@@ -52,7 +52,7 @@ pub enum Error {
     #[error("another `olmcat dev` has taken over {0}, so this one stops")]
     TakenOver(String),
     #[error(
-        "the record of {0} is gone, so this `olmcat dev` stops; if the namespace was deleted, the operator's CRDs and other objects outside of it are still there"
+        "the record of {0} is gone, so this `olmcat dev` stops; if the namespace was deleted, the operator's CRDs and other objects outside of it are still there; `olmcat dev --cleanup` removes those that it can still tell"
     )]
     RecordGone(String),
     #[error("cannot run a command in the pod {pod}")]

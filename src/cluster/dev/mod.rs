@@ -40,7 +40,10 @@ use super::{
     requests::{Collection, Selector},
     writes::Address,
 };
-use crate::kube::{Gvk, Olm, olm::marks};
+use crate::kube::{
+    Gvk, Olm,
+    olm::{Kind, marks, v1::ClusterExtension},
+};
 
 type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -87,7 +90,7 @@ impl Link {
     }
 
     /// The namespace and the package of each run that has left a record. If there is none, it gives
-    /// those whose cleanup has left a namespace, or a CRD if that is asked for.
+    /// those whose cleanup has left a namespace, or a CRD if that is asked for, and those that have lost their record.
     pub async fn find_runs(
         &self,
         namespace: Option<&str>,
@@ -112,9 +115,14 @@ impl Link {
         let mut found = records.map_err(|error| cluster.unreadable(error))?;
         if found.is_empty() {
             let crds = with_crds.then(record::crd_api);
-            for api in [namespace::api()].into_iter().chain(crds) {
+            for api in [namespace::api(), ClusterExtension::api()]
+                .into_iter()
+                .chain(crds)
+            {
                 match list(&api, None).await {
-                    Err(error) if error.is_forbidden() && api == namespace::api() => {}
+                    Err(error)
+                        if (error.is_forbidden() || error.is_not_found())
+                            && api != record::crd_api() => {}
                     outcome => found.extend(outcome.map_err(|error| cluster.unreadable(error))?),
                 }
             }

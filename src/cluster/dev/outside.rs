@@ -18,7 +18,7 @@ use crate::{
     wording,
 };
 
-/// Beside [`marks::DEV`] on a CRD that stays, the namespace of the run that has left it.
+/// Beside [`marks::DEV`] on an object outside of the namespace, the namespace of the run that has left it.
 pub const LEFT_FROM: &str = "olmcat.dev.namespace";
 const RBAC: &str = "rbac.authorization.k8s.io";
 const ADMISSION: &str = "admissionregistration.k8s.io";
@@ -30,7 +30,7 @@ impl Workspace {
     pub(super) async fn crds_of_earlier_runs(&self, selector: &Selector) -> Result<Vec<Made>> {
         let labelled = self.list_if_allowed(&Collection::crds(), selector).await?;
         let names = labelled.into_iter().filter_map(|crd| crd.name);
-        Ok(names.map(Made::earlier_crd).collect())
+        Ok(names.map(|name| Made::crd(name, 0)).collect())
     }
 
     pub(super) async fn crds_left_from_here(&self) -> Result<Vec<Made>> {

@@ -86,12 +86,12 @@ pub fn crd_api() -> Gvk {
 }
 
 impl Made {
-    /// A CRD that an earlier run has made, at whatever time.
-    pub(super) fn earlier_crd(name: String) -> Self {
+    /// A CRD that is `dev`'s if it was made `since` then.
+    pub(super) fn crd(name: String, since: i64) -> Self {
         Self {
             api: crd_api(),
             name,
-            since: 0,
+            since,
             is_dependency: false,
             lingers: true,
         }
@@ -130,7 +130,7 @@ impl Record {
     }
 
     /// The first plan to name an object is the one that has made it.
-    fn add(&mut self, made: Made) {
+    pub(super) fn add(&mut self, made: Made) {
         if self.entry(&made.api.kind, &made.name).is_none() {
             self.made.push(made);
         }

@@ -30,7 +30,7 @@ pub enum InstallError {
     NameTaken { id: String, package: String },
     /// An extension that `subscribe` has not made has the package, or the name.
     #[error(
-        "the ClusterExtension {name} is there already, for package {package}; `olmcat plan --cluster` names the rights that it lacks"
+        "the ClusterExtension {name} is there already, for package {package}, and an operator can have only one; `olmcat plan --cluster` says what that one will do"
     )]
     OtherExtension { name: String, package: String },
     /// It is under the other OLM, or it holds the package's one ClusterExtension. The text is its namespace.
@@ -38,6 +38,9 @@ pub enum InstallError {
         "a run of dev for this package is in the way; remove it with `olmcat dev --cleanup -n {0}`"
     )]
     OfDev(String),
+    /// The text is the namespace.
+    #[error("the operator is to watch only the namespace {0}, and this cluster's OLM v1 lacks the feature gate {gate}; have it support AllNamespaces, and give no --watch-namespace", gate = crate::kube::olm::v1::SINGLE_NAMESPACE_GATE)]
+    NoGate(String),
     /// Objects that others have made would have to change. The differences have been reported.
     #[error("nothing was changed; --force makes these changes")]
     NeedsForce,

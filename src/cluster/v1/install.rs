@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::describe;
+use super::{describe, refuse_watch_without_gate};
 use crate::{
     cluster::{
         client::{Cluster, FIELD_MANAGER},
@@ -87,6 +87,7 @@ pub async fn install_extension(
     bundle: &str,
     options: InstallOptions<'_>,
 ) -> Result<Vec<Finding>, InstallError> {
+    refuse_watch_without_gate(cluster, setup.extension).await?;
     apply(cluster, setup, &options).await?;
     let name = &setup.extension.name;
     let mut vigil = Vigil::new(options.timeout);

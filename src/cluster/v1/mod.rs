@@ -4,11 +4,16 @@ mod install;
 pub mod rights;
 
 pub use self::install::{Presence, changes, install_extension, is_settled, related_extensions};
-use super::{client::Cluster, error::Error, object::Object};
+use super::{
+    client::Cluster, error::Error, install::InstallError, object::Object, requests::Collection,
+};
 use crate::{
     catalog::{Catalogs, Member, graph::Installed},
     install::installer::Account,
-    kube::olm::v1::{ClusterCatalog, ClusterExtension},
+    kube::olm::{
+        Kind,
+        v1::{ClusterCatalog, ClusterExtension},
+    },
     plan::Extension,
 };
 
@@ -21,6 +26,29 @@ impl Cluster {
                 .map(|_| true)
                 .map_err(|error| self.unreadable(error)),
         }
+    }
+}
+
+/// Without the gate's CRD, a cluster silently drops the field that names the watched namespace.
+pub async fn refuse_watch_without_gate(
+    cluster: &Cluster,
+    extension: &Extension,
+) -> Result<(), InstallError> {
+    const FIELDS: &str = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties";
+    let Some(watched) = &extension.watched else {
+        return Ok(());
+    };
+    // If the user may not read it, OLM has the last word.
+    let crd = cluster
+        .get(&Collection::crds(), &ClusterExtension::resource())
+        .await
+        .ok()
+        .flatten();
+    match crd.as_ref().and_then(|crd| crd.pointer(FIELDS)) {
+        Some(fields) if fields.get("config").is_none() => {
+            Err(InstallError::NoGate(watched.clone()))
+        }
+        _ => Ok(()),
     }
 }
 

@@ -73,11 +73,13 @@ pub fn in_words(rights: &Rights) -> String {
                     name,
                     resource,
                 } => {
+                    let (resource, part) =
+                        resource.split_at(resource.find('/').unwrap_or(resource.len()));
                     let kind = format!("{resource}.{group}");
                     let name = name
                         .as_ref()
                         .map_or(String::new(), |name| format!("/{name}"));
-                    format!("{}{name}", kind.trim_end_matches('.'))
+                    format!("{}{name}{part}", kind.trim_end_matches('.'))
                 }
             };
             phrases.push(format!(

@@ -162,6 +162,30 @@ fn nothing_touches_an_extension_of_somebody_else() {
 }
 
 #[test]
+fn one_namespace_is_not_asked_of_a_cluster_that_would_drop_the_field() {
+    let desk = desk_with(&[rope(1).modes(&["OwnNamespace"])]);
+    let cluster = cluster(&desk);
+    let schema =
+        json!({"openAPIV3Schema": {"properties": {"spec": {"properties": {"source": {}}}}}});
+    let spec = json!({"spec": {"versions": [{"schema": schema}]}});
+    cluster.put(object(
+        CRD,
+        "clusterextensions.olm.operatorframework.io",
+        spec,
+    ));
+    for line in [
+        "dev c --registry 127.0.0.1:1 --once --force",
+        "subscribe c --package rope --image example.com/c:1 --apply",
+    ] {
+        desk.fails(
+            &format!("{line} --olm-v1 --kubeconfig kubeconfig"),
+            "lacks the feature gate",
+        );
+    }
+    assert_eq!(cluster.take_writes(), [""; 0]);
+}
+
+#[test]
 fn subscribe_starts_no_upgrade_that_deletes_a_crd() {
     let desk = desk_with(&[rope(1), rope(2).crd_named("knots", "line.example.com")]);
     let cluster = cluster(&desk);

@@ -176,6 +176,10 @@ fn the_installer_gets_what_each_version_on_the_way_needs_and_no_more() {
 fn subscribe_prints_what_fits_together_or_nothing() {
     let desk = desk_with(&[rope(1)]);
     insta::assert_snapshot!(desk.ok(&SUBSCRIBE.replace("json", "yaml")));
+    assert!(
+        desk.ok(&SUBSCRIBE.replace("/c:1", ":5000/c"))
+            .contains("example.com:5000/c:latest")
+    );
     desk.fails(&format!("{SUBSCRIBE} --version 1.x.y"), "1.x.y");
     desk.catalog("c", &[rope(1).modes(&["MultiNamespace"])]);
     let refused = desk.run(SUBSCRIBE);

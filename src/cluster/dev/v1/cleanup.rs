@@ -10,7 +10,7 @@ use crate::{
         dev::{
             Error, Result, Workspace,
             cleanup::{Cleanup, Outcome, PATIENCE},
-            record::{self, Record},
+            record::{self, Made, Record},
         },
         requests::{Collection, Selector},
         v1::related_extensions,
@@ -80,6 +80,29 @@ struct Held {
 }
 
 impl Workspace {
+    /// The record goes with a namespace that is deleted by hand, and the extension does not.
+    pub(in crate::cluster::dev) async fn record_from_extension(&self) -> Result<Option<Record>> {
+        let all = Collection::of::<ClusterExtension>(None);
+        let Some(extension) = self.list_if_allowed(&all, &self.selector()).await?.pop() else {
+            return Ok(None);
+        };
+        if self.held().await?.is_none() {
+            return Ok(None);
+        }
+        let since = extension
+            .creation_timestamp
+            .map_or(i64::MAX, |time| time.0.as_second());
+        let crds = self
+            .owned_crds()
+            .await?
+            .into_iter()
+            .filter_map(|crd| crd.name);
+        let mut record = Record::default();
+        record.made = self.crds_of_earlier_runs(&self.selector()).await?;
+        crds.for_each(|name| record.add(Made::crd(name, since)));
+        Ok(Some(record))
+    }
+
     async fn held(&self) -> Result<Option<Held>> {
         let address = Address::new(&ClusterExtension::api(), None, &self.extension_name());
         let found = self.cluster().get(&address.collection, &address.name).await;

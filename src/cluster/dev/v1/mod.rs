@@ -6,7 +6,7 @@ mod rehearsal;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde_json::{Value, json};
 
-use super::{Error, Look, Result, Workspace};
+use super::{Error, Look, Result, Workspace, outside::LEFT_FROM};
 use crate::{
     cluster::{
         install::InstallError,
@@ -103,6 +103,7 @@ impl Workspace {
     async fn put(&self, mut wanted: Value) -> Result<bool> {
         let labels = edit::mapping_at(&mut wanted, &["metadata", "labels"]);
         labels.insert(marks::DEV.to_owned(), self.package.clone().into());
+        labels.insert(LEFT_FROM.to_owned(), self.namespace.clone().into());
         let (cluster, address) = (self.cluster(), Address::of_value(&wanted));
         let found = cluster.get(&address.collection, &address.name).await;
         let Some(found) = found.map_err(|error| self.unreadable(error))? else {

@@ -7,6 +7,7 @@ use crate::{
     cluster::{
         dev::{Rehearsal, Result},
         foresee::Inquiry,
+        v1::refuse_watch_without_gate,
     },
     finding::{Code, Finding, Severity},
     install::is_kept_by_helm,
@@ -17,8 +18,11 @@ use crate::{
 
 impl Rehearsal<'_> {
     pub fn plan_extension(&self, catalogs: &Catalogs, extension: &Extension) -> Result<Plan> {
+        self.runtime.block_on(refuse_watch_without_gate(
+            self.workspace.cluster(),
+            extension,
+        ))?;
         let flags = Target {
-            // If the gate is off, OLM says so at once.
             has_single_namespace_gate: extension.watched.is_some(),
             has_bundle_images: true,
             ..Target::default()
