@@ -11,7 +11,7 @@ from extensions import API, add_stand_ins, create, delete, kubectl, olmcat, outc
 
 RELEASE = ("--kube-version", "1.34")
 # OLM marks what it makes as its own.
-MARKS = ("olm.operatorframework.io/owner-kind", "olm.operatorframework.io/owner-name", "ownerReferences")
+MARKS = ("olm.operatorframework.io/owner-kind", "olm.operatorframework.io/owner-name", "ownerReferences", "operator-sdk/primary-resource", "operator-sdk/primary-resource-type")
 # `manifests` sets this for a pod that reads it, and `validate` warns that OLM v1 does not.
 ADDED = "olm.operatorNamespace"
 
@@ -46,7 +46,7 @@ def quantity(text: str) -> Fraction | str:
 
 
 def differences(made: object, printed: object, path: str) -> Iterator[str]:
-    """Go writes some fields that are empty, and a cluster takes those as absent."""
+    """Go writes some fields that are empty and drops some that are zero, and a cluster stores the same either way."""
     if isinstance(made or printed, dict) and isinstance(made or {}, dict) and isinstance(printed or {}, dict):
         one, other = (side if isinstance(side, dict) else {} for side in (made, printed))
         for key in sorted((one.keys() | other.keys()) - {*MARKS, "status"}):
@@ -57,7 +57,7 @@ def differences(made: object, printed: object, path: str) -> Iterator[str]:
     elif ".resources." in path and made and printed:
         # Go writes a quantity in its shortest form, as a cluster stores it.
         yield from differences(quantity(str(made)), quantity(str(printed)), path.replace(".resources.", " "))
-    elif made != printed and not all(side in (None, "", [], {}) for side in (made, printed)):
+    elif made != printed and (made, printed) != (None, 0) and not all(side in (None, "", [], {}) for side in (made, printed)):
         yield f"{path}: OLM {str(made)[:200]}, olmcat {str(printed)[:200]}"
 
 
