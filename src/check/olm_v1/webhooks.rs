@@ -2,6 +2,8 @@
 
 use std::collections::HashSet;
 
+use k8s_openapi::api::core::v1::VolumeMount;
+
 use super::{BundleCheck, refused};
 use crate::{
     check::apis,
@@ -82,9 +84,35 @@ pub fn check(check: &mut BundleCheck, csv: &Csv) {
                 report("conversionCRDs", &problem, "remove that field from the CRD");
             }
         }
-        if check.options.target.openshift.is_none() && deployments.insert(&webhook.deployment_name)
-        {
-            check_certificate(check, csv, &pointer, webhook, deployments.len() == 1);
+        if deployments.insert(&webhook.deployment_name) {
+            check_mounts(check, csv, &webhook.deployment_name);
+            if check.options.target.openshift.is_none() {
+                check_certificate(check, csv, &pointer, webhook, deployments.len() == 1);
+            }
+        }
+    }
+}
+
+/// OLM v1 replaces a mount of its certificate's folder only if the path is spelt as its own is.
+fn check_mounts(check: &mut BundleCheck, csv: &Csv, name: &str) {
+    for (pointer, deployment) in csv.deployments().filter(|(_, one)| one.name == name) {
+        let pods = deployment.spec.template.spec.iter();
+        let containers = pods.flat_map(|pod| &pod.containers);
+        let mut mounts = containers.flat_map(|one| one.volume_mounts.iter().flatten());
+        let is_missed = |mount: &&VolumeMount| {
+            let own = &install::CERTIFICATE_MOUNTS;
+            own.iter().all(|one| one.volume != mount.name)
+                && own
+                    .iter()
+                    .any(|one| one.shares_folder_with(mount) && mount.mount_path.ends_with('/'))
+        };
+        if let Some(mount) = mounts.find(is_missed) {
+            let message = format!(
+                "the deployment {name} of {} mounts the volume {} at {}, which OLM v1 leaves beside its own certificate",
+                check.bundle.name, mount.name, mount.mount_path
+            );
+            let help = "remove the slash at the end; until then, the pod starts only if something else provides that volume";
+            check.report_in_csv(pointer, Finding::warning(Code::OlmV1, message).help(help));
         }
     }
 }

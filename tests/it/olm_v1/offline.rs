@@ -103,6 +103,25 @@ fn an_empty_file_among_the_manifests_is_no_refusal() {
 }
 
 #[test]
+fn a_certificate_mount_that_olm_does_not_replace_is_told() {
+    let is_told = |folder: &str| {
+        let webhook = json!({"type": "ValidatingAdmissionWebhook", "generateName": "a.example.com", "deploymentName": "rope",
+            "containerPort": 443, "sideEffects": "None", "admissionReviewVersions": ["v1"]});
+        let desk = desk_with(&[rope(1).spec(json!({"webhookdefinitions": [webhook]}))]);
+        let file = "c/rope/1/manifests/csv.json";
+        let mut csv: Value = serde_json::from_str(&desk.read(file)).unwrap();
+        let pod = &mut csv["spec"]["install"]["spec"]["deployments"][0]["spec"]["template"]["spec"];
+        pod["volumes"] = json!([{"name": "own", "secret": {"secretName": "own"}}]);
+        pod["containers"][0]["volumeMounts"] = json!([{"name": "own", "mountPath": folder}]);
+        desk.write(file, csv.to_string());
+        let report = desk.run("validate c --olm-v1 -o json").stdout;
+        report.contains("leaves beside its own certificate")
+    };
+    assert!(is_told("/tmp/k8s-webhook-server/serving-certs/"));
+    assert!(!is_told("/tmp/k8s-webhook-server/serving-certs"));
+}
+
+#[test]
 fn a_feature_gate_admits_one_namespace_but_no_dependency() {
     const GATE: &str = "--feature-gate SingleOwnNamespaceInstallSupport";
     let desk = desk_with(&[rope(1).modes(&["OwnNamespace"])]);
