@@ -142,7 +142,7 @@ def released(name: str) -> list[Json]:
 
 def uninstall(name: str, objects: list[Json]) -> str:
     """Deletes the extension. Returns "ok" once the objects are gone, or else those that stay unasked."""
-    objects = [one for one in objects if one["metadata"].get("annotations", {}).get("helm.sh/resource-policy") != "keep"]
+    objects = [one for one in objects if (one["metadata"].get("annotations") or {}).get("helm.sh/resource-policy") != "keep"]
     kubectl("delete", "clusterextension", name, "--ignore-not-found", "--timeout=60s")
     names = [{"apiVersion": one["apiVersion"], "kind": one["kind"], "metadata": {k: v for k, v in one["metadata"].items() if k in ("name", "namespace")}} for one in objects]
     deadline = time.monotonic() + 120
