@@ -74,6 +74,11 @@ fn terms(text: &str) -> Option<Vec<Term>> {
 }
 
 impl WantedVersions {
+    /// The text of the range that OLM v1 walks, edge by edge, until it has this version.
+    pub fn up_to(version: &Version) -> String {
+        format!(">=0.0.0-0, <={version}")
+    }
+
     pub fn contains(&self, version: &Version) -> bool {
         self.alternatives.iter().any(|terms| {
             let takes_prereleases = terms.iter().any(|term| !term.version.pre.is_empty());

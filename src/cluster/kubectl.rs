@@ -6,11 +6,13 @@ use serde_json::Value;
 
 use super::object::Object;
 use crate::{
-    kube::Olm,
-    kube::olm::{
-        CatalogSource, Deployment, Event, InstallPlan, InstalledCsv, Job, Kind, OperatorGroup, Pod,
-        Subscription,
-        v1::{ClusterCatalog, ClusterExtension},
+    kube::{
+        Olm,
+        olm::{
+            CatalogSource, Deployment, Event, InstallPlan, InstalledCsv, Job, Kind, OperatorGroup,
+            Pod, Subscription,
+            v1::{ClusterCatalog, ClusterExtension},
+        },
     },
     wording,
 };

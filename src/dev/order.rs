@@ -58,7 +58,7 @@ impl Order {
             name: extension_name(&package.name),
             package: package.name.clone(),
             channels: Vec::from_iter(is_dns_subdomain(channel).then(|| channel.clone())),
-            versions: versions(format!(">=0.0.0-0, <={}", bundle.version)),
+            versions: versions(WantedVersions::up_to(&bundle.version)),
             installed: rehearsal.standing.extension.clone(),
             namespace: namespace.to_owned(),
             ..Extension::default()
@@ -118,7 +118,8 @@ impl Order {
             .next()
             .is_some();
         let image = has_deployments.then_some(&*self.images.head);
-        if !workspace.runs(look, head, image, &[]) {
+        let is_installed = workspace.runs(look, head, image, &[]);
+        if !is_installed {
             self.announce(head, look, attempt);
         }
         workspace.expect(look, &self.crds).await?;
@@ -143,7 +144,7 @@ impl Order {
             "the cluster to keep the ClusterExtension as it is written".to_owned()
         } else if workspace.runs(look, head, image, &causes) {
             return Ok(None);
-        } else if workspace.runs(look, head, image, &[]) {
+        } else if is_installed {
             format!("the pods of {head}")
         } else {
             format!("OLM to install {head}")

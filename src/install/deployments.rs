@@ -15,7 +15,7 @@ use crate::{
     catalog::Bundle,
     document,
     json::{go_text, spelling},
-    kube::{Csv, Manifest, csv},
+    kube::{Csv, Manifest, csv, olm::marks::TARGET_NAMESPACES},
 };
 
 /// A CSV's annotations as they are written. One that is a list or a mapping is a fault for
@@ -113,7 +113,7 @@ fn deployment(
             .entry(key.clone())
             .or_insert_with(|| value.clone());
     }
-    annotations.insert("olm.targetNamespaces".into(), placement.watched.join(","));
+    annotations.insert(TARGET_NAMESPACES.into(), placement.watched.join(","));
     if maker == Maker::Kubectl && reads_own_namespace(described) {
         annotations.insert(csv::OPERATOR_NAMESPACE.into(), placement.namespace.into());
     }

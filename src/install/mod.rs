@@ -18,9 +18,7 @@ mod shipped;
 mod webhooks;
 mod wrong_types;
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-
-use k8s_openapi::api::core::v1::Namespace;
+use k8s_openapi::{api::core::v1::Namespace, apimachinery::pkg::apis::meta::v1::ObjectMeta};
 
 use self::objects::{Objects, named};
 pub use self::{

@@ -42,6 +42,18 @@ struct Holding {
     package: Arc<Package>,
 }
 
+fn holdings(catalogs: &Catalogs, name: &str) -> Result<Vec<Holding>, QueryError> {
+    let mut holdings = Vec::new();
+    for (catalog, member) in catalogs.members().iter().enumerate() {
+        let package = member.catalog.outline(name)?;
+        let served = package
+            .map(as_olm_v1_reads)
+            .filter(|package| package.is_served());
+        holdings.extend(served.map(|package| Holding { catalog, package }));
+    }
+    Ok(holdings)
+}
+
 impl Extension {
     pub fn placement(&self) -> Placement<'_> {
         Placement {
@@ -52,18 +64,14 @@ impl Extension {
 
     /// The package, as the first catalog that has it shows it to OLM v1.
     pub fn package_in(catalogs: &Catalogs, name: &str) -> Option<Arc<Package>> {
-        let extension = Self {
-            package: name.to_owned(),
-            ..Self::default()
-        };
-        let first = extension.holdings(catalogs).ok()?.into_iter().next();
+        let first = holdings(catalogs, name).ok()?.into_iter().next();
         first.map(|holding| holding.package)
     }
 
     /// The CSV of the first version on its way that a catalog has. That says where it should run.
     pub fn first_csv(&self, catalogs: &Catalogs) -> Result<Option<Json>, QueryError> {
         let route = self.route(catalogs)?;
-        let holdings = self.holdings(catalogs)?;
+        let holdings = holdings(catalogs, &self.package)?;
         for name in self.names_along(&route) {
             if let Some(Holding { catalog, package }) = holdings
                 .iter()
@@ -97,7 +105,7 @@ impl Extension {
 
     /// Describes it in the terms in which a [`super::Plan`] walks a route.
     pub(super) fn start(&self, catalogs: &Catalogs) -> Result<Namespace, QueryError> {
-        let holdings = self.holdings(catalogs)?;
+        let holdings = holdings(catalogs, &self.package)?;
         let name = self
             .installed
             .as_ref()
@@ -130,21 +138,9 @@ impl Extension {
         })
     }
 
-    fn holdings(&self, catalogs: &Catalogs) -> Result<Vec<Holding>, QueryError> {
-        let mut holdings = Vec::new();
-        for (catalog, member) in catalogs.members().iter().enumerate() {
-            let package = member.catalog.outline(&self.package)?;
-            let served = package
-                .map(as_olm_v1_reads)
-                .filter(|package| package.is_served());
-            holdings.extend(served.map(|package| Holding { catalog, package }));
-        }
-        Ok(holdings)
-    }
-
     /// Each step is one bundle. This needs no manifests.
     pub fn route(&self, catalogs: &Catalogs) -> Result<Route, QueryError> {
-        let holdings = self.holdings(catalogs)?;
+        let holdings = holdings(catalogs, &self.package)?;
         let mut route = Route::default();
         if holdings.is_empty()
             && let Err(QueryError::Miss(miss)) = catalogs.find_package(&self.package, None)
@@ -311,7 +307,7 @@ impl Extension {
             self.scope(),
             installed.name
         );
-        let up_to_it = format!(">=0.0.0-0, <={}", top.version);
+        let up_to_it = WantedVersions::up_to(&top.version);
         let stepwise = Choices::new(package, &self.channels).within(up_to_it.parse().ok().as_ref());
         let help = match stepwise.reaches_top(installed) {
             true => format!("a pin can be only one edge away: ask for \"{up_to_it}\", and OLM goes there edge by edge"),

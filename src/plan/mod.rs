@@ -54,6 +54,17 @@ pub struct Setting<'a> {
     pub next_release: Option<&'a Target>,
 }
 
+impl<'a> Setting<'a> {
+    /// An empty cluster that stays at its release.
+    pub fn imagined(target: &'a Target) -> Self {
+        Self {
+            target,
+            live: None,
+            next_release: None,
+        }
+    }
+}
+
 /// What happens in one namespace, or to one ClusterExtension.
 #[derive(Default)]
 pub struct Plan {

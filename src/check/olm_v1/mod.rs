@@ -9,7 +9,10 @@ use crate::{
     catalog::{Bundle, Format, Package, property::Written},
     finding::{Code, EMPTY_FILE, Finding, Severity},
     install,
-    kube::{Csv, Manifest, Olm, csv, is_dns_subdomain, kinds, olm::v1::SINGLE_NAMESPACE_GATE},
+    kube::{
+        Csv, Manifest, Olm, csv, is_dns_subdomain, kinds,
+        olm::{marks::TARGET_NAMESPACES, v1::SINGLE_NAMESPACE_GATE},
+    },
     wording,
 };
 
@@ -230,7 +233,7 @@ fn check_annotations(check: &mut BundleCheck, csv: &Csv) {
     for own in own.chain(bundle.csv().is_none().then_some(None)) {
         let mut all = copied.clone();
         all.extend(own.unwrap_or_default());
-        all.insert("olm.targetNamespaces".to_owned(), String::new());
+        all.insert(TARGET_NAMESPACES.to_owned(), String::new());
         if let Some(refusal) = check.api_server().annotations(&all).first() {
             let reason = format!(
                 "it copies the CSV's annotations to each pod, where {}",

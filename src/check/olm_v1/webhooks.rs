@@ -35,42 +35,25 @@ pub fn check(check: &mut BundleCheck, csv: &Csv) {
                 "give each its own",
             );
         }
-        if webhook.kind != CONVERSION {
-            if let Some(covered) = barred_target(webhook) {
-                report(
-                    "rules",
-                    &format!("covers {covered}"),
-                    "remove that from its rules",
-                );
-            }
-            if webhook.container_port == 0 {
-                report(
-                    "type",
-                    "has no containerPort, for which it sets no default",
-                    "add `containerPort: 443`",
-                );
-            }
-        } else if webhook.conversion_crds.is_empty() {
-            if csv.install_modes() != ["AllNamespaces"] {
-                let help = "remove it, since it converts no CRD";
-                report(
-                    "type",
-                    "is for conversion, so AllNamespaces must be the only install mode",
-                    help,
-                );
-            }
-        } else if webhook.container_port == 0 {
+        let is_conversion = webhook.kind == CONVERSION;
+        if !is_conversion && let Some(covered) = barred_target(webhook) {
             report(
-                "type",
-                "has no containerPort, for which it sets no default",
-                "add `containerPort: 443`",
+                "rules",
+                &format!("covers {covered}"),
+                "remove that from its rules",
             );
         }
-        for crd in webhook
-            .conversion_crds
-            .iter()
-            .filter(|_| webhook.kind == CONVERSION)
-        {
+        // Nothing calls such a webhook, so its port does not matter.
+        let is_idle = is_conversion && webhook.conversion_crds.is_empty();
+        if is_idle && csv.install_modes() != ["AllNamespaces"] {
+            let problem = "is for conversion, so AllNamespaces must be the only install mode";
+            report("type", problem, "remove it, since it converts no CRD");
+        }
+        if !is_idle && webhook.container_port == 0 {
+            let problem = "has no containerPort, for which it sets no default";
+            report("type", problem, "add `containerPort: 443`");
+        }
+        for crd in webhook.conversion_crds.iter().filter(|_| is_conversion) {
             let mut held = bundle.crds().filter(|one| one.name() == crd);
             if !converted.insert(crd) {
                 report(

@@ -299,11 +299,7 @@ fn in_empty_cluster(
         name: namespace.unwrap_or_default(),
         ..Namespace::default()
     };
-    let setting = Setting {
-        target,
-        live: None,
-        next_release: None,
-    };
+    let setting = Setting::imagined(target);
     Ok(match request.add_to(&mut namespace, &mut resolver) {
         Ok(aim) => Plan::make(&mut resolver, &namespace, aim, &setting)?,
         Err(refusal) => Plan::refused(refusal)?,

@@ -20,11 +20,7 @@ impl Args {
         target: &Target,
     ) -> anyhow::Result<Plan> {
         let catalogs = Catalogs::new(catalogs.members());
-        let setting = Setting {
-            target,
-            live: None,
-            next_release: None,
-        };
+        let setting = Setting::imagined(target);
         let extension = self.new_extension(package, &catalogs, target)?;
         Ok(Plan::of_extension(&catalogs, &extension, &setting)?)
     }

@@ -109,11 +109,7 @@ fn look_ahead(args: &Args, presence: Option<&Presence>) -> anyhow::Result<Option
         has_bundle_images: args.image.is_some(),
         ..Target::default()
     };
-    let setting = Setting {
-        target: &target,
-        live: None,
-        next_release: None,
-    };
+    let setting = Setting::imagined(&target);
     let on_the_way = Vec::from_iter(extension.names_along(&route).cloned());
     extension.is_lifted = true;
     let mut plan = Plan::of_extension(&catalogs, &extension, &setting)?;

@@ -14,13 +14,13 @@ use crate::{
     kube::{
         Gvk, kinds,
         olm::{self, InstalledCsv, Kind, marks},
+        rbac::GROUP as RBAC,
     },
     wording,
 };
 
 /// Beside [`marks::DEV`] on an object outside of the namespace, the namespace of the run that has left it.
 pub const LEFT_FROM: &str = "olmcat.dev.namespace";
-const RBAC: &str = "rbac.authorization.k8s.io";
 const ADMISSION: &str = "admissionregistration.k8s.io";
 /// OLM labels each part of an operator with this, followed by `PACKAGE.NAMESPACE`.
 const PART_OF: &str = "operators.coreos.com/";

@@ -95,18 +95,14 @@ impl Survey {
         let (namespace, name) = (subscription.namespace(), &subscription.spec.package);
         let mut findings = self.of_the_cluster(subscription, csv);
         let catalogs = self.catalogs_of(namespace, inquiry.catalogs);
-        let package = match catalogs.find_package(name, Some(&subscription.spec.source)) {
-            Ok((place, package)) => Some((place, package)),
-            Err(QueryError::Miss(_)) => None,
-            Err(other) => return Err(other),
-        };
-        let Some((place, package)) = package else {
-            let finding = Finding::warning(
-                Code::NotChecked,
-                "the sources lack its package, so its bundle is not judged",
-            );
-            findings.push(finding.help("add its catalog with --catalog"));
-            return Ok(findings);
+        let (place, package) = match catalogs.find_package(name, Some(&subscription.spec.source)) {
+            Err(QueryError::Miss(_)) => {
+                let message = "the sources lack its package, so its bundle is not judged";
+                let finding = Finding::warning(Code::NotChecked, message);
+                findings.push(finding.help("add its catalog with --catalog"));
+                return Ok(findings);
+            }
+            outcome => outcome?,
         };
         let Some(bundle) = package.bundle(csv.name()) else {
             let message = format!(

@@ -6,7 +6,7 @@ use super::Survey;
 use crate::{
     cluster::{error::RequestError, requests::Collection},
     finding::Origin,
-    install,
+    install::{self, installer::Account},
     json::{Json, edit},
     kube::{Crd, Gvk, Manifest, kinds},
     plan::{Failure, Live},
@@ -203,7 +203,13 @@ impl Site<'_> {
             edit::mapping_at(&mut body, &["metadata"])
                 .insert("resourceVersion".to_owned(), version);
         }
-        let user = installer.map(|name| format!("system:serviceaccount:{}:{name}", self.namespace));
+        let user = installer.map(|name| {
+            Account {
+                namespace: self.namespace,
+                name,
+            }
+            .user()
+        });
         let replaces = present.map(|_| object.name());
         let outcome = self.survey.runtime.block_on(cluster.dry_run(
             &collection,

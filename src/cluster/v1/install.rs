@@ -47,7 +47,7 @@ impl Presence {
             return Err(InstallError::other_extension(other));
         }
         Ok(Self {
-            is_openshift: cluster.serves("config.openshift.io", "v1").await?,
+            is_openshift: cluster.is_openshift().await?,
             extension: related.first().map(describe),
         })
     }
@@ -150,6 +150,10 @@ async fn apply(
             actions.push((subject, None, wanted));
             continue;
         };
+        // A run that names no version lifts the pin of an earlier one.
+        if let Some(Value::Object(asked)) = wanted.pointer_mut("/spec/source/catalog") {
+            asked.entry("version").or_insert(Value::Null);
+        }
         let patch = changes(&found, &wanted);
         if patch == json!({}) {
             (options.report)(&format!("Using the {subject}, which is already there"));
@@ -179,7 +183,7 @@ async fn apply(
     Ok(())
 }
 
-/// The merge patch that gives an object what is `wanted`. It leaves what others have added, but lifts a pin.
+/// The merge patch that gives an object what is `wanted`. It leaves what others have added, unless `wanted` has a null there.
 pub fn changes(found: &Value, wanted: &Value) -> Value {
     let mut patch = serde_json::Map::new();
     for (key, value) in wanted.as_object().into_iter().flatten() {
@@ -190,12 +194,6 @@ pub fn changes(found: &Value, wanted: &Value) -> Value {
             (present, _) => (present != value).then(|| value.clone()),
         };
         patch.extend(inner.map(|inner| (key.clone(), inner)));
-    }
-    if wanted.get("packageName").is_some()
-        && wanted.get("version").is_none()
-        && found.get("version").is_some()
-    {
-        patch.insert("version".to_owned(), Value::Null);
     }
     patch.into()
 }

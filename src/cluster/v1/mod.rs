@@ -18,6 +18,10 @@ use crate::{
 };
 
 impl Cluster {
+    pub(super) async fn is_openshift(&self) -> Result<bool, Error> {
+        self.serves("config.openshift.io", "v1").await
+    }
+
     /// Whether it serves this version of an API group. Every user may ask that.
     pub(super) async fn serves(&self, group: &str, version: &str) -> Result<bool, Error> {
         match self.read(&format!("/apis/{group}/{version}")).await {

@@ -201,6 +201,18 @@ fn subscribe_starts_no_upgrade_that_deletes_a_crd() {
 }
 
 #[test]
+fn a_run_that_names_no_version_would_lift_a_pin() {
+    let desk = desk_with(&[rope(1)]);
+    let cluster = cluster(&desk);
+    let wanted = json!({"packageName": "rope", "version": "1.0.0"});
+    let spec = json!({"namespace": NAMESPACE, "serviceAccount": {"name": "olm-installer-rope"}, "source": {"catalog": wanted}});
+    cluster.put(object(EXTENSION, "rope", json!({"spec": spec})));
+    let line = "subscribe c --olm-v1 --package rope --image example.com/c:1 --apply --kubeconfig kubeconfig";
+    desk.fails(line, r#""version":null"#);
+    assert_eq!(cluster.take_writes(), [""; 0]);
+}
+
+#[test]
 fn what_is_in_the_way_can_be_handed_over() {
     let desk = desk_with(&[rope(1)]);
     let cluster = cluster(&desk);

@@ -12,7 +12,7 @@ use crate::{
             cleanup::{Cleanup, Outcome, PATIENCE},
             record::{self, Made, Record},
         },
-        requests::{Collection, Selector},
+        requests::Collection,
         v1::related_extensions,
         writes::Address,
     },
@@ -193,9 +193,8 @@ impl Workspace {
     }
 
     async fn deployment_names(&self) -> Result<Vec<String>> {
-        let selector = Selector::labels(format!("{}={}", marks::EXTENSION, self.extension_name()));
         let all = Collection::of::<Deployment>(Some(&self.namespace));
-        let found = self.list_if_allowed(&all, &selector).await?;
+        let found = self.list_if_allowed(&all, &self.made_by_olm()).await?;
         Ok(found.into_iter().filter_map(|one| one.name).collect())
     }
 

@@ -34,6 +34,11 @@ impl Workspace {
         extension_name(&self.package)
     }
 
+    /// Selects the objects that OLM has made for the extension.
+    fn made_by_olm(&self) -> Selector {
+        Selector::labels(format!("{}={}", marks::EXTENSION, self.extension_name()))
+    }
+
     pub(super) fn extension<'a>(
         &self,
         all: &'a [Object<ClusterExtension>],
@@ -82,7 +87,9 @@ impl Workspace {
             spec.entry(key).or_insert(Value::Null);
         }
         let catalog = edit::mapping_at(&mut wanted, &["spec", "source", "catalog"]);
-        catalog.entry("channels").or_insert(Value::Null);
+        for key in ["channels", "version"] {
+            catalog.entry(key).or_insert(Value::Null);
+        }
         catalog
             .entry("upgradeConstraintPolicy")
             .or_insert("CatalogProvided".into());
@@ -150,10 +157,9 @@ impl Workspace {
 
     /// The metadata of the CRDs that would go with the extension.
     async fn owned_crds(&self) -> Result<Vec<ObjectMeta>> {
-        let selector = Selector::labels(format!("{}={}", marks::EXTENSION, self.extension_name()));
         let listed = self
             .cluster()
-            .metadata(&Collection::crds(), &selector)
+            .metadata(&Collection::crds(), &self.made_by_olm())
             .await;
         listed.map_err(|error| self.unreadable(error))
     }

@@ -87,9 +87,8 @@ impl<'a> Content<'a> {
     }
 
     pub(super) fn is_openshift(&self) -> bool {
-        let ask = |(runtime, cluster): (&Runtime, &Cluster)| {
-            runtime.block_on(cluster.serves("config.openshift.io", "v1"))
-        };
+        let ask =
+            |(runtime, cluster): (&Runtime, &Cluster)| runtime.block_on(cluster.is_openshift());
         self.live
             .map(ask)
             .is_some_and(|answer| answer.unwrap_or(false))

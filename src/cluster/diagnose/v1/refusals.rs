@@ -129,7 +129,7 @@ fn without_content(case: &Case) -> Finding {
         let range = wanted.version.parse::<WantedVersions>().ok();
         let help = match range.as_ref().and_then(WantedVersions::pin) {
             Some(pin) => {
-                let patch = json!({"spec": {"source": {"catalog": {"version": format!(">=0.0.0-0, <={pin}")}}}});
+                let patch = json!({"spec": {"source": {"catalog": {"version": WantedVersions::up_to(pin)}}}});
                 format!(
                     "a pin can be only one edge away. If the catalog has that version, a range goes there edge by edge: {}",
                     case.state.kubectl.patch(case.extension, &patch)

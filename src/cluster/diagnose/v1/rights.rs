@@ -88,11 +88,7 @@ fn plan(case: &Case) -> Result<Option<Plan>, String> {
             .then(|| OpenShiftVersion::built_on(release)),
         ..Target::default()
     };
-    let setting = Setting {
-        target: &target,
-        live: None,
-        next_release: None,
-    };
+    let setting = Setting::imagined(&target);
     let plan = Plan::of_extension(&catalogs, &v1::describe(case.extension), &setting);
     let plan = plan.map_err(|error| wording::with_causes(&error))?;
     Ok((!plan.installer_rights.is_empty()).then_some(plan))
