@@ -9,7 +9,7 @@ use crate::{
     convert::extension::extension_name,
     finding::{Code, Finding},
     kube::{
-        is_dns_subdomain,
+        Csv, is_dns_subdomain,
         olm::{InstalledCsv, Subscription, v1::SINGLE_NAMESPACE_GATE},
     },
     plan::{Extension, Operator},
@@ -147,9 +147,10 @@ impl Survey {
         };
         findings.extend(plan.findings.into_iter().filter(matters));
         // A bundle that cannot watch all namespaces has been refused for that.
-        let is_told = findings
-            .iter()
-            .any(|one| one.is_error() && one.code == Code::OlmV1);
+        let is_told = package.csv_of(bundle).is_some_and(|csv| {
+            let modes = csv.view::<Csv>().value.install_modes();
+            !modes.is_empty() && !modes.contains(&"AllNamespaces")
+        });
         if targets.len() > 1
             || (targets.len() == 1 && !self.has_single_namespace_gate(inquiry) && !is_told)
         {

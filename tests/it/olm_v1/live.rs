@@ -260,4 +260,12 @@ fn each_subscription_is_told_whether_it_can_move_over() {
     let (is_possible, reasons) = verdict(json!({"spec": {"targetNamespaces": [NAMESPACE]}}));
     assert_eq!(is_possible, Some(false));
     assert!(reasons.contains("watches only ops"), "{reasons}");
+
+    // One obstacle does not hide the other.
+    let mut subscription = rope(1).installed().remove(0);
+    subscription["spec"]["config"] = json!({"nodeSelector": {"disk": "ssd"}});
+    cluster.put(subscription);
+    let (_, reasons) = verdict(json!({"spec": {"targetNamespaces": [NAMESPACE]}}));
+    assert!(reasons.contains("watches only ops"), "{reasons}");
+    assert!(reasons.contains("spec.config"), "{reasons}");
 }
