@@ -3,7 +3,6 @@
 For PACKAGE, each rule is then taken away in turn, which must make a step fail.
 """
 
-import copy
 import itertools
 import sys
 from collections.abc import Iterator
@@ -85,7 +84,7 @@ def spare_rules(way: Way) -> list[Json]:
     assert roles
     for place, count in roles:
         for number in range(count):
-            objects = copy.deepcopy(way.printed())
+            objects = way.printed()
             rule = objects[place]["rules"].pop(number)
             words = way.live(objects)
             print(f"  without {rule['verbs']} on {rule.get('resources') or rule['nonResourceURLs']}: {words[:160]}", flush=True)

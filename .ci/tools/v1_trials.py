@@ -206,5 +206,14 @@ def moved_over(install: Install) -> str:
     return ""
 
 
+def await_garbage_collector() -> None:
+    """It learns of a new kind only every 30 s, and is slow ever after to collect what it met before that."""
+    owner = {"apiVersion": "olm.operatorframework.io/v1", "kind": "ClusterExtension", "name": "absent", "uid": "0"}
+    orphan = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "orphan", "ownerReferences": [owner]}}
+    subprocess.run(["kubectl", "create", "-f", "-"], input=json.dumps(orphan), text=True, capture_output=True, check=True)
+    wait(lambda: not kubectl("get", "configmap/orphan", "--ignore-not-found", "-o", "name"), "the garbage collector", 120)
+
+
 if __name__ == "__main__":
+    await_garbage_collector()
     main(TRIALS)
