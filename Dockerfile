@@ -19,7 +19,7 @@ RUN touch build.rs src/main.rs \
  && cargo build --release --locked --target host-tuple \
  && install -D "target/$(rustc --print host-tuple)/release/olmcat" /out/bin/olmcat \
  && for name in grpc_health_probe opm registry-server; do ln -s olmcat "/out/bin/$name"; done \
- && install -d -m 1777 /out/tmp /out/catalog \
+ && install -d -m 1777 /out/tmp /out/tmp/cache /out/catalog \
  && install -D -m 644 /etc/ssl/certs/ca-certificates.crt /out/etc/ssl/certs/ca-certificates.crt
 
 FROM scratch

@@ -55,14 +55,8 @@ stop_servers() {
   started=()
 }
 
-# with_node COMMAND...: runs it beside a cluster that has OLM and a real node.
-with_node() {
-  local tool
-  for tool in containerd runc socat busybox /usr/lib/cni/bridge; do
-    command -v "$tool" >/dev/null || fail "this check cannot run without $tool; the header of node.sh names the packages"
-  done
-  RIG_DIR=$SCRATCH/rig "$SHARED/cluster/node.sh" "$@"
-}
+# with_node COMMAND...: runs it beside a cluster that has a real node, and OLM if OLM_BIN is set.
+with_node() { RIG_DIR=$SCRATCH/rig "$SHARED/cluster/node.sh" "$@"; }
 
 # conform PORT SET: compares the server's answers with those recorded from opm.
 conform() {
@@ -104,13 +98,13 @@ expect_error() {
   fi
 }
 
-# registry PORT [USER PASSWORD]: starts an image registry on loopback.
+# registry PORT [USER PASSWORD]: starts an image registry on loopback. TLS may hold the fields of its `tls`.
 registry() {
   mkdir -p "$SCRATCH/registry-$1"
   cat >"$SCRATCH/registry-$1.yaml" <<YAML
 version: 0.1
 storage: {filesystem: {rootdirectory: $SCRATCH/registry-$1}}
-http: {addr: "127.0.0.1:$1"}
+http: {addr: "127.0.0.1:$1", tls: {${TLS:-}}}
 YAML
   if (($# == 3)); then
     htpasswd -Bbn "$2" "$3" >"$SCRATCH/htpasswd"
@@ -137,6 +131,11 @@ play_kubelet() {
 # The images are kept apart from those of the machine's user.
 buildah() { command buildah --storage-driver vfs --root "$WORK/images/storage" --runroot "$WORK/images/run" "$@"; }
 build_image() { buildah build --isolation chroot --pull-never "$@"; }
+# export_server_image FOLDER: writes the Dockerfile's image there, as an OCI layout.
+export_server_image() {
+  cmp --silent "$OLMCAT" "$WORK/olmcat" || fail "this check cannot run on a binary that was built elsewhere: unset OLMCAT"
+  buildah push --quiet olmcat "oci:$1:latest"
+}
 # root_of IMAGE: prints a folder that holds a copy of the image's files.
 root_of() { buildah mount "$(buildah from --pull-never "$1")"; }
 

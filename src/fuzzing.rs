@@ -3,6 +3,7 @@
 use crate::{
     catalog::{Range, Version},
     check, convert,
+    disk::Staging,
     document::{self, to_yaml},
     index::Prepared,
     oci::{Files, Location},
@@ -110,7 +111,7 @@ pub fn reference(text: &str) {
 /// Unpacks any bytes as an image layer, which must write nothing outside its folder.
 pub fn layer(bytes: &[u8]) {
     let outer = tempfile::tempdir().expect("a temporary folder");
-    let mut files = Files::new(tempfile::tempdir().expect("a temporary folder"));
+    let mut files = Files::new(Staging::inside(&std::env::temp_dir()).expect("a temporary folder"));
     if files.apply(bytes).is_ok() {
         let _ = files.copy_out("configs", &outer.path().join("out"));
     }

@@ -31,6 +31,7 @@ mod source;
 mod system;
 #[cfg(test)]
 mod testing;
+mod tls;
 mod wording;
 
 pub use cli::run;

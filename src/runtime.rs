@@ -39,13 +39,3 @@ impl Runtime {
 pub fn block_on<T, E: From<NoRuntime>>(work: impl Future<Output = Result<T, E>>) -> Result<T, E> {
     Runtime::with(|runtime| runtime.block_on(work))
 }
-
-/// Must come before any TLS client is made.
-#[allow(
-    deprecated,
-    reason = "ring has no post-quantum key exchange, but builds with only a C compiler"
-)]
-pub fn choose_tls() {
-    // An error says that it is done already.
-    let _ = rustls::crypto::ring::default_provider().install_default();
-}

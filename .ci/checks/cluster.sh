@@ -3,11 +3,6 @@
 source .ci/lib.sh
 cluster
 
-echo "deploy/ under the restricted profile"
-kubectl label namespace olm pod-security.kubernetes.io/enforce=restricted pod-security.kubernetes.io/warn=restricted
-kubectl apply --warnings-as-errors -k deploy
-kubectl -n olm get deploy olmcat -o json | jq '.spec.template + {apiVersion: "v1", kind: "Pod"} | .metadata.name = "one"' | kubectl -n olm create --dry-run=server -f -
-
 echo "subscribe and doctor"
 "$OLMCAT" subscribe catalogs --package buoy --address 127.0.0.1:50051 | kubectl apply --server-side -f -
 "$OLMCAT" doctor -n buoy

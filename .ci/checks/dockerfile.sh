@@ -2,7 +2,7 @@
 # Tries the image that .ci/build-image has made from the Dockerfile.
 source .ci/lib.sh
 
-cmp --silent "$OLMCAT" "$WORK/olmcat" || fail "this check cannot run on a binary that was built elsewhere: unset OLMCAT"
+export_server_image "$SCRATCH/base"
 size=$(du -sb "$(root_of olmcat)" | cut -f1)
 echo "Without a catalog the image holds $size bytes"
 ((size < 35000000)) || fail "the image is over 35 MB"
@@ -22,6 +22,5 @@ if build_image --quiet "$SCRATCH/user" &>"$SCRATCH/build.log"; then fail "it was
 grep -q 'left something out' "$SCRATCH/build.log" || fail "$(cat "$SCRATCH/build.log")"
 
 echo "It is a base for \`image\`"
-buildah push --quiet olmcat "oci:$SCRATCH/base:v1"
 OLMCAT_CACHE=$SCRATCH/cache "$OLMCAT" image catalogs --base "oci:$SCRATCH/base" --to "oci:$SCRATCH/on-base"
 skopeo inspect "oci:$SCRATCH/on-base:latest" | jq -e '.Layers | length == 2' >/dev/null || fail "a second server layer was added"

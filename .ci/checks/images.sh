@@ -76,7 +76,7 @@ expect_error "neither a catalog nor a bundle" render "oci:$SCRATCH/other"
 layer=$(skopeo inspect --tls-verify=false docker://127.0.0.1:5000/acme/catalog:v1 | jq -r '.Layers[-1][7:]')
 printf damage | dd status=none conv=notrunc bs=1 seek=1000 of="$SCRATCH/registry-5000/docker/registry/v2/blobs/sha256/${layer:0:2}/$layer/data"
 expect_error "corrupt" render docker://127.0.0.1:5000/acme/catalog:v1
-[[ ! -e $SCRATCH/out && -z $(find "$OLMCAT_CACHE" -name '.tmp*' -o -name "$layer") && -z $(ls -A "$OLMCAT_CACHE/trees") ]] || fail "something was left behind"
+[[ ! -e $SCRATCH/out && -z $(find "$OLMCAT_CACHE" -name "$layer" -o -path '*/staging/*' -o -path '*/trees/*') ]] || fail "something was left behind"
 
 echo "An old SQLite index image, with no label"
 buildah copy --quiet "$container" "$CORPUS/legacy-index/index.db" /database/index.db

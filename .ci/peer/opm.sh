@@ -38,6 +38,15 @@ stop_servers
 for answers in "$SHARED"/conformance/answers/*.jsonl.xz; do
   set=$(basename "$answers" .jsonl.xz)
   "$OLMCAT" render "$CORPUS/$set" --keep-going --out "$SCRATCH/$set" 2>/dev/null
+  # opm starts from the cache that olmcat writes for it, and then gives the answers that it gives from its own.
+  if [[ $set != community ]]; then
+    "$OLMCAT" serve "$SCRATCH/$set" --cache-dir "$SCRATCH/$set-cache" --cache-only --opm-cache 2>/dev/null
+    background "$OPM" serve "$SCRATCH/$set" --cache-dir "$SCRATCH/$set-cache" --pprof-addr= --termination-log /dev/null 2>/dev/null
+    wait_for 60 "$OLMCAT" probe
+    conform 50051 "$set"
+    stop_servers
+    rm -r "$SCRATCH/$set-cache"
+  fi
   faulty=$("$OLMCAT" validate "$CORPUS/$set" -o json | jq -r '.findings[] | select(.severity == "error") | .package' || true)
   accepted=0
   for package in "$SCRATCH/$set"/*; do

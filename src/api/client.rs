@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
+use hyper_util::client::legacy::connect::HttpConnector;
 use tonic::transport::{self, Channel, Endpoint};
+use tower::{BoxError, ServiceExt};
 
 use crate::wording;
 
@@ -28,16 +30,50 @@ pub enum ConnectError {
 
 /// Connects to `HOST:PORT` without TLS. As in Go, an empty host means this machine.
 pub async fn connect(address: &str, timeout: Duration) -> Result<Channel, ConnectError> {
+    connect_with(address, timeout, async |endpoint| endpoint.connect().await).await
+}
+
+/// Does the same, but if that connection ends, the calls fail and no other is made.
+pub async fn connect_once(address: &str, timeout: Duration) -> Result<Channel, ConnectError> {
+    let connect = async |endpoint: Endpoint| {
+        let mut unused = Some(HttpConnector::new());
+        let connector = tower::service_fn(move |server| {
+            let tcp = unused.take();
+            async move {
+                let mut tcp = tcp.ok_or("the connection has ended")?;
+                tcp.set_nodelay(true);
+                Ok::<_, BoxError>(tcp.oneshot(server).await?)
+            }
+        });
+        endpoint.connect_with_connector(connector).await
+    };
+    connect_with(address, timeout, connect).await
+}
+
+async fn connect_with(
+    address: &str,
+    timeout: Duration,
+    connect: impl AsyncFn(Endpoint) -> Result<Channel, transport::Error>,
+) -> Result<Channel, ConnectError> {
+    let dial = async |target: &str| {
+        let address = address.to_owned();
+        let Some(endpoint) = endpoint_of(target) else {
+            return Err(ConnectError::InvalidAddress { address });
+        };
+        match tokio::time::timeout(timeout, connect(endpoint)).await {
+            Ok(Ok(channel)) => Ok(channel),
+            Ok(Err(cause)) => Err(ConnectError::Failed { address, cause }),
+            Err(_) => Err(ConnectError::TimedOut { address, timeout }),
+        }
+    };
     let Some(port) = local_port(address) else {
-        return dial(address, address, timeout).await;
+        return dial(address).await;
     };
     // An image with no /etc/hosts cannot look up `localhost`, so both of its addresses are tried.
-    let over_ipv4 = match dial(&format!("127.0.0.1:{port}"), address, timeout).await {
-        Ok(channel) => return Ok(channel),
-        Err(error) => error,
-    };
-    let over_ipv6 = dial(&format!("[::1]:{port}"), address, timeout).await;
-    over_ipv6.map_err(|_| over_ipv4)
+    match dial(&format!("127.0.0.1:{port}")).await {
+        Ok(channel) => Ok(channel),
+        Err(over_ipv4) => dial(&format!("[::1]:{port}")).await.map_err(|_| over_ipv4),
+    }
 }
 
 /// The port of `localhost:PORT` or `:PORT`.
@@ -46,16 +82,7 @@ fn local_port(address: &str) -> Option<u16> {
     rest.strip_prefix(':')?.parse().ok()
 }
 
-/// Connects to `target`, which errors call `address`.
-async fn dial(target: &str, address: &str, timeout: Duration) -> Result<Channel, ConnectError> {
-    let address = address.to_owned();
-    let endpoint = match Endpoint::from_shared(format!("http://{target}")) {
-        Ok(endpoint) if endpoint.uri().port().is_some() && endpoint.uri().path() == "/" => endpoint,
-        _ => return Err(ConnectError::InvalidAddress { address }),
-    };
-    match tokio::time::timeout(timeout, endpoint.connect()).await {
-        Ok(Ok(channel)) => Ok(channel),
-        Ok(Err(cause)) => Err(ConnectError::Failed { address, cause }),
-        Err(_) => Err(ConnectError::TimedOut { address, timeout }),
-    }
+fn endpoint_of(target: &str) -> Option<Endpoint> {
+    let endpoint = Endpoint::from_shared(format!("http://{target}")).ok()?;
+    (endpoint.uri().port().is_some() && endpoint.uri().path() == "/").then_some(endpoint)
 }

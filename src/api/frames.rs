@@ -28,6 +28,11 @@ pub struct Frames {
 const PREFIX: usize = 5;
 
 impl Frames {
+    /// The bytes of the one message that `frames` hold.
+    pub fn only_message(frames: &[u8]) -> &[u8] {
+        &frames[PREFIX..]
+    }
+
     /// Encodes a message and adds it.
     pub fn push(&mut self, message: &impl Message) {
         self.push_encoded(&message.encode_to_vec());

@@ -6,7 +6,7 @@ mod frames;
 use serde_json::{Value, json};
 
 pub use self::{
-    client::{ConnectError, connect},
+    client::{ConnectError, connect, connect_once},
     frames::{Field, Frames},
     generated::{registry_client::RegistryClient, *},
 };
@@ -22,6 +22,9 @@ mod generated {
 
 /// The encoded descriptors of `registry.proto`, which server reflection hands out.
 pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/api.descriptors"));
+
+/// The header in which olmcat's answer to ListPackages states the digest of the catalog.
+pub const DIGEST_HEADER: &str = "olmcat-digest";
 
 /// The fields of a bundle's message that are the same in every channel, less its manifests.
 pub fn summary(package: &str, bundle: &catalog::Bundle) -> Bundle {

@@ -9,6 +9,15 @@ pub const PACKAGE: &str = "operators.operatorframework.io.bundle.package.v1";
 pub const CHANNELS: &str = "operators.operatorframework.io.bundle.channels.v1";
 pub const DEFAULT_CHANNEL: &str = "operators.operatorframework.io.bundle.channel.default.v1";
 
+pub const OF_BUNDLE: [&str; 6] = [
+    MEDIA_TYPE,
+    MANIFESTS,
+    METADATA,
+    PACKAGE,
+    CHANNELS,
+    DEFAULT_CHANNEL,
+];
+
 /// The only media type that OLM installs.
 pub const REGISTRY_V1: &str = "registry+v1";
 

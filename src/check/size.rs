@@ -11,7 +11,7 @@ use crate::{
     wording,
 };
 
-/// OLM unpacks a bundle image into a ConfigMap, with each file gzipped.
+/// OLM unpacks a bundle image into a ConfigMap, with each file gzipped and then in base64.
 const CONFIG_MAP_LIMIT: usize = 1 << 20;
 const NEAR_CONFIG_MAP_LIMIT: usize = CONFIG_MAP_LIMIT * 85 / 100;
 
@@ -47,7 +47,7 @@ fn folder_finding(bundle: &Bundle) -> Finding {
     if let Some(size) = packed_size_above(bundle, CONFIG_MAP_LIMIT) {
         let message = format!(
             "{name} can be installed neither inline nor from an image: {inline}; \
-             gzipped it takes {}, and OLM unpacks an image into 1 MiB",
+             gzipped and in base64 it takes {}, and OLM unpacks an image into 1 MiB",
             wording::size(size)
         );
         return Finding::error(Code::TooLarge, message).help(SHRINK_IT);
@@ -82,19 +82,19 @@ pub fn image_finding(bundle: &Bundle) -> Option<Finding> {
         (Severity::Warning, "close to")
     };
     let message = format!(
-        "{} takes {} gzipped, which is {verdict} the 1 MiB that OLM can unpack an image into",
+        "{} takes {} gzipped and in base64, which is {verdict} the 1 MiB that OLM can unpack an image into",
         bundle.name,
         wording::size(size)
     );
     Some(Finding::new(severity, Code::TooLarge, message).help(SHRINK_IT))
 }
 
-/// Its size when gzipped, if that is above `limit`.
+/// Its size in the ConfigMap, if that is above `limit`.
 fn packed_size_above(bundle: &Bundle, limit: usize) -> Option<usize> {
     let texts = || bundle.manifests.iter().map(|manifest| manifest.json.text());
     let size_at = |level| texts().map(|text| packed_size(text, level)).sum::<usize>();
     // Each measure is slower and smaller than the one before, and most bundles need only the first.
-    if texts().map(str::len).sum::<usize>() <= limit || size_at(Compression::fast()) <= limit {
+    if in_base64(texts().map(str::len).sum()) <= limit || size_at(Compression::fast()) <= limit {
         return None;
     }
     let size = size_at(Compression::default());
@@ -106,5 +106,9 @@ fn packed_size(text: &str, level: Compression) -> usize {
     let packed = encoder
         .write_all(text.as_bytes())
         .and_then(|()| encoder.finish());
-    packed.map_or(text.len(), |bytes| bytes.len())
+    in_base64(packed.map_or(text.len(), |bytes| bytes.len()))
+}
+
+fn in_base64(bytes: usize) -> usize {
+    bytes.div_ceil(3) * 4
 }

@@ -58,7 +58,7 @@ impl OpenCatalogs {
         });
         let mut catalogs = Vec::new();
         for (name, specs) in first.into_iter().chain(others) {
-            let request = reading.request_for(&choose(&Split::of(specs), kubernetes)?)?;
+            let request = reading.request_for(&choose(&reading.split(specs)?, kubernetes)?)?;
             catalogs.push((name, OpenCatalog::open(&request, pulls)?));
         }
         Ok(Self(catalogs))

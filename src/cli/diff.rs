@@ -86,7 +86,7 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
         }
         found => found
             .context("cannot use --since")?
-            .map(|revision| revision.check_out())
+            .map(|revision| revision.check_out(&args.reading.options()))
             .transpose()?,
     };
     let (old, new) = match (&checkout, &args.sources[..]) {
@@ -97,7 +97,11 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
         }
     };
     let mut comparisons = Vec::new();
-    let pairs = match pairs(Split::of(old), Split::of(new), checkout.is_some()) {
+    let pairs = match pairs(
+        args.reading.split(old)?,
+        args.reading.split(new)?,
+        checkout.is_some(),
+    ) {
         Ok(pairs) => pairs,
         Err(message) => return usage(message),
     };

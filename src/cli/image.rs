@@ -37,6 +37,9 @@ pub struct Args {
     /// An image to build on. If it holds olmcat, no binary is added
     #[arg(long, value_name = "IMAGE", value_parser = parse_base)]
     base: Option<Location>,
+    /// Leave out opm's cache, which only extractContent with a cacheDir and OLM's own opm needs
+    #[arg(long, conflicts_with = "bundle")]
+    no_opm_cache: bool,
     /// Build it even if errors leave something out, or opm would refuse it
     #[arg(long)]
     keep_going: bool,
@@ -70,8 +73,9 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     })?;
     refuse_what_opm_would(&index, args.keep_going)?;
 
-    let content =
-        sources::with_progress(|progress| Content::new(&index, template, &options, progress))?;
+    let content = sources::with_progress(|progress| {
+        Content::new(&index, template, !args.no_opm_cache, &options, progress)
+    })?;
     let digest = image::write(server, &content, &args.to, &options)?;
     let mut contents = index.totals.contents();
     if !content.bundle_images.is_empty() {

@@ -7,6 +7,7 @@ mod dev;
 mod diff;
 mod doctor;
 mod duration;
+mod extract;
 mod findings;
 mod graph;
 mod image;
@@ -21,6 +22,7 @@ mod output;
 mod path;
 mod plan;
 mod probe;
+mod reading;
 mod render;
 mod sarif;
 mod serve;
@@ -79,6 +81,11 @@ enum Command {
     Bundle(bundle::Args),
     /// Print the completion script for a shell
     Completions { shell: clap_complete::Shell },
+    #[command(
+        hide = true,
+        override_usage = "opm alpha bundle extract [OPTIONS] --configmapname <NAME>"
+    )]
+    Extract(extract::Args),
 }
 
 /// Runs the command that `args` name, the first being the program's name.
@@ -86,17 +93,17 @@ enum Command {
 /// The exit code is 0 for success, 1 for errors found or work failed, and 2 for wrong usage.
 pub fn run(args: impl IntoIterator<Item = OsString>) -> ExitCode {
     let mut args: Vec<OsString> = args.into_iter().collect();
-    // Pod specs that were written for opm call the program by other names, or as `registry serve`.
+    // Pod specs that were written for opm call the program by other names, or with opm's longer commands.
     let program = args.first().and_then(|path| Path::new(path).file_name());
-    let is_registry_serve = args
-        .get(1..3)
-        .is_some_and(|words| words == ["registry", "serve"]);
+    let starts_with = |words: &[&str]| {
+        args.get(1..=words.len())
+            .is_some_and(|start| start == words)
+    };
     match program.and_then(|name| name.to_str()) {
         Some("grpc_health_probe") => return probe::run_compatible(args),
         Some("registry-server") => args.insert(1, "serve".into()),
-        _ if is_registry_serve => {
-            args.remove(1);
-        }
+        _ if starts_with(&["registry", "serve"]) => drop(args.remove(1)),
+        _ if starts_with(&["alpha", "bundle", "extract"]) => drop(args.drain(1..3)),
         _ => {}
     }
     match Cli::try_parse_from(args) {
@@ -106,15 +113,11 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> ExitCode {
 }
 
 fn dispatch(command: &Command) -> anyhow::Result<ExitCode> {
-    let writes_files = matches!(
+    // `serve` and `dev` hear signals themselves. Any other command with a source may write files, if only the checkout of a source.
+    if !matches!(
         command,
-        Command::Index(_)
-            | Command::Render(_)
-            | Command::Image(_)
-            | Command::Manifests(_)
-            | Command::Bundle(_)
-    );
-    if writes_files {
+        Command::Serve(_) | Command::Dev(_) | Command::Probe(_)
+    ) {
         crate::disk::clean_up_on_interrupt()?;
     }
     match command {
@@ -134,6 +137,7 @@ fn dispatch(command: &Command) -> anyhow::Result<ExitCode> {
         Command::Doctor(args) => doctor::run(args),
         Command::Manifests(args) => manifests::run(args),
         Command::Bundle(args) => bundle::run(args),
+        Command::Extract(args) => extract::run(args),
         Command::Completions { shell } => completions(*shell),
     }
 }

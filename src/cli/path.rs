@@ -15,7 +15,6 @@ use crate::{
     finding::{Code, Finding},
     load::{self, OpenCatalog},
     plan::{Move, Namespace, Refusal, Request, Resolver, Route},
-    source::releases::Split,
 };
 
 #[derive(clap::Args)]
@@ -99,7 +98,7 @@ impl Args {
     /// The namespace at the start, and the route from there.
     fn find(&self) -> anyhow::Result<(Namespace, Route)> {
         let Sources { sources, reading } = &self.sources;
-        let part = catalogs::choose(&Split::of(sources), None)?;
+        let part = catalogs::choose(&reading.split(sources)?, None)?;
         let catalog = OpenCatalog::open(&reading.request_for(&part)?, false)?;
         let is_present = catalog.outline(&self.package)?.is_some();
         let mut found = catalog.findings_of_readers(is_present.then_some(&self.package))?;

@@ -50,7 +50,7 @@ impl<'a> Since<'a> {
         request: &Request,
         index: &Arc<Index>,
     ) -> anyhow::Result<Vec<Finding>> {
-        let checkout = self.revision.check_out()?;
+        let checkout = self.revision.check_out(&request.source)?;
         if !checkout.absent.is_empty() {
             output::warn(format_args!(
                 "{} did not exist at {}, so the findings there count as new",

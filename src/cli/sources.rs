@@ -1,30 +1,24 @@
 //! The arguments that commands share, and loading what they name.
 
-use std::{
-    io::IsTerminal,
-    path::{Path, PathBuf},
-    sync::Arc,
-    time::Duration,
-};
+use std::{path::Path, sync::Arc, time::Duration};
 
 use anyhow::bail;
 use indicatif::{ProgressBar, ProgressStyle};
 
+pub use super::reading::Reading;
 use super::{findings, output};
 use crate::{
-    catalog::{Bundle, Catalog, Package, graph::Mode},
+    catalog::{Bundle, Catalog, Package},
     convert::filter::{Filter, Selector},
     finding::Finding,
     index::{self, Index},
     kube::KubeVersion,
     load::{self, Build, Built, Changes, Request, open, pull_bundle},
-    oci,
-    source::{self, Spec, releases::Part},
+    source::{self, Root, Spec},
     wording,
 };
 
-pub const SOURCE_HELP: &str =
-    "A folder, a file, `-`, docker://IMAGE, oci:DIR[:TAG] or grpc://HOST:PORT";
+pub const SOURCE_HELP: &str = "A folder, a file, `-`, git+URL[#REF[:PATH]], docker://IMAGE, oci:DIR[:TAG], docker-archive:FILE or grpc://HOST:PORT";
 
 #[derive(clap::Args)]
 pub struct Sources {
@@ -35,25 +29,11 @@ pub struct Sources {
 }
 
 #[derive(clap::Args, Clone, Default)]
-#[command(next_help_heading = "Reading")]
-pub struct Reading {
-    /// How bundle folders form channels: replaces, semver or semver-skippatch [default: from ci.yaml, else from the bundles]
-    #[arg(long)]
-    mode: Option<Mode>,
-    /// Talk to image registries without TLS
-    #[arg(long)]
-    plain_http: bool,
-    /// Also trust these certificate authorities for image registries
-    #[arg(long, value_name = "PEM")]
-    ca_file: Option<PathBuf>,
-}
-
-#[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "Changing the catalog")]
 pub struct ChangeFlags {
     /// Put this bundle at the head of the channels that it declares
     #[arg(long, value_name = "BUNDLE")]
-    overlay: Vec<Spec>,
+    pub overlay: Vec<Spec>,
     /// Keep only this package, channel or range of versions; may be repeated
     #[arg(long, value_name = "NAME[/CHANNEL][@RANGE]")]
     package: Vec<Selector>,
@@ -69,39 +49,6 @@ pub struct ChangeFlags {
     /// Rewrite CRDs and other objects to API versions that this Kubernetes release serves
     #[arg(long, value_name = "X.Y")]
     kube_version: Option<KubeVersion>,
-}
-
-impl Reading {
-    pub fn options(&self) -> source::Options {
-        let report: oci::Report = Arc::new(output::say);
-        let report = std::io::stderr().is_terminal().then_some(report);
-        source::Options {
-            mode: self.mode,
-            registry: oci::Options {
-                plain_http: self.plain_http,
-                ca_file: self.ca_file.clone(),
-                report,
-            },
-            ..source::Options::default()
-        }
-    }
-
-    /// Opens the sources of one catalog of a repository.
-    pub fn request_for(&self, part: &Part) -> anyhow::Result<Request> {
-        let mut request = self.request(&part.specs)?;
-        request.source.excluded.clone_from(&part.excluded);
-        Ok(request)
-    }
-
-    /// Opens the sources, which pulls any images among them.
-    pub fn request(&self, specs: &[Spec]) -> anyhow::Result<Request> {
-        let source = self.options();
-        Ok(Request {
-            roots: open(specs, &source)?,
-            source,
-            ..Request::default()
-        })
-    }
 }
 
 impl Sources {
@@ -135,8 +82,13 @@ pub fn pull(image: &str, options: &source::Options) -> anyhow::Result<Bundle> {
 
 impl ChangeFlags {
     /// Adds these changes to a request, and opens the overlays.
-    pub fn apply(&self, mut request: Request) -> anyhow::Result<Request> {
+    pub fn apply(&self, request: Request) -> anyhow::Result<Request> {
         let overlays = open(&self.overlay, &request.source)?;
+        Ok(self.apply_with(overlays, request))
+    }
+
+    /// Does the same, with roots that the caller has made of the overlays.
+    pub fn apply_with(&self, overlays: Vec<Root>, mut request: Request) -> Request {
         let filter = Filter {
             selectors: self.package.clone(),
             only_heads: self.heads,
@@ -150,7 +102,7 @@ impl ChangeFlags {
             trial: None,
         };
         request.check.target.kube_version = self.kube_version;
-        Ok(request)
+        request
     }
 }
 

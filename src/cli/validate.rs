@@ -22,7 +22,7 @@ use crate::{
     kube::{OpenShiftVersion, Target},
     load::Request,
     source::{
-        Spec, git,
+        git,
         releases::{Part, Split},
     },
     wording,
@@ -56,7 +56,7 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
         Err(error) => return Ok(output::usage(&error, 2)),
     };
     let mut checked = Checked::default();
-    let parts = catalogs(&args.sources.sources, &target);
+    let parts = catalogs(args.sources.reading.split(&args.sources.sources)?, &target);
     for (part, target) in &parts {
         let find = |name| Since::find(name, &part.specs);
         let since = match args.since.as_deref().map(find).transpose() {
@@ -111,8 +111,7 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
 /// Each catalog among the sources, with the cluster that it is judged by. The catalog in a folder
 /// that is named after a release is judged by that. If the flags name one of those releases, they
 /// choose its folder, and if they name another, all are judged by that.
-fn catalogs(specs: &[Spec], flags: &Target) -> Vec<(Part, Target)> {
-    let mut split = Split::of(specs);
+fn catalogs(mut split: Split, flags: &Target) -> Vec<(Part, Target)> {
     let is_chosen = |release: &OpenShiftVersion| Some(release.kubernetes()) == flags.kube_version;
     if split.releases.keys().any(is_chosen) {
         split.releases.retain(|release, _| is_chosen(release));

@@ -12,7 +12,7 @@ use super::{
     object::Object,
     requests::Selector,
 };
-use crate::{kube::olm::Kind, runtime};
+use crate::{kube::olm::Kind, tls};
 
 /// The name under which the cluster records the fields that olmcat has set.
 pub const FIELD_MANAGER: &str = "olmcat";
@@ -42,7 +42,8 @@ impl Cluster {
         kubeconfig: Option<&Path>,
         context: Option<&str>,
     ) -> Result<Self, Error> {
-        runtime::choose_tls();
+        // The client takes the cryptography of the process. An error says that it is set already.
+        let _ = tls::provider().install_default();
         let mut config = kubeconfig::read(kubeconfig, context).await?;
         config.connect_timeout = Some(CONNECT_TIMEOUT);
         config.read_timeout = Some(patience);

@@ -3,6 +3,7 @@
 //! Nothing here knows SQL or the terminal.
 
 mod client;
+mod config_map;
 mod contents;
 mod describe;
 pub mod dev;

@@ -22,6 +22,8 @@ const PRIORITY: i32 = -1000;
 pub struct Setup<'a> {
     /// The catalog's image.
     pub image: &'a str,
+    /// How often OLM looks for a newer one.
+    pub poll_minutes: Option<u64>,
     pub extension: &'a Extension,
     /// What its ServiceAccount gets.
     pub rights: &'a Rights,
@@ -76,8 +78,8 @@ impl Setup<'_> {
             .next()
             .is_some_and(|last| last.contains(':'));
         let image = format!("{}{}", self.image, if is_whole { "" } else { ":latest" });
-        let spec =
-            json!({"priority": PRIORITY, "source": {"type": "Image", "image": {"ref": image}}});
+        let image = without_empty(json!({"ref": image, "pollIntervalMinutes": self.poll_minutes}));
+        let spec = json!({"priority": PRIORITY, "source": {"type": "Image", "image": image}});
         object::<ClusterCatalog>(&catalog_name(&self.extension.package), spec)
     }
 

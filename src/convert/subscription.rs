@@ -1,5 +1,8 @@
 //! The objects that make OLM install a package.
 
+use std::time::Duration;
+
+use jiff::SignedDuration;
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -7,8 +10,8 @@ use crate::{
     install::Placement,
     json::edit::without_empty,
     kube::olm::{
-        CatalogSource, CatalogSourceSpec, GrpcPodConfig, Kind, OperatorGroup, OperatorGroupSpec,
-        Subscription, SubscriptionSpec,
+        CatalogSource, CatalogSourceSpec, ExtractContent, GrpcPodConfig, Kind, OperatorGroup,
+        OperatorGroupSpec, RegistryPoll, Subscription, SubscriptionSpec, UpdateStrategy,
     },
 };
 
@@ -45,9 +48,20 @@ pub enum CatalogLocation<'a> {
     Image(&'a str),
 }
 
+/// How OLM pulls and runs the images of a catalog.
+#[derive(Default)]
+pub struct Pulling {
+    /// How often it looks for a newer catalog image.
+    pub poll: Option<Duration>,
+    pub secrets: Vec<String>,
+    /// It is set for a catalog image that has no server.
+    pub extract: Option<ExtractContent>,
+}
+
 /// The choices that go into installing one package through OLM.
 pub struct Installation<'a> {
     pub catalog: CatalogLocation<'a>,
+    pub pulling: Pulling,
     pub package: &'a str,
     pub channel: &'a str,
     /// The name of the CSV to stay at. Without one, the operator follows its channel.
@@ -117,6 +131,7 @@ impl Installation<'_> {
     pub fn catalog_spec(&self) -> CatalogSourceSpec {
         let mut spec = CatalogSourceSpec {
             source_type: "grpc".to_owned(),
+            secrets: self.pulling.secrets.clone(),
             ..CatalogSourceSpec::default()
         };
         match self.catalog {
@@ -125,6 +140,12 @@ impl Installation<'_> {
                 spec.image = image.to_owned();
                 spec.grpc_pod_config = Some(GrpcPodConfig {
                     security_context_config: "restricted".to_owned(),
+                    extract_content: self.pulling.extract.clone(),
+                });
+                spec.update_strategy = self.pulling.poll.map(|time| UpdateStrategy {
+                    registry_poll: RegistryPoll {
+                        interval: in_go_spelling(time),
+                    },
                 });
             }
         }
@@ -156,4 +177,10 @@ impl Installation<'_> {
             "spec": without_empty(json!(spec)),
         })
     }
+}
+
+/// Such as `1h30m`.
+fn in_go_spelling(time: Duration) -> String {
+    let time = SignedDuration::try_from(time).unwrap_or(SignedDuration::MAX);
+    format!("{time:#}").replace(' ', "")
 }

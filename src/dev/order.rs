@@ -125,6 +125,7 @@ impl Order {
         workspace.expect(look, &self.crds).await?;
         let setup = Setup {
             image: &self.images.catalog,
+            poll_minutes: None,
             extension: &self.extension,
             rights: &self.rights,
         };

@@ -8,8 +8,12 @@
 
 mod out_folder;
 mod staging;
+mod stamp;
+mod tree;
 
 pub use self::{
     out_folder::{Clash, Destination, Error, OutFolder, Present, Report},
-    staging::{Staging, clean_up_on_interrupt},
+    staging::{Staging, clean_up, clean_up_on_interrupt},
+    stamp::Stamp,
+    tree::{size_of, walk},
 };

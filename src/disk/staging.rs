@@ -28,15 +28,25 @@ pub(super) fn hold_off_interrupts() -> MutexGuard<'static, Vec<PathBuf>> {
     LIVE.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+fn remove_live() -> MutexGuard<'static, Vec<PathBuf>> {
+    let live = hold_off_interrupts();
+    for folder in live.iter() {
+        let _ = remove(folder);
+    }
+    live
+}
+
+/// Removes the staging folders of a process that is about to end while other threads still hold some.
+pub fn clean_up() {
+    remove_live().clear();
+}
+
 /// Makes SIGINT and SIGTERM remove the staging folders before they end the process.
 pub fn clean_up_on_interrupt() -> io::Result<()> {
     let mut signals = Signals::new([SIGINT, SIGTERM])?;
     std::thread::Builder::new().spawn(move || {
         for signal in signals.forever() {
-            let live = hold_off_interrupts();
-            for folder in live.iter() {
-                let _ = remove(folder);
-            }
+            let _no_new_ones = remove_live();
             let _ = signal_hook::low_level::emulate_default_handler(signal);
         }
     })?;

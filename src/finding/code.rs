@@ -113,7 +113,7 @@ codes! {
     InvalidImage "invalid-image" "An image reference is empty or malformed",
     InvalidDependency "invalid-dependency" "A dependency or a constraint is malformed, or a constraint has an unknown key, an empty `any` or more than 128 KiB. A warning for what OLM passes over: an unknown type, a second test, an empty `all` or `not`",
     UnmetDependency "unmet-dependency" "No package meets a dependency. A warning in a catalog, since another catalog may",
-    TooLarge "too-large" "A bundle passes etcd's 1.5 MiB inline, gRPC's 4 MiB, or 1 MiB gzipped as an image. In `validate`, a warning for a bundle folder that fits only as an image",
+    TooLarge "too-large" "A bundle passes etcd's 1.5 MiB inline, gRPC's 4 MiB, or 1 MiB gzipped and in base64 as an image. In `validate`, a warning for a bundle folder that fits only as an image",
     InvalidCsv "invalid-csv" "OLM cannot decode the CSV, or a cluster refuses it, or a Deployment or a role that OLM makes of it",
     InvalidCrd "invalid-crd" "A cluster refuses the CRD, its schema, a default or a CEL rule, or would never serve it",
     InvalidObject "invalid-object" "A cluster refuses another object of the bundle",

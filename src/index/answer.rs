@@ -75,6 +75,17 @@ impl Index {
         )
     }
 
+    /// The answer to GetBundle, as a message.
+    pub fn message_of(&self, package: &str, channel: &str, name: &str) -> Result<api::Bundle> {
+        let [package, channel, name] = [package, channel, name].map(str::to_owned);
+        let page = self.answer(&Query::Bundle {
+            package,
+            channel,
+            name,
+        })?;
+        Ok(api::Bundle::decode(Frames::only_message(&page.frames))?)
+    }
+
     /// As [`Index::answer`], but only if that takes no waiting, no search and at most `limit` bytes.
     /// It is therefore safe to call on an async thread.
     pub fn quick_answer(&self, query: &Query, limit: usize) -> Option<Page> {

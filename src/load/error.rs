@@ -48,10 +48,11 @@ pub enum Error {
     /// The first load has this many losses, and the user wants all or nothing.
     #[error("{} left something out", wording::count(*.0, "error"))]
     Losses(usize),
+    /// It `may_pass` if a package could not be fetched.
     #[error("an error would leave something out, and --strict is set")]
-    StrictReload,
+    StrictReload { may_pass: bool },
 
-    #[error("--watch needs a folder or a file among the sources")]
+    #[error("--watch needs a folder or a file among the sources; --poll follows the other kinds")]
     NothingToWatch,
     #[error("cannot find the current folder")]
     CurrentFolder(#[source] io::Error),

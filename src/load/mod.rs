@@ -10,6 +10,7 @@ mod delta;
 mod error;
 mod examine;
 mod export;
+mod feeds;
 mod last_good;
 mod locate;
 mod open;
@@ -30,7 +31,7 @@ pub use self::{
     error::Error,
     examine::examine,
     export::{BlobFilter, Edit, each_blob, each_match},
-    open::{open, pull_bundle},
+    open::{open, pull_bundle, unopened},
     open_catalog::OpenCatalog,
     reloaded::Reloaded,
     reloader::{Event, KeptIndex, Observer, Reloader},

@@ -9,6 +9,7 @@ use crate::{
     document::{self, Scalars},
     finding::{Finding, Origin},
     source::{self, Options, Root, Spec},
+    system,
 };
 
 /// Pulls wait on the network, so there can be more of them than there are processors.
@@ -39,22 +40,35 @@ pub enum TemplateError {
 
 /// Opens each source once, in the order given.
 pub fn open(specs: &[Spec], options: &Options) -> Result<Vec<Root>> {
-    let mut distinct = Vec::new();
-    for spec in specs {
-        if !distinct.contains(&spec) {
-            distinct.push(spec);
-        }
-    }
-    let is_image = |spec: &&&Spec| matches!(spec, Spec::Image(_));
-    if distinct.iter().filter(is_image).count() > 1 {
+    let distinct = distinct(specs);
+    if distinct.iter().filter(|spec| spec.is_remote()).count() > 1 {
         in_parallel(&distinct, |spec| one(spec, options))
     } else {
         distinct.iter().map(|spec| one(spec, options)).collect()
     }
 }
 
+/// Gives a root for each source, once, which a server's [`Reloader`](super::Reloader) is to open.
+pub fn unopened(specs: &[Spec]) -> Vec<Root> {
+    distinct(specs).into_iter().map(Root::unopened).collect()
+}
+
+fn distinct(specs: &[Spec]) -> Vec<&Spec> {
+    let mut distinct = Vec::new();
+    for spec in specs {
+        if !distinct.contains(&spec) {
+            distinct.push(spec);
+        }
+    }
+    distinct
+}
+
 pub(super) fn one(spec: &Spec, options: &Options) -> Result<Root> {
-    let root = Root::open(spec, options)?;
+    expanded(Root::open(spec, options)?, options)
+}
+
+/// Gives the catalog that a template stands for, and any other root as it is.
+pub(super) fn expanded(root: Root, options: &Options) -> Result<Root> {
     let Some(text) = root.template()? else {
         return Ok(root);
     };
@@ -68,10 +82,15 @@ pub(super) fn in_parallel<T: Sync, R: Send>(
     items: &[T],
     each: impl Fn(&T) -> Result<R> + Sync,
 ) -> Result<Vec<R>> {
-    let pool = rayon::ThreadPoolBuilder::new()
-        .num_threads(PARALLEL_PULLS)
-        .build()?;
-    pool.install(|| items.par_iter().map(&each).collect())
+    with_pullers(|| items.par_iter().map(&each).collect())?
+}
+
+/// Runs `work` on as many threads as suit pulling.
+pub(super) fn with_pullers<T: Send>(work: impl FnOnce() -> T + Send) -> Result<T> {
+    // Each image holds a file open for as long as it is in use.
+    system::raise_file_limit();
+    let builder = rayon::ThreadPoolBuilder::new().num_threads(PARALLEL_PULLS);
+    Ok(builder.build()?.install(work))
 }
 
 fn expand(text: &str, root: &Root, options: &Options) -> Result<Root, TemplateError> {

@@ -58,7 +58,7 @@ impl Request {
         })
     }
 
-    fn all_roots(&self) -> impl Iterator<Item = &Root> {
+    pub(super) fn all_roots(&self) -> impl Iterator<Item = &Root> {
         self.roots.iter().chain(&self.changes.overlays)
     }
 

@@ -41,6 +41,10 @@ impl Publisher {
         (Self(sender), Snapshots(receiver))
     }
 
+    pub fn has_published(&self) -> bool {
+        self.0.borrow().is_some()
+    }
+
     /// `held` says why the latest edit is not served, and is empty if it is.
     pub fn publish(&self, index: Arc<Index>, held: Vec<Finding>) {
         self.0.send_modify(|current| {
@@ -56,11 +60,14 @@ impl Publisher {
 impl Snapshot {
     fn first(index: Arc<Index>, held: Vec<Finding>) -> Self {
         let now = SystemTime::now();
+        // A server may start on a kept index, which is as good as it was when it was written.
+        let kept = index.path().filter(|_| !held.is_empty());
+        let written = kept.and_then(|file| file.metadata().ok()?.modified().ok());
         Self {
             index,
             generation: 0,
             since: now,
-            last_good: now,
+            last_good: written.unwrap_or(now),
             failed_reloads: u64::from(!held.is_empty()),
             held,
             streams: TaskTracker::new(),

@@ -10,7 +10,6 @@ use fs_err::File;
 use oci_spec::image::{Descriptor, Digest, MediaType, Sha256Digest};
 use serde_json::Value;
 use sha2::{Digest as _, Sha256};
-use tempfile::TempPath;
 
 use super::Error;
 
@@ -30,15 +29,40 @@ pub struct Blob {
 #[derive(Clone)]
 pub enum Content {
     Memory(bytes::Bytes),
-    /// A file in the cache or in a layout.
-    File(PathBuf),
-    /// A file that is removed when the last clone is dropped.
-    Temporary(Arc<TempPath>),
+    File(Held),
+}
+
+/// A file that stays where it is until the last clone of this is dropped.
+#[derive(Clone)]
+pub struct Held {
+    pub path: PathBuf,
+    _keeper: Arc<dyn Send + Sync>,
+}
+
+impl Held {
+    /// `keeper` is what the file depends on, such as a lease on the cache or a temporary folder.
+    pub fn new(path: PathBuf, keeper: impl Send + Sync + 'static) -> Self {
+        let _keeper = Arc::new(keeper);
+        Self { path, _keeper }
+    }
 }
 
 impl Blob {
     pub(super) fn of_json(media_type: MediaType, value: &Value) -> Self {
-        let text = value.to_string();
+        Self::of_text(media_type, value.to_string())
+    }
+
+    /// Reads the file, to learn its digest and how it is compressed.
+    pub(super) fn of_layer(file: Held) -> io::Result<Self> {
+        Ok(Self {
+            media_type: layer_type_of(&file.path)?,
+            digest: digest_of_stream(File::open(&file.path)?)?,
+            size: fs_err::metadata(&file.path)?.len(),
+            content: Content::File(file),
+        })
+    }
+
+    pub(super) fn of_text(media_type: MediaType, text: String) -> Self {
         Self {
             media_type,
             digest: digest_of(text.as_bytes()),
@@ -54,8 +78,7 @@ impl Blob {
     pub(super) fn open(&self) -> io::Result<Box<dyn Read + Send>> {
         Ok(match &self.content {
             Content::Memory(bytes) => Box::new(io::Cursor::new(bytes.clone())),
-            Content::File(path) => Box::new(File::open(path)?),
-            Content::Temporary(path) => Box::new(File::open(path.to_path_buf())?),
+            Content::File(file) => Box::new(File::open(&file.path)?),
         })
     }
 }
@@ -63,6 +86,12 @@ impl Blob {
 /// The SHA-256 digest, which is the only kind that olmcat writes or checks.
 pub fn digest_of(bytes: &[u8]) -> Digest {
     to_digest(Sha256::new_with_prefix(bytes))
+}
+
+pub fn digest_of_stream(mut stream: impl Read) -> io::Result<Digest> {
+    let mut hashing = Hashing::new(io::sink());
+    io::copy(&mut stream, &mut hashing)?;
+    Ok(hashing.finish().1)
 }
 
 fn to_digest(hasher: Sha256) -> Digest {
@@ -82,13 +111,28 @@ pub fn verify(path: &Path, digest: &Digest) -> Result<(), Error> {
     if !path.is_file() {
         return Err(Error::MissingBlob(digest.clone()));
     }
-    let mut hashing = Hashing::new(io::sink());
-    io::copy(&mut File::open(path)?, &mut hashing)?;
-    let (_, found) = hashing.finish();
-    if found != *digest {
+    if digest_of_stream(File::open(path)?)? != *digest {
         return Err(Error::CorruptBlob(digest.clone()));
     }
     Ok(())
+}
+
+/// Tells the media type of a layer by its first bytes. An image that is built on it has to state one.
+pub fn layer_type_of(file: &Path) -> io::Result<MediaType> {
+    let mut start = Vec::new();
+    File::open(file)?.take(4).read_to_end(&mut start)?;
+    Ok(match start[..] {
+        [0x1f, 0x8b, ..] => MediaType::ImageLayerGzip,
+        [0x28, 0xb5, 0x2f, 0xfd] => MediaType::ImageLayerZstd,
+        _ => MediaType::ImageLayer,
+    })
+}
+
+pub fn read_json_file(path: &Path) -> Result<Vec<u8>, Error> {
+    if fs_err::metadata(path)?.len() > MAX_JSON_BYTES {
+        return Err(Error::JsonTooLarge);
+    }
+    Ok(fs_err::read(path)?)
 }
 
 /// A writer that computes the digest of what passes through it.

@@ -6,7 +6,7 @@
 use oci_spec::image::{Descriptor, ImageIndex, ImageManifestBuilder, MediaType, SCHEMA_VERSION};
 use serde_json::{Value, json};
 
-use super::{Config, Error, Files, Layer, Platform, blob::Blob, overlay::overlay};
+use super::{Config, Error, Layer, Platform, blob::Blob, overlay::overlay};
 use crate::json::edit;
 
 /// An image for one platform, which can still be changed.
@@ -59,11 +59,6 @@ impl Draft {
     pub fn add(&mut self, layer: Layer) {
         self.config.add_layer(&layer.diff_id);
         self.layers.push(layer.blob);
-    }
-
-    /// Unpacks the layers that it has so far.
-    pub fn files(&self) -> Result<Files, Error> {
-        Files::of(&self.layers)
     }
 
     fn manifest(&self, config: &Blob) -> Blob {

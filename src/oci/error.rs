@@ -2,13 +2,17 @@
 //!
 //! The caller names the image, so a message here calls it "it".
 
-use std::{io, path::PathBuf};
+use std::{io, path::PathBuf, time::Duration};
 
-use oci_client::errors::OciDistributionError;
 use oci_spec::{OciSpecError, image::Digest};
 
-use super::{blob::MAX_JSON_BYTES, files::UnpackError, registry::RegistryError};
-use crate::{json::Fault, wording};
+use super::{
+    blob::MAX_JSON_BYTES,
+    docker_archive::ArchiveError,
+    files::UnpackError,
+    registry::{ConfError, RegistryError},
+};
+use crate::{json::Fault, runtime::NoRuntime, tls, wording};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -19,24 +23,19 @@ pub enum Error {
     #[error("images need a writable folder; name one in OLMCAT_CACHE")]
     NoCache,
 
-    /// The HTTP client cannot be made.
-    #[error("cannot set up TLS; are CA certificates installed?")]
-    TlsSetup(#[source] Box<OciDistributionError>),
-    /// A file of certificate authorities has no certificate in it.
-    #[error("{} holds no PEM certificate", .0.display())]
-    NoCertificate(PathBuf),
-    /// A file of certificate authorities has a section that cannot be decoded.
-    #[error("{} is not valid PEM", .file.display())]
-    InvalidPem {
-        file: PathBuf,
-        #[source]
-        cause: rustls_pki_types::pem::Error,
-    },
+    #[error(transparent)]
+    Runtime(#[from] NoRuntime),
+    /// A certificate or a key for the registry cannot be used.
+    #[error(transparent)]
+    Tls(#[from] tls::Error),
+    /// A `registries.conf` is faulty, or blocks the registry.
+    #[error(transparent)]
+    Conf(#[from] ConfError),
     /// A request to a registry failed, and trying again did not help.
     #[error(transparent)]
     Registry(#[from] RegistryError),
     /// A registry did not send a blob whole.
-    #[error("{digest} is corrupt or did not arrive")]
+    #[error("{digest} did not arrive whole")]
     Download {
         digest: Digest,
         #[source]
@@ -55,9 +54,6 @@ pub enum Error {
     /// A blob does not match the digest that it goes by.
     #[error("{0} is corrupt: its content has another digest")]
     CorruptBlob(Digest),
-    /// A registry sent another manifest than the digest asked for.
-    #[error("the manifest is corrupt: it has another digest")]
-    CorruptManifest,
     /// A manifest or a configuration is too large to be read into memory.
     #[error("its manifest or configuration is larger than {} MiB", MAX_JSON_BYTES >> 20)]
     JsonTooLarge,
@@ -141,7 +137,18 @@ pub enum Error {
     /// An image for several platforms was to be written as a docker archive.
     #[error("a docker archive holds one platform; write to oci:DIR or to a registry instead")]
     ArchiveOfSeveralPlatforms,
-    /// A docker archive was given as a source or as a base.
-    #[error("an archive cannot be read; copy it to oci:DIR with skopeo first")]
-    ArchiveNotReadable,
+    /// No image can be taken out of a docker archive.
+    #[error(transparent)]
+    Archive(#[from] ArchiveError),
+}
+
+impl Error {
+    /// How long the registry has asked to be left alone.
+    pub fn retry_after(&self) -> Option<Duration> {
+        match self {
+            Self::Registry(cause) => cause.retry_after(),
+            Self::Download { cause, .. } => cause.retry_after(),
+            _ => None,
+        }
+    }
 }

@@ -3,7 +3,6 @@
 use std::{
     io::{self, BufWriter, Read},
     path::Path,
-    sync::Arc,
 };
 
 use flate2::{Compression, write::GzEncoder};
@@ -12,7 +11,7 @@ use oci_spec::image::{Digest, MediaType};
 use tar::{EntryType, Header};
 use tempfile::NamedTempFile;
 
-use super::blob::{Blob, Content, Hashing};
+use super::blob::{Blob, Content, Hashing, Held};
 
 /// A finished layer, in a temporary file. Clones share that file.
 #[derive(Clone)]
@@ -77,6 +76,11 @@ impl LayerWriter {
             return self.stream(path, 0o644, file.metadata()?.len(), file);
         }
         self.folder(path, 0o755)?;
+        self.children(path, from)
+    }
+
+    /// Adds what lies in the folder `from` to a folder that has been added already.
+    pub fn children(&mut self, path: &str, from: &Path) -> io::Result<()> {
         let mut names = Vec::new();
         for entry in fs::read_dir(from)? {
             names.push(entry?.file_name());
@@ -97,7 +101,7 @@ impl LayerWriter {
             media_type: MediaType::ImageLayerGzip,
             digest,
             size: fs::metadata(&path)?.len(),
-            content: Content::Temporary(Arc::new(path)),
+            content: Content::File(Held::new(path.to_path_buf(), path)),
         };
         Ok(Layer { blob, diff_id })
     }

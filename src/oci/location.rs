@@ -6,7 +6,7 @@ use std::{
     str::FromStr,
 };
 
-use oci_client::{ParseError, Reference};
+use oci_spec::distribution::{ParseError, Reference};
 
 use super::{Error, docker_archive, layout};
 
@@ -20,7 +20,7 @@ pub enum Location {
         folder: PathBuf,
         tag: Option<String>,
     },
-    /// `docker-archive:FILE[:NAME]`, a file for `docker load`, which gives the image that name.
+    /// `docker-archive:FILE[:NAME]`, a file of `docker save` or for `docker load`.
     Archive { file: PathBuf, name: Option<String> },
 }
 
@@ -114,8 +114,11 @@ impl Location {
 
     /// Whether writing here would make the image at `other` unreachable.
     ///
-    /// That happens only in a layout, because a registry still serves the old image by its digest.
+    /// That happens only on disk, because a registry still serves the old image by its digest.
     pub fn replaces(&self, other: &Self) -> bool {
+        if let (Self::Archive { file, .. }, Self::Archive { file: source, .. }) = (self, other) {
+            return is_same_path(file, source);
+        }
         let Self::Layout { folder, tag } = self else {
             return false;
         };
@@ -127,7 +130,7 @@ impl Location {
             return false;
         };
         let tag = tag.as_deref().unwrap_or(layout::DEFAULT_TAG);
-        is_same_folder(folder, other_folder)
+        is_same_path(folder, other_folder)
             && layout::tag_of(other_folder, other_tag.as_deref()).as_deref() == Some(tag)
     }
 
@@ -150,7 +153,7 @@ impl Location {
     }
 }
 
-fn is_same_folder(one: &Path, other: &Path) -> bool {
+fn is_same_path(one: &Path, other: &Path) -> bool {
     match (one.canonicalize(), other.canonicalize()) {
         (Ok(one), Ok(other)) => one == other,
         _ => false,

@@ -1,51 +1,63 @@
 //! Reads and writes images in the same way, whether they are in a registry or on disk.
 
-use std::{
-    io::{self, Read},
-    path::{Path, PathBuf},
-};
+use std::{io::Write, path::Path};
 
 use fs_err as fs;
 use oci_spec::image::{Digest, MediaType};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{
-    Built, Config, ConfigSummary, Draft, Error, Location, Options,
-    blob::{self, Blob, Content, MAX_JSON_BYTES},
+    Built, Cache, Config, ConfigSummary, Draft, Error, Files, Location, Options,
+    blob::{self, Blob, Content, Held, MAX_JSON_BYTES},
     build::Originals,
     docker_archive, layout,
     registry::Registry,
     views::{Descriptor, Manifest, view},
 };
-use crate::json::edit;
+use crate::{disk, json::edit};
 
 /// Docker's name for a layer in gzip. An OCI manifest must call the same bytes by the OCI name.
 const DOCKER_LAYER: &str = "application/vnd.docker.image.rootfs.diff.tar.gzip";
 /// The limit for a layer whose manifest does not state its size.
 const MAX_UNSIZED_LAYER_BYTES: u64 = 8 << 30;
 
-/// A [`Location`] that is ready to be read or written.
-pub enum Remote {
-    Registry(Box<Registry>),
-    Layout {
-        folder: PathBuf,
-        tag: Option<String>,
-    },
-    Archive {
-        file: PathBuf,
-        name: Option<String>,
-    },
+/// Writes the image. If that fails or is cut off, the tag stays where it was.
+pub fn push(image: &Built, location: &Location, options: &Options) -> Result<(), Error> {
+    match location {
+        Location::Registry(reference, _) => Registry::push(reference, image, options),
+        Location::Layout { folder, tag } => layout::write(folder, tag.as_deref(), image),
+        Location::Archive { file, name } => docker_archive::write(file, name.as_deref(), image),
+    }
 }
 
-/// An existing image for one platform. Its layers have not been pulled yet.
+/// A [`Location`] that is ready to be read, any number of times.
+pub struct Remote {
+    location: Location,
+    options: Options,
+    /// It is made when it is first needed, and again after a failure, since settings may have been mended.
+    registry: Option<Registry>,
+    pub cache: Cache,
+    /// The manifests and blobs of the image that was read last, which stay in the cache meanwhile.
+    parts: Vec<Held>,
+}
+
+/// An existing image for one platform. Its layers may not have been pulled yet.
 pub struct Image {
     /// The digest of its manifest.
     pub digest: Digest,
+    /// What [`Remote::revision`] gave for as long as this was the image at that location.
+    pub revision: String,
     pub config: ConfigSummary,
     /// The configuration as it is written. It has to be valid only if the image is used as a base.
     whole_config: Value,
-    layers: Vec<Descriptor>,
+    layers: Layers,
     originals: Originals,
+}
+
+enum Layers {
+    Listed(Vec<Descriptor>),
+    /// An archive is unpacked whole.
+    Present(Vec<Blob>),
 }
 
 /// One image that an index lists.
@@ -56,33 +68,38 @@ struct Member {
 }
 
 impl Remote {
-    /// Looks up credentials and certificates, but makes no request yet.
+    /// Makes no request yet.
     pub fn open(location: &Location, options: &Options) -> Result<Self, Error> {
-        Ok(match location.clone() {
-            Location::Registry(reference, _) => {
-                Self::Registry(Box::new(Registry::new(*reference, options)?))
-            }
-            Location::Layout { folder, tag } => Self::Layout { folder, tag },
-            Location::Archive { file, name } => Self::Archive { file, name },
+        Ok(Self {
+            location: location.clone(),
+            options: options.clone(),
+            registry: None,
+            cache: Cache::open(options)?,
+            parts: Vec::new(),
         })
     }
 
-    /// Writes the image. If that fails or is cut off, the tag stays where it was.
-    pub fn push(&self, image: &Built) -> Result<(), Error> {
-        match self {
-            Self::Registry(registry) => registry.push(image),
-            Self::Layout { folder, tag } => layout::write(folder, tag.as_deref(), image),
-            Self::Archive { file, name } => docker_archive::write(file, name.as_deref(), image),
+    /// A text that changes when the image does. Getting it takes one request at most.
+    pub fn revision(&mut self) -> Result<String, Error> {
+        match &self.location {
+            Location::Registry(reference, _) => match reference.digest() {
+                Some(digest) => Ok(digest.to_owned()),
+                None => self.with_registry(|registry, _| registry.tagged_digest()),
+            },
+            Location::Layout { folder, tag } => {
+                Ok(layout::find(folder, tag.as_deref())?.to_string())
+            }
+            Location::Archive { file, .. } => Ok(format!("{:?}", disk::Stamp::of(file))),
         }
     }
 
     /// The image for this machine's platform, or else for any other, since data is the same in all.
-    pub fn image(&self) -> Result<Image, Error> {
+    pub fn image(&mut self) -> Result<Image, Error> {
         self.first_images(1)?.pop().ok_or(Error::NoLinuxImage)
     }
 
     /// The images for all Linux platforms, of which there is at least one.
-    pub fn images(&self) -> Result<Vec<Image>, Error> {
+    pub fn images(&mut self) -> Result<Vec<Image>, Error> {
         let images = self.first_images(usize::MAX)?;
         if images.is_empty() {
             return Err(Error::NoLinuxImage);
@@ -90,33 +107,46 @@ impl Remote {
         Ok(images)
     }
 
+    /// Pulls and unpacks the layers of one of its images.
+    pub fn files(&mut self, image: &Image) -> Result<Files, Error> {
+        Files::of(&self.layers(image)?, self.cache.staging()?)
+    }
+
+    /// Pulls the layers of one of its images, and starts a new image with them and its configuration.
+    pub fn draft_on(&mut self, base: Image) -> Result<Draft, Error> {
+        let layers = self.layers(&base)?;
+        Draft::on_base(Config::read(base.whole_config)?, layers, base.originals)
+    }
+
     /// Pulls the layers of one of its images, the lowest first.
-    pub fn layers(&self, image: &Image) -> Result<Vec<Blob>, Error> {
+    fn layers(&mut self, image: &Image) -> Result<Vec<Blob>, Error> {
+        let descriptors = match &image.layers {
+            Layers::Listed(descriptors) => descriptors,
+            Layers::Present(layers) => return Ok(layers.clone()),
+        };
         let mut layers = Vec::new();
-        for descriptor in &image.layers {
+        for descriptor in descriptors {
             let file = self.blob(descriptor, MAX_UNSIZED_LAYER_BYTES)?;
             let media_type = match descriptor.media_type.as_str() {
-                "" => layer_type_of(&file)?,
+                "" => blob::layer_type_of(&file.path)?,
                 DOCKER_LAYER => MediaType::ImageLayerGzip,
                 other => other.into(),
             };
             layers.push(Blob {
                 media_type,
                 digest: descriptor.digest()?,
-                size: fs::metadata(&file)?.len(),
+                size: fs::metadata(&file.path)?.len(),
                 content: Content::File(file),
             });
         }
         Ok(layers)
     }
 
-    /// Pulls the layers of one of its images, and starts a new image with them and its configuration.
-    pub fn draft_on(&self, base: Image) -> Result<Draft, Error> {
-        let layers = self.layers(&base)?;
-        Draft::on_base(Config::read(base.whole_config)?, layers, base.originals)
-    }
-
-    fn first_images(&self, count: usize) -> Result<Vec<Image>, Error> {
+    fn first_images(&mut self, count: usize) -> Result<Vec<Image>, Error> {
+        self.parts.clear();
+        if let Location::Archive { file, name } = self.location.clone() {
+            return Ok(vec![self.out_of_archive(&file, name.as_deref())?]);
+        }
         let top = self.manifest(None)?;
         let mut index = parse_json("manifest", &top)?;
         let Some(entries) = Manifest::read(&index)?.manifests else {
@@ -125,8 +155,9 @@ impl Remote {
         edit::remove(&mut index, "manifests");
         let mut images = Vec::new();
         for member in linux_members(entries).into_iter().take(count) {
-            let manifest = self.manifest(Some(&member.descriptor.digest()?))?;
+            let manifest = self.manifest(Some(member.descriptor.digest()?))?;
             let mut image = self.load(&manifest)?;
+            image.revision = blob::digest_of(&top).to_string();
             image.originals.index = index.clone();
             image.originals.index_entry = member.original;
             images.push(image);
@@ -134,53 +165,114 @@ impl Remote {
         Ok(images)
     }
 
-    /// Parses the manifest of one image, and fetches the configuration that it names.
-    fn load(&self, bytes: &[u8]) -> Result<Image, Error> {
-        let original = parse_json("manifest", bytes)?;
-        let manifest = Manifest::read(&original)?;
-        let layers = manifest.layers.ok_or(Error::NoLayers)?;
-        let config_file = self.blob(&manifest.config, MAX_JSON_BYTES)?;
-        let whole_config = parse_json("configuration", &read_json_file(&config_file)?)?;
-        if !whole_config.is_object() {
-            return Err(Error::ConfigNotObject);
-        }
+    /// An archive has no manifest, so its image goes by the digests of its parts.
+    fn out_of_archive(&mut self, file: &Path, name: Option<&str>) -> Result<Image, Error> {
+        let revision = self.revision()?;
+        let docker_archive::Contents { config, layers } =
+            docker_archive::read(file, name, self.cache.staging()?)?;
+        let digests = Vec::from_iter([&config].into_iter().chain(&layers).map(|one| &one.digest));
+        let digest = blob::digest_of(json!(digests).to_string().as_bytes());
+        let whole_config = serde_json::from_reader(std::io::BufReader::new(config.open()?));
+        let whole_config = whole_config.map_err(|cause| Error::NotJson {
+            part: "configuration",
+            cause,
+        })?;
         Ok(Image {
-            digest: blob::digest_of(bytes),
-            config: ConfigSummary::of(&whole_config),
-            whole_config,
-            layers,
-            originals: Originals {
-                manifest: original,
-                ..Originals::default()
-            },
+            revision,
+            ..Image::new(digest, whole_config, Layers::Present(layers))?
         })
     }
 
-    /// Fetches the manifest with this digest, or else the one that the location names.
-    fn manifest(&self, digest: Option<&Digest>) -> Result<Vec<u8>, Error> {
-        match self {
-            Self::Registry(registry) => registry.manifest(digest),
-            Self::Layout { folder, tag } => {
-                let digest = match digest {
-                    Some(digest) => digest.clone(),
-                    None => layout::find(folder, tag.as_deref())?,
-                };
-                read_json_file(&layout::verified_blob(folder, &digest)?)
-            }
-            Self::Archive { .. } => Err(Error::ArchiveNotReadable),
-        }
+    /// Parses the manifest of one image, and fetches the configuration that it names.
+    fn load(&mut self, bytes: &[u8]) -> Result<Image, Error> {
+        let original = parse_json("manifest", bytes)?;
+        let manifest = Manifest::read(&original)?;
+        let layers = Layers::Listed(manifest.layers.ok_or(Error::NoLayers)?);
+        let config_file = self.blob(&manifest.config, MAX_JSON_BYTES)?.path;
+        let whole_config = parse_json("configuration", &blob::read_json_file(&config_file)?)?;
+        let mut image = Image::new(blob::digest_of(bytes), whole_config, layers)?;
+        image.originals.manifest = original;
+        Ok(image)
     }
 
-    /// Gives the path of a verified copy of the blob on this machine.
+    /// Fetches the manifest with this digest, or else the one that the location names. One that is
+    /// named by its digest and is in the cache takes no request.
+    fn manifest(&mut self, digest: Option<Digest>) -> Result<Vec<u8>, Error> {
+        let digest = match (&self.location, digest) {
+            (Location::Layout { folder, tag }, digest) => {
+                let digest = digest.map_or_else(|| layout::find(folder, tag.as_deref()), Ok)?;
+                return blob::read_json_file(&layout::verified_blob(folder, &digest)?);
+            }
+            (Location::Registry(reference, _), None) => {
+                reference.digest().and_then(|digest| digest.parse().ok())
+            }
+            (_, digest) => digest,
+        };
+        let lease = self.with_registry(|registry, cache| match &digest {
+            Some(digest) => cache.blob(digest, |mut file| {
+                Ok(file.write_all(&registry.manifest(Some(digest))?)?)
+            }),
+            None => {
+                let bytes = registry.manifest(None)?;
+                cache.blob(&blob::digest_of(&bytes), |mut file| {
+                    Ok(file.write_all(&bytes)?)
+                })
+            }
+        })?;
+        let bytes = blob::read_json_file(&lease.path)?;
+        self.parts.push(Held::new(lease.path.clone(), lease));
+        Ok(bytes)
+    }
+
+    /// Gives a verified copy of the blob on this machine.
     ///
     /// A download ends at the size that the descriptor states, or else at `fallback_limit`.
-    fn blob(&self, descriptor: &Descriptor, fallback_limit: u64) -> Result<PathBuf, Error> {
+    fn blob(&mut self, descriptor: &Descriptor, fallback_limit: u64) -> Result<Held, Error> {
         let digest = descriptor.digest()?;
-        match self {
-            Self::Registry(registry) => registry.blob(&digest, descriptor.size(), fallback_limit),
-            Self::Layout { folder, .. } => layout::verified_blob(folder, &digest),
-            Self::Archive { .. } => Err(Error::ArchiveNotReadable),
+        if let Location::Layout { folder, .. } = &self.location {
+            return Ok(Held::new(layout::verified_blob(folder, &digest)?, ()));
         }
+        let lease = self.with_registry(|registry, cache| {
+            cache.blob(&digest, |file| {
+                registry.download(&digest, descriptor.size(), fallback_limit, file)
+            })
+        })?;
+        let file = Held::new(lease.path.clone(), lease);
+        self.parts.push(file.clone());
+        Ok(file)
+    }
+
+    /// Even an image in the cache gets a client, so that a registry which is blocked is refused.
+    fn with_registry<T>(
+        &mut self,
+        work: impl FnOnce(&mut Registry, &mut Cache) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let mut registry = match (self.registry.take(), &self.location) {
+            (Some(registry), _) => registry,
+            (None, Location::Registry(reference, _)) => {
+                Registry::to_pull(reference, &self.options)?
+            }
+            (None, _) => unreachable!("layouts and archives are read from disk"),
+        };
+        let answer = work(&mut registry, &mut self.cache)?;
+        self.registry = Some(registry);
+        Ok(answer)
+    }
+}
+
+impl Image {
+    fn new(digest: Digest, whole_config: Value, layers: Layers) -> Result<Self, Error> {
+        if !whole_config.is_object() {
+            return Err(Error::ConfigNotObject);
+        }
+        Ok(Self {
+            revision: digest.to_string(),
+            digest,
+            config: ConfigSummary::of(&whole_config),
+            whole_config,
+            layers,
+            originals: Originals::default(),
+        })
     }
 }
 
@@ -200,24 +292,6 @@ fn linux_members(entries: Vec<Value>) -> Vec<Member> {
     members
 }
 
-/// Tells the media type of a layer by its first bytes. An image that is built on it has to state one.
-fn layer_type_of(file: &Path) -> io::Result<MediaType> {
-    let mut start = Vec::new();
-    fs::File::open(file)?.take(4).read_to_end(&mut start)?;
-    Ok(match start[..] {
-        [0x1f, 0x8b, ..] => MediaType::ImageLayerGzip,
-        [0x28, 0xb5, 0x2f, 0xfd] => MediaType::ImageLayerZstd,
-        _ => MediaType::ImageLayer,
-    })
-}
-
 fn parse_json(part: &'static str, bytes: &[u8]) -> Result<Value, Error> {
     serde_json::from_slice(bytes).map_err(|cause| Error::NotJson { part, cause })
-}
-
-fn read_json_file(path: &Path) -> Result<Vec<u8>, Error> {
-    if fs::metadata(path)?.len() > MAX_JSON_BYTES {
-        return Err(Error::JsonTooLarge);
-    }
-    Ok(fs::read(path)?)
 }

@@ -4,8 +4,10 @@
 //! `disk` acts on that. Nothing here knows the terminal.
 
 pub mod catalog;
+pub mod config_map;
 pub mod image;
 pub mod objects;
+pub mod opm_cache;
 
 use std::{
     fs,

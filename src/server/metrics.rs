@@ -138,6 +138,12 @@ fn register_catalog(registry: &mut Registry, snapshot: &Snapshot) {
         ConstCounter::new(snapshot.failed_reloads),
     );
 
+    registry.register(
+        "out_of_date",
+        "1 while a source cannot be read, or some of its latest state is held back",
+        gauge(usize::from(!snapshot.held.is_empty())),
+    );
+
     let info = Family::<[(&str, String); 2], Gauge>::default();
     let labels = [
         ("digest", snapshot.index.digest.clone()),

@@ -3,6 +3,7 @@
 //! Nothing here knows source formats.
 
 mod accept;
+mod certificate;
 mod error;
 mod goaway;
 mod grpc;
@@ -17,6 +18,7 @@ use std::{net::TcpListener, sync::Arc, time::Duration};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 pub use self::{
+    certificate::Certificate,
     error::ServeError,
     listen::{ListenError, listen},
     web::Settings as Web,

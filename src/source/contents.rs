@@ -36,6 +36,9 @@ impl Contents {
         match &root.place {
             Place::Memory(file) => Self::of_file(file.clone(), open_index),
             Place::Server(address) => Self::of_server(address),
+            Place::Unopened => Err(Error::Unopened {
+                label: label.clone(),
+            }),
             Place::Path(path) => {
                 let metadata = fs::metadata(path).map_err(Error::unreadable(label))?;
                 if metadata.is_file() {

@@ -3,6 +3,7 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use super::{
@@ -66,10 +67,12 @@ pub fn discover(
     }
     locate(files_of_nameless.iter(), &mut findings);
 
+    let held = Arc::<[Root]>::from(roots);
     let package_source = |(name, inputs)| PackageSource {
         name,
         inputs,
         mode: options.mode,
+        _roots: held.clone(),
     };
     Ok(Sources {
         package_sources: inputs.into_iter().map(package_source).collect(),

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use super::{image, server};
+use super::{git, image, server};
 use crate::document;
 
 /// An error of the caller's own, from a function that it handed to this module.
@@ -23,8 +23,18 @@ pub enum Error {
     Image {
         label: String,
         #[source]
-        cause: image::Error,
+        cause: Box<image::Error>,
     },
+    /// The repository cannot be fetched, or it lacks the path.
+    #[error("cannot read {label}")]
+    Git {
+        label: String,
+        #[source]
+        cause: Box<git::Error>,
+    },
+    /// A server is to read a source that it has not been able to open yet.
+    #[error("{label} has not been fetched yet")]
+    Unopened { label: String },
     /// A template holds bytes that are not text.
     #[error("{label}")]
     TemplateNotText {
@@ -64,6 +74,14 @@ pub enum Error {
 }
 
 impl Error {
+    /// Makes an [`Error::Git`], for use with `map_err`.
+    pub(super) fn git(address: &git::Address) -> impl Fn(git::Error) -> Self + Copy {
+        move |cause| Self::Git {
+            label: address.to_string(),
+            cause: Box::new(cause),
+        }
+    }
+
     /// Makes an [`Error::Unreadable`], for use with `map_err`.
     pub(super) fn unreadable(label: &str) -> impl FnOnce(io::Error) -> Self {
         move |cause| Self::Unreadable {

@@ -1,6 +1,6 @@
 //! Finds the catalog or the bundle in an image, and lays it out as a folder in the cache.
 
-use std::path::{Path, PathBuf};
+use std::{path::Path, time::Duration};
 
 use indexmap::IndexMap;
 use serde_json::json;
@@ -8,7 +8,7 @@ use serde_json::json;
 use crate::{
     catalog::annotation,
     document::to_yaml,
-    oci::{self, Files, Image, Location, Remote},
+    oci::{self, Files, Image, Lease, Remote},
 };
 
 /// Why an image cannot be used as a source.
@@ -28,25 +28,41 @@ pub enum Error {
     NoContent,
 }
 
+impl Error {
+    /// How long the registry has asked to be left alone.
+    pub fn retry_after(&self) -> Option<Duration> {
+        match self {
+            Self::Oci(cause) => cause.retry_after(),
+            Self::Write(_) | Self::NoContent => None,
+        }
+    }
+}
+
 pub struct Unpacked {
     /// It lies in the cache.
-    pub folder: PathBuf,
+    pub folder: Lease,
     pub labels: IndexMap<String, String>,
     pub digest: String,
+    /// See [`Remote::revision`].
+    pub revision: String,
 }
 
 /// Pulls the image unless the cache has it.
-pub fn unpack(location: &Location, options: &oci::Options) -> Result<Unpacked, Error> {
-    let remote = Remote::open(location, options)?;
+pub fn unpack(remote: &mut Remote) -> Result<Unpacked, Error> {
     let image = remote.image()?;
-    let folder = oci::cached_folder(&image.digest, |folder| {
-        let files = Files::of(&remote.layers(&image)?)?;
-        extract(&image, &files, folder)
-    })?;
+    let folder = match remote.cache.folder(&image.digest)? {
+        Some(folder) => folder,
+        None => {
+            let files = remote.files(&image)?;
+            let fill = |folder: &Path| extract(&image, &files, folder);
+            remote.cache.add_folder(&image.digest, fill)?
+        }
+    };
     Ok(Unpacked {
         folder,
         labels: image.config.labels,
         digest: image.digest.to_string(),
+        revision: image.revision,
     })
 }
 

@@ -11,10 +11,12 @@
 
 mod bundles;
 mod candidate;
+mod catalog_image;
 mod contents;
 mod discover;
 mod error;
 mod fbc;
+mod feed;
 mod fields;
 mod file;
 pub mod git;
@@ -48,8 +50,10 @@ mod walk;
 use std::{path::Path, sync::Arc};
 
 pub use self::{
+    catalog_image::CatalogImage,
     discover::{Sources, discover, files},
     error::{CallerError, Error},
+    feed::Feed,
     hidden::is_never_read,
     input::Fetch,
     listing::IGNORE_FILE,
@@ -76,6 +80,10 @@ pub struct Options {
     pub pins_images: bool,
     /// What earlier searches found. A caller that sets this must tell it of every change.
     pub memo: Option<Arc<Memo>>,
+    /// Whether someone is there to type a password for git, and to interrupt it if it hangs.
+    pub may_prompt: bool,
+    /// Whether a [`Feed`] looks for changes in files and folders too.
+    pub polls_files: bool,
     /// The labels of folders that are passed over, because they are catalogs of their own.
     pub excluded: Vec<String>,
 }

@@ -1,9 +1,9 @@
 //! One package that has been found in the sources. It is read on demand, by the reader for its format.
 
-use std::path::Path;
+use std::{path::Path, sync::Arc};
 
 use super::{
-    bundles, fbc,
+    Root, bundles, fbc,
     file::File,
     input::{Fetch, Input},
     locate::locate,
@@ -25,6 +25,8 @@ pub struct PackageSource {
     /// There is at least one.
     pub(super) inputs: Vec<Input>,
     pub(super) mode: Option<Mode>,
+    /// What was fetched stays on disk only for as long as its root is held.
+    pub(super) _roots: Arc<[Root]>,
 }
 
 impl PackageSource {

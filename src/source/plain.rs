@@ -22,6 +22,8 @@ pub struct Plain {
     files: Vec<Arc<File>>,
     /// The paths that the user named. That of standard input may lead to a file.
     named: Vec<PathBuf>,
+    /// What was fetched stays on disk only for as long as its root is held.
+    roots: Vec<Root>,
 }
 
 impl Plain {
@@ -34,6 +36,7 @@ impl Plain {
                 .named
                 .extend(root.path_to_protect().map(PathBuf::from));
             plain.files.extend(files_of(&root, &mut plain.findings)?);
+            plain.roots.push(root);
         }
         let cache = Cache::default();
         for file in &plain.files {
@@ -67,10 +70,11 @@ impl Plain {
 /// The file that a source is, or the YAML and JSON files at any depth of its folder.
 pub(super) fn files_of(root: &Root, findings: &mut Vec<Finding>) -> Result<Vec<Arc<File>>, Error> {
     let label = &root.label;
+    findings.extend(root.findings.iter().cloned());
     let path = match &root.place {
         Place::Memory(file) => return Ok(vec![file.clone()]),
         Place::Path(path) => path,
-        Place::Server(_) => {
+        Place::Server(_) | Place::Unopened => {
             let label = label.clone();
             return Err(Error::NotManifests { label });
         }

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, path::Path};
 
 use super::{
-    Options, Root, Spec, Stored, discover,
+    Error, Options, Root, Spec, Stored, discover,
     listing::{Folder, Lister},
 };
 use crate::{
@@ -32,7 +32,16 @@ pub struct Split {
 }
 
 impl Split {
-    pub fn of(specs: &[Spec]) -> Self {
+    /// A git repository is fetched here, once for all its parts.
+    pub fn of(specs: &[Spec], options: &Options) -> Result<Self, Error> {
+        let with_files = |spec: &Spec| match spec {
+            Spec::Git(address) => address
+                .fetched(options)
+                .map(Spec::Git)
+                .map_err(Error::git(address)),
+            other => Ok(other.clone()),
+        };
+        let specs: Vec<Spec> = specs.iter().map(with_files).collect::<Result<_, _>>()?;
         let mut found: Vec<Vec<_>> = specs.iter().map(release_folders).collect();
         // One such folder may just as well be named after the version of an operator.
         let is_in_catalogs = |folder: &Folder| {
@@ -55,11 +64,11 @@ impl Split {
             }
             for (release, Folder { path, label, .. }) in folders {
                 rest.excluded.push(label.clone());
-                releases
-                    .entry(release)
-                    .or_default()
-                    .specs
-                    .push(Spec::Labelled { path, label });
+                let own = match spec {
+                    Spec::Git(address) => Spec::Git(address.below(&label)),
+                    _ => Spec::Labelled { path, label },
+                };
+                releases.entry(release).or_default().specs.push(own);
             }
         }
         if releases.is_empty() {
@@ -69,7 +78,7 @@ impl Split {
             part.specs.extend(shared.iter().cloned());
         }
         let rest = Some(rest).filter(|rest| !rest.specs.is_empty());
-        Self { releases, rest }
+        Ok(Self { releases, rest })
     }
 
     /// The one catalog that a cluster would be served, if there is no doubt which that is.
@@ -105,11 +114,19 @@ impl Split {
 
 fn release_folders(spec: &Spec) -> Vec<(OpenShiftVersion, Folder)> {
     let mut found = Vec::new();
-    if let Spec::Path(path) | Spec::Labelled { path, .. } = spec
-        && path.is_dir()
-    {
+    let path = match spec {
+        Spec::Path(path) | Spec::Labelled { path, .. } => Some(path.clone()),
+        Spec::Git(address) => address.local_path(),
+        Spec::Stdin | Spec::Image(_) | Spec::Server(_) => None,
+    };
+    if let Some(path) = path.filter(|path| path.is_dir()) {
         let lister = Lister::new([path.as_path()].into_iter(), None);
-        search(&lister, Folder::top(path, &spec.to_string()), 0, &mut found);
+        search(
+            &lister,
+            Folder::top(&path, &spec.to_string()),
+            0,
+            &mut found,
+        );
     }
     found
 }

@@ -15,7 +15,11 @@ use super::{
     image,
     sniff::{Content, sniff},
 };
-use crate::{document, finding::Finding};
+use crate::{
+    document,
+    finding::Finding,
+    oci::{Lease, Location, Remote},
+};
 
 /// A source that is ready to be searched.
 #[derive(Clone)]
@@ -28,9 +32,10 @@ pub struct Root {
     /// The labels of the image that it was unpacked from.
     pub(super) labels: IndexMap<String, String>,
     /// Where in the cache that image was unpacked.
-    unpacked: Option<PathBuf>,
+    unpacked: Option<Arc<Lease>>,
     /// The text of the template that it was expanded from.
     template: Option<String>,
+    /// That of a git source holds its files.
     spec: Spec,
     /// What was found while it was made available.
     pub(super) findings: Vec<Finding>,
@@ -45,6 +50,8 @@ pub(super) enum Place {
     Memory(Arc<File>),
     /// The `HOST:PORT` of a running registry server.
     Server(String),
+    /// Nothing has been fetched yet.
+    Unopened,
 }
 
 impl Root {
@@ -58,29 +65,60 @@ impl Root {
             }
             Spec::Path(path) | Spec::Labelled { path, .. } => Place::Path(path.clone()),
             Spec::Image(location) => {
-                let image::Unpacked {
-                    folder,
-                    labels,
-                    digest,
-                } = image::unpack(location, &options.registry)
-                    .map_err(|cause| Error::Image { label, cause })?;
-                let database = Some(folder.join("index.db")).filter(|database| database.is_file());
-                let place = Place::Path(database.unwrap_or_else(|| folder.clone()));
-                let image = match options.pins_images {
-                    true => location.pinned(&digest).unwrap_or_default(),
-                    false => location.reference().unwrap_or_default().to_owned(),
+                let remote = Remote::open(location, &options.registry).map_err(image::Error::from);
+                return match remote.and_then(|mut remote| image::unpack(&mut remote)) {
+                    Ok(unpacked) => Ok(Self::of_image(location, unpacked, options)),
+                    Err(cause) => Err(Error::Image {
+                        label,
+                        cause: cause.into(),
+                    }),
                 };
+            }
+            Spec::Git(address) => {
+                let address = address.fetched(options).map_err(Error::git(address))?;
+                let place = address.local_path().map_or(Place::Unopened, Place::Path);
                 return Ok(Self {
-                    image,
-                    labels,
-                    unpacked: Some(folder),
-                    ..Self::at(spec, place)
+                    findings: address.omissions(),
+                    ..Self::at(&Spec::Git(address), place)
                 });
             }
             Spec::Stdin => in_memory(&label, std::io::stdin())?,
             Spec::Server(address) => Place::Server(address.clone()),
         };
         Ok(Self::at(spec, place))
+    }
+
+    pub(super) fn of_image(
+        location: &Location,
+        unpacked: image::Unpacked,
+        options: &Options,
+    ) -> Self {
+        let folder = &unpacked.folder.path;
+        let database = Some(folder.join("index.db")).filter(|database| database.is_file());
+        let place = Place::Path(database.unwrap_or_else(|| folder.clone()));
+        let image = match options.pins_images {
+            true => location.pinned(&unpacked.digest).unwrap_or_default(),
+            false => location.reference().unwrap_or_default().to_owned(),
+        };
+        Self {
+            image,
+            labels: unpacked.labels,
+            unpacked: Some(unpacked.folder.into()),
+            ..Self::at(&Spec::Image(location.clone()), place)
+        }
+    }
+
+    /// Stands in for a source until a [`Feed`](super::Feed) has opened it.
+    pub fn unopened(spec: &Spec) -> Self {
+        Self::at(spec, Place::Unopened)
+    }
+
+    pub fn is_open(&self) -> bool {
+        !matches!(self.place, Place::Unopened)
+    }
+
+    pub fn spec(&self) -> &Spec {
+        &self.spec
     }
 
     fn at(spec: &Spec, place: Place) -> Self {
@@ -139,6 +177,7 @@ impl Root {
             | Spec::Labelled { .. }
             | Spec::Stdin
             | Spec::Image(_)
+            | Spec::Git(_)
             | Spec::Server(_) => {}
         }
         Ok(())
@@ -147,7 +186,7 @@ impl Root {
     /// Gives what to open again, if it is a template that was edited or an image whose copy is damaged.
     pub fn outdated(&self) -> Option<&Spec> {
         let unpacked = self.unpacked.as_deref();
-        let is_damaged = unpacked.is_some_and(|folder| !crate::oci::is_intact(folder));
+        let is_damaged = unpacked.is_some_and(|folder| !folder.is_intact());
         (is_damaged || self.has_edited_template()).then_some(&self.spec)
     }
 
@@ -189,8 +228,7 @@ impl Root {
     pub fn watched_path(&self) -> Option<&Path> {
         match &self.spec {
             Spec::Path(path) | Spec::Labelled { path, .. } => (!is_pipe(path)).then_some(path),
-            Spec::Image(_) => self.content_path(),
-            Spec::Stdin | Spec::Server(_) => None,
+            Spec::Stdin | Spec::Image(_) | Spec::Git(_) | Spec::Server(_) => None,
         }
     }
 
@@ -200,7 +238,8 @@ impl Root {
         match &self.spec {
             Spec::Path(path) | Spec::Labelled { path, .. } => Some(path),
             Spec::Stdin => Some(Path::new("/dev/stdin")),
-            Spec::Image(_) => self.content_path(),
+            Spec::Image(Location::Archive { file, .. }) => Some(file),
+            Spec::Image(_) | Spec::Git(_) => self.content_path(),
             Spec::Server(_) => None,
         }
     }
@@ -209,7 +248,7 @@ impl Root {
     pub fn content_path(&self) -> Option<&Path> {
         match &self.place {
             Place::Path(path) => Some(path),
-            Place::Memory(_) | Place::Server(_) => None,
+            Place::Memory(_) | Place::Server(_) | Place::Unopened => None,
         }
     }
 }

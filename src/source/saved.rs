@@ -38,6 +38,8 @@ pub struct Saved {
     findings: Vec<Finding>,
     /// These hold what came through pipes, and are removed when they are dropped.
     copies: Vec<NamedTempFile>,
+    /// What was fetched stays on disk only for as long as its root is held.
+    roots: Vec<Root>,
 }
 
 struct Input {
@@ -80,7 +82,10 @@ impl Saved {
                     let pipe = std::fs::File::open(path);
                     vec![piped(pipe.and_then(|pipe| saved.drain(&label, pipe)))?.into()]
                 }
-                _ => files_of(&Root::open(spec, &Options::default())?, &mut saved.findings)?,
+                _ => {
+                    let root = saved.roots.push_mut(Root::open(spec, &Options::default())?);
+                    files_of(root, &mut saved.findings)?
+                }
             };
             saved.inputs.extend(files.into_iter().map(|file| {
                 let date = file.path.metadata().and_then(|found| found.modified());

@@ -2,6 +2,7 @@
 
 use std::{fmt, path::PathBuf, str::FromStr};
 
+use super::git;
 use crate::oci::Location;
 
 /// A source as the user named it. Its [`Display`](fmt::Display) is its name in messages.
@@ -12,6 +13,8 @@ pub enum Spec {
     /// Standard input, which is written as `-`.
     Stdin,
     Image(Location),
+    /// A folder or a file of a git repository.
+    Git(git::Address),
     /// The `HOST:PORT` of a running registry server.
     Server(String),
     /// A path that findings call by another name.
@@ -28,11 +31,22 @@ pub enum InvalidSpec {
     #[error("a source cannot be empty")]
     Empty,
     /// The text is a URL of a kind that olmcat cannot read.
-    #[error("a source is a folder, a file, `-`, docker://IMAGE, oci:DIR or grpc://HOST:PORT")]
+    #[error(
+        "a source is a folder, a file, `-`, git+URL, docker://IMAGE, oci:DIR, docker-archive:FILE or grpc://HOST:PORT"
+    )]
     UnknownScheme { scheme: String },
     /// The text starts like the name of an image, and is none.
     #[error(transparent)]
     Image(#[from] <Location as FromStr>::Err),
+    #[error(transparent)]
+    Git(#[from] git::InvalidAddress),
+}
+
+impl Spec {
+    /// Whether it is fetched, and so may be down or slow.
+    pub fn is_remote(&self) -> bool {
+        matches!(self, Self::Image(_) | Self::Git(_) | Self::Server(_))
+    }
 }
 
 impl FromStr for Spec {
@@ -45,8 +59,12 @@ impl FromStr for Spec {
         if text == "-" {
             return Ok(Self::Stdin);
         }
-        if text.starts_with("docker://") || text.starts_with("oci:") {
+        let schemes = ["docker://", "oci:", "docker-archive:"];
+        if schemes.iter().any(|scheme| text.starts_with(scheme)) {
             return Ok(Self::Image(text.parse()?));
+        }
+        if git::Address::is_one(text) {
+            return Ok(Self::Git(text.parse()?));
         }
         match text.split_once("://") {
             Some(("grpc", address)) => Ok(Self::Server(address.trim_end_matches('/').to_owned())),
@@ -63,6 +81,7 @@ impl fmt::Display for Spec {
         match self {
             Self::Path(path) => path.display().fmt(f),
             Self::Image(location) => location.fmt(f),
+            Self::Git(address) => address.fmt(f),
             Self::Stdin => f.write_str("standard input"),
             Self::Server(address) => write!(f, "grpc://{address}"),
             Self::Labelled { label, .. } => f.write_str(label),

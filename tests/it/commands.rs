@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Desk, Outcome};
+use crate::support::{Desk, Outcome, PROJECT};
 
 /// Runs each line, and shows it with its output and exit code as a terminal would.
 fn transcript(desk: &Desk, lines: &[&str]) -> String {
@@ -112,7 +112,7 @@ fn subscribe() {
         "subscribe c --package tugboat --address a:50051 --watch-namespace b",
         "subscribe c --package buoy",
     ];
-    insta::assert_snapshot!(transcript(&Desk::new(), &lines));
+    insta::assert_snapshot!(transcript(&Desk::new(), &lines).replace(PROJECT, "."));
 }
 
 /// Runs `doctor` on saved objects: a Subscription to buoy that does not resolve, for that `reason`,

@@ -11,7 +11,7 @@ use hyper::client::conn::http1;
 use hyper_util::rt::TokioIo;
 use tokio::net::TcpStream;
 
-use crate::support::{Desk, eventually, in_time};
+use crate::support::{Desk, Identity, eventually, http_get, in_time};
 
 /// Makes one request on a new connection, and reads the whole response.
 async fn fetch(
@@ -263,4 +263,41 @@ async fn the_deep_rules_run_when_a_bundle_is_looked_at() {
     assert!(!tells("/findings").await);
     assert!(!tells("/packages/lighthouse/bundles/lighthouse.v1.0.0").await);
     assert!(tells("/packages/lighthouse/bundles/lighthouse.v2.0.0").await);
+}
+
+#[tokio::test]
+async fn the_port_speaks_tls_and_takes_a_renewed_certificate_once_its_key_fits() {
+    let desk = Desk::new();
+    let (old, new) = (Identity::authority("old"), Identity::authority("new"));
+    let (first, second) = (old.issue("localhost"), new.issue("localhost"));
+    const FLAGS: &str = "--http 127.0.0.1:0 --tls-cert tls.crt --tls-key tls.key";
+    first.write_certificate(&desk, "tls.crt");
+    second.write_key(&desk, "tls.key");
+    desk.fails(
+        &format!("serve c {FLAGS}"),
+        "is not that of the first certificate in tls.crt",
+    );
+    first.write_key(&desk, "tls.key");
+
+    let mut server = desk.serve(&format!("c {FLAGS}")).await;
+    let address = server.logged("https://").await;
+    let is_trusted_by = async |authority: &Identity| {
+        let connector = tokio_rustls::TlsConnector::from(std::sync::Arc::new(authority.client()));
+        let stream = TcpStream::connect(&address).await.unwrap();
+        match connector
+            .connect("localhost".try_into().unwrap(), stream)
+            .await
+        {
+            Ok(stream) => http_get(stream, "/readyz").await.ends_with("ok\n"),
+            Err(_) => false,
+        }
+    };
+    // A client that never starts its handshake holds up no other.
+    let _idle = TcpStream::connect(&address).await.unwrap();
+    assert!(is_trusted_by(&old).await && !is_trusted_by(&new).await);
+    second.write_certificate(&desk, "tls.crt");
+    assert!(is_trusted_by(&old).await);
+    server.logged("keeps its old certificate").await;
+    second.write_key(&desk, "tls.key");
+    assert!(is_trusted_by(&new).await && !is_trusted_by(&old).await);
 }

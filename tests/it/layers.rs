@@ -14,6 +14,7 @@ const LAYERS: &[(&str, &str)] = &[
     ("wording", ""),
     ("system", ""),
     ("runtime", ""),
+    ("tls", ""),
     ("finding", "wording"),
     ("json", "wording finding"),
     ("document", "wording finding json"),
@@ -21,7 +22,7 @@ const LAYERS: &[(&str, &str)] = &[
     ("admission", "wording json kube"),
     ("catalog", "wording finding json kube"),
     ("disk", "wording"),
-    ("oci", "wording runtime json disk"),
+    ("oci", "wording system runtime tls json disk"),
     ("api", "wording runtime finding json kube catalog"),
     ("install", "wording finding json document kube catalog"),
     (
@@ -39,24 +40,24 @@ const LAYERS: &[(&str, &str)] = &[
     ),
     (
         "source",
-        "wording runtime finding json document kube catalog disk oci api",
+        "wording system runtime finding json document kube catalog disk oci api",
     ),
     ("index", "wording finding json kube catalog disk api"),
     (
         "load",
-        "wording system finding json document kube catalog check plan diff convert source index",
+        "wording system finding json document kube catalog disk check plan diff convert source index",
     ),
     (
         "publish",
-        "wording finding json document kube catalog disk oci install convert source index load",
+        "wording finding json document kube catalog disk oci api install convert source index load",
     ),
     (
         "server",
-        "wording system finding json document kube catalog api install convert index load",
+        "wording system tls finding json document kube catalog disk api install convert index load",
     ),
     (
         "cluster",
-        "wording runtime finding json document kube catalog api install plan convert source",
+        "wording runtime tls finding json document kube catalog api install plan convert source",
     ),
     (
         "dev",
@@ -78,12 +79,12 @@ const RESERVED: &[(&str, &str)] = &[
     ("eprint!", ""),
     ("eprintln!", ""),
     ("std::fs", "disk oci source index publish dev"),
-    ("fs_err", "disk oci source index publish dev"),
+    ("fs_err", "tls disk oci source index publish dev"),
     ("rusqlite", "source index"),
     ("prost", "api source index server cluster"),
     ("tonic", "api source server cluster"),
     ("axum", "server"),
-    ("hyper", "server"),
+    ("hyper", "oci server"),
 ];
 
 /// What a file uses: `crate::MODULE`, `std::MODULE`, another crate's name, or a macro's with `!`.

@@ -4,32 +4,14 @@ use std::os::unix::fs::symlink;
 
 use serde_json::{Value, json};
 
-use crate::support::{Desk, Outcome};
+use crate::support::{
+    Desk,
+    git::{ok, shell},
+};
 
 const OLD_CSV: &str = "c/lighthouse/1.1.0/manifests/csv.yaml";
 const HEAD_CSV: &str = "c/lighthouse/2.0.0/manifests/csv.yaml";
 const NOTHING: [&str; 0] = [];
-
-/// Runs a script in which git reads none of the user's settings, and `olmcat` is a command.
-fn shell(desk: &Desk, script: &str) -> Outcome {
-    desk.shell(&format!(
-        "set -e
-         export GIT_CONFIG_NOSYSTEM=1 GIT_CEILING_DIRECTORIES=\"${{PWD%/*}}\" GIT_ALLOW_PROTOCOL=file
-         export GIT_AUTHOR_NAME=a GIT_AUTHOR_EMAIL=a@example.com OLMCAT=\"$0\"
-         export GIT_COMMITTER_NAME=a GIT_COMMITTER_EMAIL=a@example.com
-         olmcat() {{ \"$OLMCAT\" \"$@\"; }}
-         commit() {{ git init -q; git add -A; git commit -qm change; }}
-         {script}"
-    ))
-}
-
-#[track_caller]
-fn ok(desk: &Desk, script: &str) -> Outcome {
-    let outcome = shell(desk, script);
-    let Outcome { stdout, stderr, .. } = &outcome;
-    assert_eq!(outcome.code, Some(0), "{script}: {stdout}{stderr}");
-    outcome
-}
 
 /// The bundle, or else the code, of each finding that the script's last command reports.
 #[track_caller]

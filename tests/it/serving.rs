@@ -4,7 +4,7 @@ use std::{io::Write, net::TcpListener, os::unix::fs::symlink, pin::pin};
 
 use futures_util::TryStreamExt;
 use rustix::process::Signal;
-use tonic::Streaming;
+use tonic::{Code, Streaming, codec::CompressionEncoding::Gzip};
 use tonic_health::pb::{
     HealthCheckRequest, HealthCheckResponse, health_check_response::ServingStatus,
     health_client::HealthClient,
@@ -222,4 +222,23 @@ async fn a_running_server_can_be_compared_and_diagnosed() {
     let nobody = ReservedPort::new();
     let codes = desk.codes(&format!("doctor grpc://{}", nobody.address()));
     assert_eq!(codes, ["error catalog-unreachable"]);
+}
+
+#[tokio::test]
+async fn a_request_may_be_gzipped_and_is_limited_by_its_unpacked_size() {
+    let desk = Desk::new();
+    let server = desk.serve("c").await;
+    let mut client = server.client().await.send_compressed(Gzip);
+    let request = |name: String| crate::api::GetPackageRequest { name };
+    let package = client.get_package(request("buoy".into())).await.unwrap();
+    assert_eq!(package.get_ref().name, "buoy");
+    assert_eq!(
+        listing(&mut client).await,
+        listing(&mut server.client().await).await
+    );
+    let refusal = client.get_package(request("a".repeat(1 << 20))).await;
+    assert_eq!(refusal.unwrap_err().code(), Code::ResourceExhausted);
+
+    let mut health = HealthClient::new(server.channel().await).send_compressed(Gzip);
+    health.check(HealthCheckRequest::default()).await.unwrap();
 }

@@ -14,20 +14,12 @@ use tokio::{
 
 use crate::support::{Desk, Server, eventually, in_time, listing, start_listing};
 
-/// Waits until the package has that head. An empty `head` stands for a package that is not served.
-async fn reaches(server: &Server, package: &str, head: &str) {
-    eventually(&format!("the head of {package} was {head:?}"), async || {
-        server.head(package).await == head
-    })
-    .await;
-}
-
 #[tokio::test]
 async fn follows_new_bundles_renaming_editors_and_packages_that_come_and_go() {
     let desk = Desk::new();
     let mut server = desk.serve("c --watch --index c/index.db").await;
     desk.lighthouse("c/lighthouse/2.1.0", "2.1.0", "2.0.0");
-    reaches(&server, "lighthouse", "lighthouse.v2.1.0").await;
+    server.reaches("lighthouse", "lighthouse.v2.1.0").await;
 
     // Many editors save by renaming a new file over the old one.
     let csv = desk.read("c/buoy/0.2.0/csv.yaml");
@@ -37,14 +29,14 @@ async fn follows_new_bundles_renaming_editors_and_packages_that_come_and_go() {
     assert!(warning.contains("a new version or a reinstall"));
 
     fs::rename(desk.path("c/buoy"), desk.path("away")).unwrap();
-    reaches(&server, "buoy", "").await;
+    server.reaches("buoy", "").await;
     // The server may write its index into the folder meanwhile, which fails the removal.
     let is_removed = async || fs::remove_dir_all(desk.path("c")).is_ok();
     eventually("the source was removed", is_removed).await;
     desk.copy("away", "c/buoy");
-    reaches(&server, "buoy", "buoy.v0.2.0").await;
+    server.reaches("buoy", "buoy.v0.2.0").await;
     desk.edit("c/buoy/package.yaml", "v0.2.0", "v0.1.0");
-    reaches(&server, "buoy", "buoy.v0.1.0").await;
+    server.reaches("buoy", "buoy.v0.1.0").await;
 }
 
 #[tokio::test]
@@ -56,15 +48,15 @@ async fn sees_each_kind_of_edit_inside_a_bundle_folder() {
         "lighthouse.v2.0.0",
         "renamed.v2.0.0",
     );
-    reaches(&server, "lighthouse", "renamed.v2.0.0").await;
+    server.reaches("lighthouse", "renamed.v2.0.0").await;
     desk.write("c/.indexignore", "lighthouse/2.0.0/\n");
-    reaches(&server, "lighthouse", "lighthouse.v1.2.0").await;
+    server.reaches("lighthouse", "lighthouse.v1.2.0").await;
     desk.edit(
         "c/lighthouse/1.2.0/metadata/annotations.yaml",
         "stable,fast",
         "stable",
     );
-    reaches(&server, "lighthouse", "lighthouse.v1.1.1").await;
+    server.reaches("lighthouse", "lighthouse.v1.1.1").await;
 }
 
 #[tokio::test]
@@ -76,10 +68,10 @@ async fn a_broken_edit_keeps_only_that_package_as_it_was() {
     server
         .logged("the last good state of lighthouse stays")
         .await;
-    reaches(&server, "buoy", "buoy.v0.1.0").await;
+    server.reaches("buoy", "buoy.v0.1.0").await;
     assert_eq!(server.head("lighthouse").await, "lighthouse.v2.0.0");
     desk.remove("c/lighthouse/2.0.0");
-    reaches(&server, "lighthouse", "lighthouse.v1.2.0").await;
+    server.reaches("lighthouse", "lighthouse.v1.2.0").await;
 }
 
 #[tokio::test]
@@ -97,7 +89,7 @@ async fn follows_a_config_map_swap() {
     let server = desk.serve("map --watch").await;
     publish("..2", "c");
     desk.remove("map/..1");
-    reaches(&server, "tugboat", "tugboat.v1.1.0").await;
+    server.reaches("tugboat", "tugboat.v1.1.0").await;
 }
 
 #[tokio::test]
@@ -110,9 +102,9 @@ async fn follows_a_source_whose_parent_is_made_again() {
         desk.remove("build");
         server.logged("the last good catalog stays").await;
         desk.copy("c/buoy", "build/deep/c/buoy");
-        reaches(&server, "lighthouse", "").await;
+        server.reaches("lighthouse", "").await;
         desk.edit("build/deep/c/buoy/package.yaml", "v0.2.0", "v0.1.0");
-        reaches(&server, "buoy", "buoy.v0.1.0").await;
+        server.reaches("buoy", "buoy.v0.1.0").await;
     }
 }
 
@@ -125,9 +117,9 @@ async fn follows_a_parent_link_that_is_swapped() {
     let server = desk.serve("current/catalog --watch").await;
     symlink(".trees/2", desk.path("next")).unwrap();
     fs::rename(desk.path("next"), desk.path("current")).unwrap();
-    reaches(&server, "lighthouse", "").await;
+    server.reaches("lighthouse", "").await;
     desk.edit(".trees/2/catalog/buoy/package.yaml", "v0.2.0", "v0.1.0");
-    reaches(&server, "buoy", "buoy.v0.1.0").await;
+    server.reaches("buoy", "buoy.v0.1.0").await;
 }
 
 #[tokio::test]
@@ -145,10 +137,10 @@ async fn follows_what_links_lead_to_outside_the_source() {
         let head = format!("buoy.v{version}");
         let package = format!("packageName: buoy\nchannels: [{{name: alpha, currentCSV: {head}}}]");
         desk.write("package.yaml", package);
-        reaches(&server, "buoy", &head).await;
+        server.reaches("buoy", &head).await;
     }
     desk.lighthouse("lighthouse/2.1.0", "2.1.0", "2.0.0");
-    reaches(&server, "lighthouse", "lighthouse.v2.1.0").await;
+    server.reaches("lighthouse", "lighthouse.v2.1.0").await;
 }
 
 #[tokio::test]
@@ -202,7 +194,7 @@ async fn follows_a_template_and_outlives_its_image_cache() {
     let server = desk.serve("t.json oci:out --watch").await;
     desk.remove(".cache/trees");
     desk.write("t.json", template("c/tugboat"));
-    reaches(&server, "tugboat", "tugboat.v1.1.0").await;
+    server.reaches("tugboat", "tugboat.v1.1.0").await;
     assert_eq!(server.head("lighthouse").await, "lighthouse.v2.0.0");
 }
 

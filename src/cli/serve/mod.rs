@@ -9,6 +9,7 @@ use std::{
     net::TcpListener,
     path::{Path, PathBuf},
     process::ExitCode,
+    time::Duration,
 };
 
 use anyhow::{Context, bail};
@@ -18,9 +19,15 @@ use self::{
     log::{Log, LogFormat},
     report::Report,
 };
-use super::sources::{ChangeFlags, Reading, SOURCE_HELP};
+use super::{
+    duration::duration,
+    reading::once_each,
+    sources::{ChangeFlags, Reading, SOURCE_HELP},
+};
 use crate::{
-    load::{KeptIndex, Publisher, Reloader, Triggers},
+    disk,
+    load::{self, KeptIndex, Publisher, Reloader, Request, Triggers},
+    publish::opm_cache::{self, Modes},
     runtime::block_on,
     server,
     source::Spec,
@@ -43,9 +50,18 @@ pub struct Args {
     /// Reload when the sources change, and make OLM notice
     #[arg(long)]
     watch: bool,
+    /// Ask images, git repositories and servers this often whether they have changed, such as 5m
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    poll: Option<Duration>,
     /// Also serve a page, OLM v1's catalog API and metrics here, such as localhost:8080
     #[arg(long, value_name = "ADDR")]
     http: Option<String>,
+    /// Serve that port with TLS. This file and the key are read again when they change
+    #[arg(long, value_name = "PEM", requires_all = ["http", "tls_key"])]
+    tls_cert: Option<PathBuf>,
+    /// The private key of that certificate
+    #[arg(long, value_name = "PEM", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
     /// The catalog's name on that page and in that API
     #[arg(long, default_value = "catalog")]
     name: String,
@@ -80,6 +96,9 @@ struct OpmFlags {
     /// Build the index and exit; 1 if anything was left out
     #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL", hide_possible_values = true)]
     cache_only: Option<bool>,
+    /// With --cache-only, also write the cache that opm itself starts from, for extractContent
+    #[arg(long, requires_all = ["cache_only", "cache_dir"])]
+    opm_cache: bool,
     /// Where to write why the server failed
     #[arg(
         short,
@@ -133,26 +152,64 @@ impl Args {
     }
 
     fn reloader<'a>(&self, report: &'a Report) -> anyhow::Result<Reloader<'a>> {
-        let request = self.reading.request(&self.specs()?)?;
-        Ok(Reloader {
-            request: self.changes.apply(request)?,
-            kept: self.kept_index(),
-            is_strict: self.strict || self.is_cache_only(),
-            observer: report,
-        })
+        let log = report.log;
+        let mut source = self.reading.options();
+        source.registry.warn = Some(once_each(move |text| log.warn(text)));
+        source.may_prompt &= self.poll.is_none();
+        source.polls_files = self.poll.is_some() && !self.watch;
+        let request = Request {
+            roots: load::unopened(&self.specs()?),
+            source,
+            ..Request::default()
+        };
+        let overlays = load::unopened(&self.changes.overlay);
+        let request = self.changes.apply_with(overlays, request);
+        let is_strict = self.strict || self.is_cache_only();
+        Ok(Reloader::new(
+            request,
+            self.poll,
+            self.kept_index(),
+            is_strict,
+            report,
+        ))
+    }
+
+    fn certificate(&self, log: Log) -> anyhow::Result<Option<server::Certificate>> {
+        let Some((certificate, key)) = self.tls_cert.clone().zip(self.tls_key.clone()) else {
+            return Ok(None);
+        };
+        let tell = move |renewal| match renewal {
+            Ok(()) => log.info("The HTTP port has its new certificate"),
+            Err(error) => log.warn(format!("the HTTP port keeps its old certificate: {error}")),
+        };
+        Ok(Some(server::Certificate::read(
+            certificate,
+            key,
+            Box::new(tell),
+        )?))
+    }
+
+    fn warn_of_idle_flags(&self, log: Log) {
+        if !matches!(self.opm.pprof_addr.as_deref(), None | Some("")) {
+            log.warn("--pprof-addr is ignored: olmcat is not a Go program; --http serves metrics");
+        }
+        let remote = self.sources.iter().find(|spec| spec.is_remote());
+        if let Some(spec) = remote.filter(|_| self.watch && self.poll.is_none()) {
+            log.warn(format!("--watch does not follow {spec}; --poll does"));
+        }
     }
 }
 
 pub fn run(args: &Args) -> ExitCode {
     let log = Log::start(args.log_format, args.debug == Some(true));
-    if !matches!(args.opm.pprof_addr.as_deref(), None | Some("")) {
-        log.warn("--pprof-addr is ignored: olmcat is not a Go program; --http serves metrics");
-    }
+    args.warn_of_idle_flags(log);
     let outcome = if args.is_cache_only() {
         build_cache(args, log)
     } else {
         serve(args, log)
     };
+    // The thread that loads ends with the process, and still holds the checkouts of git sources.
+    disk::clean_up();
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
@@ -182,15 +239,25 @@ fn build_cache(args: &Args, log: Log) -> anyhow::Result<()> {
         log,
         grpc: None,
         http: None,
+        has_tls: false,
         is_watching: false,
+        poll: None,
     };
     let index = args.reloader(&report)?.load()?;
+    if let Some(folder) = args.opm.cache_dir.as_ref().filter(|_| args.opm.opm_cache) {
+        let configs = match &args.specs()?[..] {
+            [Spec::Path(path)] if path.is_dir() => path.clone(),
+            _ => bail!("--opm-cache needs one folder as the source, since opm serves nothing else"),
+        };
+        opm_cache::write(&index, &configs, folder, Modes::AsOnDisk)?;
+    }
     log.info(format!("Indexed {}", index.totals.contents()));
     Ok(())
 }
 
 /// Listens at once, and loads on another thread, so that probes get answers in the meantime.
 fn serve(args: &Args, log: Log) -> anyhow::Result<()> {
+    let certificate = args.certificate(log)?;
     let on_every_interface = format!(":{}", args.opm.port);
     let grpc = server::listen(args.listen.as_ref().unwrap_or(&on_every_interface))?;
     let http = args.http.as_deref().map(server::listen).transpose()?;
@@ -198,12 +265,15 @@ fn serve(args: &Args, log: Log) -> anyhow::Result<()> {
         log,
         grpc: Some(grpc.local_addr()?),
         http: http.as_ref().map(TcpListener::local_addr).transpose()?,
+        has_tls: certificate.is_some(),
         is_watching: args.watch,
+        poll: args.poll,
     };
     let web = http.map(|listener| server::Web {
         listener,
         name: args.name.clone(),
-        is_watching: args.watch,
+        certificate,
+        is_watching: args.watch || args.poll.is_some(),
     });
     block_on(async {
         let mut terminate = signal(SignalKind::terminate())?;

@@ -1,6 +1,8 @@
 //! Puts what happens while a server loads into words for its log.
 
-use std::net::SocketAddr;
+use std::{net::SocketAddr, time::Duration};
+
+use jiff::SignedDuration;
 
 use super::log::Log;
 use crate::{
@@ -17,7 +19,9 @@ pub struct Report {
     /// Where gRPC is served. Nothing is with `--cache-only`.
     pub grpc: Option<SocketAddr>,
     pub http: Option<SocketAddr>,
+    pub has_tls: bool,
     pub is_watching: bool,
+    pub poll: Option<Duration>,
 }
 
 impl Observer for Report {
@@ -37,6 +41,8 @@ impl Observer for Report {
                 "The kept index was out of date: read {} again",
                 wording::count(read, "package")
             )),
+            Event::Fetched(label, revision) => log.info(format!("Fetched {label} at {revision}")),
+            Event::Reachable(label) => log.info(format!("{label} can be read again")),
             Event::Findings(findings) => log.findings(findings),
             Event::Serving(index) => self.greet(index),
             Event::CannotWatch(error) => log.warn(wording::with_causes(error)),
@@ -82,7 +88,8 @@ impl Report {
             ));
         }
         if let Some(http) = self.http {
-            log.info(format!("Browse it at http://{}", reachable(http)));
+            let scheme = if self.has_tls { "https" } else { "http" };
+            log.info(format!("Browse it at {scheme}://{}", reachable(http)));
         }
         if log.is_for_people() {
             let address = reachable(grpc);
@@ -92,6 +99,12 @@ impl Report {
         }
         if self.is_watching {
             log.info("Watching for changes");
+        }
+        if let Some(interval) = self
+            .poll
+            .and_then(|time| SignedDuration::try_from(time).ok())
+        {
+            log.info(format!("Polling for changes every {interval:#}"));
         }
     }
 

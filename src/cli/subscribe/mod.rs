@@ -1,5 +1,6 @@
 //! `olmcat subscribe`, which prints or applies the objects that make OLM install a package.
 
+mod image;
 mod v1;
 
 use std::{process::ExitCode, time::Duration};
@@ -17,10 +18,10 @@ use super::{
 };
 use crate::{
     cluster::{self, InstallOptions},
-    convert::subscription::{CatalogLocation, Installation},
+    convert::subscription::{CatalogLocation, Installation, Pulling},
     install::Placement,
     json::Decoded,
-    kube::{Csv, OpenShiftVersion},
+    kube::{Csv, OpenShiftVersion, is_dns_subdomain},
     runtime::block_on,
     source::Spec,
 };
@@ -35,6 +36,12 @@ pub struct Args {
     /// The catalog's image, for OLM to run [default: that of a docker:// source]
     #[arg(long)]
     image: Option<String>,
+    /// Have OLM look this often for a newer image under that tag, such as 10m
+    #[arg(long, value_name = "DURATION", value_parser = duration, conflicts_with = "address")]
+    poll: Option<Duration>,
+    /// A Secret in the namespace, with which OLM v0 pulls the catalog and its bundles; may be repeated
+    #[arg(long, value_name = "NAME", value_parser = secret, conflicts_with = "olm_v1")]
+    pull_secret: Vec<String>,
     /// Install through OLM v1, as an account with the least rights that it takes. --version may then be a range
     #[arg(long)]
     olm_v1: bool,
@@ -75,6 +82,11 @@ pub fn address(text: &str) -> Result<String, &'static str> {
     }
 }
 
+fn secret(text: &str) -> Result<String, &'static str> {
+    let name = is_dns_subdomain(text).then(|| text.to_owned());
+    name.ok_or("write the name of a Secret, in small letters, digits, `-` and `.`")
+}
+
 impl Args {
     fn install_options(&self) -> InstallOptions<'static> {
         InstallOptions {
@@ -102,18 +114,32 @@ impl Args {
 }
 
 pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
-    let usage = |flags| {
-        let message = format!("say how the cluster gets the catalog: {flags}\n");
-        Ok(output::usage(
-            &clap::Error::raw(ErrorKind::MissingRequiredArgument, message),
-            2,
-        ))
+    let usage = |message: &str| {
+        let error = clap::Error::raw(ErrorKind::MissingRequiredArgument, format!("{message}\n"));
+        Ok(output::usage(&error, 2))
     };
-    let catalog = match (args.catalog_location(), args.olm_v1) {
-        (Some(CatalogLocation::Image(image)), true) => return v1::run(args, image),
-        (_, true) => return usage("--image IMAGE, since OLM v1 reads only images"),
-        (Some(catalog), false) => catalog,
-        (None, false) => return usage("--address HOST:PORT or --image IMAGE"),
+    let lacking = |flags| usage(&format!("say how the cluster gets the catalog: {flags}"));
+    let is_in_minutes = |time: Duration| time.as_nanos().is_multiple_of(60_000_000_000);
+    let (catalog, extract) = match args.catalog_location() {
+        Some(CatalogLocation::Image(image)) if args.poll.is_some() && image.contains('@') => {
+            return usage(
+                "an image that is named by its digest never changes; give a tag, or drop --poll",
+            );
+        }
+        _ if args.olm_v1 && !args.poll.is_none_or(is_in_minutes) => {
+            return usage("OLM v1 polls in whole minutes");
+        }
+        Some(CatalogLocation::Image(image)) => {
+            let extract = image::check(args, image)?;
+            if args.olm_v1 {
+                return v1::run(args, image);
+            }
+            (CatalogLocation::Image(image), extract)
+        }
+        _ if args.olm_v1 => return lacking("--image IMAGE, since OLM v1 reads only images"),
+        _ if args.poll.is_some() => return lacking("--image IMAGE, since OLM polls only images"),
+        Some(address) => (address, None),
+        None => return lacking("--address HOST:PORT or --image IMAGE"),
     };
     let request = args.sources.request()?;
     let (package, channel, bundle) = args.choice.find(&request)?;
@@ -129,6 +155,11 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let namespace = args.choice.namespace(&package, &csv.value);
     let installation = Installation {
         catalog,
+        pulling: Pulling {
+            poll: args.poll,
+            secrets: args.pull_secret.clone(),
+            extract,
+        },
         package: &package.name,
         channel: &channel,
         pinned: args.choice.version.is_some().then_some(&bundle.name),

@@ -55,6 +55,7 @@ pub fn run(args: &Args, image: &str) -> anyhow::Result<ExitCode> {
     }
     let setup = Setup {
         image,
+        poll_minutes: args.poll.map(|time| time.as_secs() / 60),
         extension: &extension,
         rights: &rights,
     };

@@ -74,12 +74,34 @@ impl<'a> Takeover<'a, CatalogSource> {
             ("image", &now.image, &wanted.image),
             ("configMap", &now.config_map, &wanted.config_map),
         ]);
-        // Settings for a pod do no harm where there is no pod.
+        // Settings for a pod do no harm where there is no pod, nor does polling that is not asked for.
         if wanted.grpc_pod_config.is_some() && now.grpc_pod_config != wanted.grpc_pod_config {
             differences.push(Difference {
                 field: "grpcPodConfig",
                 now: json!(now.grpc_pod_config),
                 wanted: json!(wanted.grpc_pod_config),
+            });
+        }
+        if wanted.update_strategy.is_some() && now.update_strategy != wanted.update_strategy {
+            differences.push(Difference {
+                field: "updateStrategy",
+                now: json!(now.update_strategy),
+                wanted: json!(wanted.update_strategy),
+            });
+        }
+        let mut secrets = now.secrets.clone();
+        secrets.extend(
+            wanted
+                .secrets
+                .iter()
+                .filter(|name| !now.secrets.contains(name))
+                .cloned(),
+        );
+        if secrets != now.secrets {
+            differences.push(Difference {
+                field: "secrets",
+                now: json!(Some(&now.secrets).filter(|all| !all.is_empty())),
+                wanted: json!(secrets),
             });
         }
         let is_ours = |difference| is_ours_to_change(&existing.metadata, difference);
@@ -96,10 +118,23 @@ impl<K> Takeover<'_, K> {
     pub fn patch(&self) -> Value {
         let mut spec = Map::new();
         for difference in &self.differences {
-            spec.insert(difference.field.to_owned(), difference.wanted.clone());
+            let patch = replacing(&difference.now, &difference.wanted);
+            spec.insert(difference.field.to_owned(), patch);
         }
         json!({"spec": spec})
     }
+}
+
+/// A merge patch keeps what it does not name, so each field that is to go gets a null.
+fn replacing(now: &Value, wanted: &Value) -> Value {
+    let mut patch = wanted.clone();
+    if let (Value::Object(now), Value::Object(patch)) = (now, &mut patch) {
+        for (key, value) in now {
+            let inner = replacing(value, &wanted[key]);
+            patch.insert(key.clone(), inner);
+        }
+    }
+    patch
 }
 
 /// Each item is a field's name, its text now, and the text that is wanted. Empty text is not set.

@@ -154,6 +154,12 @@ async fn apply(
         if let Some(Value::Object(asked)) = wanted.pointer_mut("/spec/source/catalog") {
             asked.entry("version").or_insert(Value::Null);
         }
+        // OLM refuses to poll a digest.
+        if let Some(Value::Object(image)) = wanted.pointer_mut("/spec/source/image")
+            && image["ref"].as_str().is_some_and(|name| name.contains('@'))
+        {
+            image.insert("pollIntervalMinutes".to_owned(), Value::Null);
+        }
         let patch = changes(&found, &wanted);
         if patch == json!({}) {
             (options.report)(&format!("Using the {subject}, which is already there"));

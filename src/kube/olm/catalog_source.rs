@@ -24,6 +24,9 @@ pub struct CatalogSourceSpec {
     pub image: String,
     pub config_map: String,
     pub grpc_pod_config: Option<GrpcPodConfig>,
+    pub update_strategy: Option<UpdateStrategy>,
+    /// The Secrets with which OLM pulls the catalog's image and the images of its bundles.
+    pub secrets: Vec<String>,
     /// OLM looks for a dependency in a catalog of a higher priority first.
     #[serde(skip_serializing)]
     pub priority: i32,
@@ -35,6 +38,30 @@ pub struct GrpcPodConfig {
     /// `legacy` or `restricted`.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub security_context_config: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub extract_content: Option<ExtractContent>,
+}
+
+/// The folders that OLM copies out of the image, to serve them with a program of its own.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ExtractContent {
+    pub catalog_dir: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub cache_dir: String,
+}
+
+#[derive(Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct UpdateStrategy {
+    pub registry_poll: RegistryPoll,
+}
+
+#[derive(Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(default)]
+pub struct RegistryPoll {
+    /// How often OLM looks for a newer image, in Go's spelling.
+    pub interval: String,
 }
 
 #[derive(Debug, Default, Deserialize)]

@@ -19,7 +19,10 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::de::DeserializeOwned;
 
 pub use self::{
-    catalog_source::{CatalogSource, CatalogSourceSpec, GrpcPodConfig},
+    catalog_source::{
+        CatalogSource, CatalogSourceSpec, ExtractContent, GrpcPodConfig, RegistryPoll,
+        UpdateStrategy,
+    },
     condition::Condition,
     history::{History, Relapse},
     install_plan::InstallPlan,

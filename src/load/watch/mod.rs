@@ -14,14 +14,17 @@ use std::{
         Arc,
         mpsc::{self, Receiver, Sender},
     },
-    time::{Duration, SystemTime},
+    time::{Duration, Instant, SystemTime},
 };
 
 use notify::RecommendedWatcher;
 
 use self::events::{Change, Listener, Notice, Place};
 use super::{Error, Request, Result};
-use crate::source::Memo;
+use crate::{
+    disk::Stamp,
+    source::{Memo, Spec},
+};
 
 /// A reload waits until nothing has changed for a while. An editor's save is over at once.
 const QUIET_AFTER_EDIT: Duration = Duration::from_millis(60);
@@ -36,6 +39,8 @@ pub enum Cause {
     Change,
     /// Something may have changed just before it was watched. Most likely nothing has.
     Precaution,
+    /// Nothing is known to have changed, but it is time to ask the sources.
+    Poll,
 }
 
 /// What a name leads to.
@@ -48,11 +53,7 @@ enum Target {
         inode: u64,
         born: Option<SystemTime>,
     },
-    File {
-        inode: u64,
-        len: u64,
-        changed: [i64; 2],
-    },
+    File(Option<Stamp>),
 }
 
 impl Target {
@@ -64,11 +65,7 @@ impl Target {
                 inode: found.ino(),
                 born: found.created().ok(),
             },
-            Ok(found) => Self::File {
-                inode: found.ino(),
-                len: found.len(),
-                changed: [found.ctime(), found.ctime_nsec()],
-            },
+            Ok(_) => Self::File(Stamp::of(path)),
         }
     }
 
@@ -99,6 +96,10 @@ pub struct Triggers {
     /// A reload that is due after this much quiet.
     pending: Option<(Duration, Cause)>,
     longest_quiet: Duration,
+    /// A wait ends then, even if nothing has happened.
+    pub(super) next_poll: Option<Instant>,
+    /// A reload has been asked for, and the reloader has not taken note yet.
+    pub(super) is_requested: bool,
 }
 
 impl Trigger {
@@ -124,6 +125,8 @@ impl Triggers {
             must_watch_anew: false,
             pending: None,
             longest_quiet: Duration::MAX,
+            next_poll: None,
+            is_requested: false,
         };
         (triggers, trigger)
     }
@@ -138,7 +141,10 @@ impl Triggers {
             }
         }
         if self.roots.is_empty() {
-            return Err(Error::NothingToWatch);
+            // An image changes only by `--poll`, but release 0.1.0 took `--watch` with one.
+            let mut specs = request.all_roots().map(|root| root.spec());
+            let has_image = specs.any(|spec| matches!(spec, Spec::Image(_)));
+            return has_image.then_some(()).ok_or(Error::NothingToWatch);
         }
         request.source.memo = Some(self.memo.clone());
         if let Some(index) = index {
@@ -160,6 +166,11 @@ impl Triggers {
                     .get_or_insert((Duration::ZERO, Cause::Precaution));
             }
         }
+    }
+
+    /// Must be called when a root has been replaced, since what is known of its files is of no more use.
+    pub(super) fn forget_files(&self) {
+        self.memo.forget(Path::new(""));
     }
 
     /// Watches what the followed names lead to now.
@@ -210,6 +221,7 @@ impl Triggers {
             self.memo.forget(path);
         }
         self.must_watch_anew |= change.ends_a_watch;
+        self.is_requested |= change.quiet.is_zero();
         change.quiet
     }
 
@@ -245,7 +257,15 @@ impl Triggers {
             if is_damaged() {
                 return (QUIET_AFTER_EDIT, Cause::Change);
             }
-            if let Some(quiet) = self.next_change(timeout) {
+            let until_poll = self
+                .next_poll
+                .map(|due| due.saturating_duration_since(Instant::now()));
+            if until_poll.is_some_and(|time| time.is_zero()) {
+                return (Duration::ZERO, Cause::Poll);
+            }
+            if let Some(quiet) =
+                self.next_change(until_poll.map_or(timeout, |time| time.min(timeout)))
+            {
                 return (quiet, Cause::Change);
             }
         }
@@ -264,7 +284,7 @@ impl Triggers {
             if self.must_watch_anew {
                 self.watch_anew().unwrap_or_else(&warn);
                 // Whatever happened while nothing was watched has left no event.
-                self.memo.forget(Path::new(""));
+                self.forget_files();
             }
             let Some(more) = self.next_change(quiet.min(self.longest_quiet)) else {
                 return cause;

@@ -13,12 +13,12 @@ use std::{
 };
 
 use tar::EntryType;
-use tempfile::TempDir;
 
-use super::{Error, blob::Blob, cache};
+use super::{Error, blob::Blob};
+use crate::disk::Staging;
 
 /// The limit for all layers of one image together. The largest public catalogs unpack to under 2 GiB.
-const MAX_BYTES: u64 = 8 << 30;
+pub(super) const MAX_BYTES: u64 = 8 << 30;
 const MAX_ENTRIES: usize = 500_000;
 /// Linux follows as many links in one path.
 const MAX_LINKS: usize = 40;
@@ -84,7 +84,7 @@ struct Entry {
 
 /// The file system of an image.
 pub struct Files {
-    store: TempDir,
+    store: Staging,
     entries: BTreeMap<Parts, Entry>,
     /// The number of the layer that is being applied.
     layer: usize,
@@ -104,7 +104,7 @@ struct CopyProgress {
 impl Files {
     /// An empty file system that keeps the contents of files in `store`. Copies are made as hard
     /// links, so `store` must lie on the same file system as they will.
-    pub fn new(store: TempDir) -> Self {
+    pub fn new(store: Staging) -> Self {
         Self {
             store,
             entries: BTreeMap::new(),
@@ -115,9 +115,9 @@ impl Files {
         }
     }
 
-    /// Unpacks the layers, the lowest first. The store lies in the cache, so that copies there can be hard links.
-    pub fn of(layers: &[Blob]) -> Result<Self, Error> {
-        let mut files = Self::new(tempfile::tempdir_in(cache::trees()?)?);
+    /// Unpacks the layers, the lowest first.
+    pub(super) fn of(layers: &[Blob], store: Staging) -> Result<Self, Error> {
+        let mut files = Self::new(store);
         for layer in layers {
             files.apply(layer.open()?).map_err(|cause| Error::Layer {
                 digest: layer.digest.clone(),
@@ -129,12 +129,7 @@ impl Files {
 
     /// Puts a layer on top. It is a tar stream, plain or compressed with gzip or zstd.
     pub fn apply(&mut self, layer: impl Read) -> Result<(), UnpackError> {
-        let mut layer = BufReader::new(layer);
-        let stream: Box<dyn Read + '_> = match layer.fill_buf()? {
-            [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(layer)),
-            [0x28, 0xb5, 0x2f, 0xfd, ..] => Box::new(zstd::Decoder::with_buffer(layer)?),
-            _ => Box::new(layer),
-        };
+        let stream = decompressed(layer)?;
         self.layer += 1;
         // One byte more than the limit is allowed through. If that is read too, the limit is exceeded,
         // and is the true cause of any error about a stream that ends too soon.
@@ -215,7 +210,15 @@ impl Files {
     }
 
     fn stored_file(&self, number: usize) -> PathBuf {
-        self.store.path().join(number.to_string())
+        self.store.root().join(number.to_string())
+    }
+
+    /// Where on this machine the content of the regular file at `path` lies.
+    pub(super) fn stored(&self, path: &str) -> Option<PathBuf> {
+        match self.node(&self.resolve(path)?)? {
+            Node::File(number) => Some(self.stored_file(*number)),
+            _ => None,
+        }
     }
 
     fn node(&self, path: &Parts) -> Option<&Node> {
@@ -316,6 +319,16 @@ impl Files {
         progress.open.pop();
         Ok(())
     }
+}
+
+/// Undoes gzip or zstd, if the stream starts as one of those does.
+pub(super) fn decompressed<'a>(stream: impl Read + 'a) -> io::Result<Box<dyn Read + 'a>> {
+    let mut stream = BufReader::new(stream);
+    Ok(match stream.fill_buf()? {
+        [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(stream)),
+        [0x28, 0xb5, 0x2f, 0xfd, ..] => Box::new(zstd::Decoder::with_buffer(stream)?),
+        _ => Box::new(stream),
+    })
 }
 
 /// Splits a path without following links.

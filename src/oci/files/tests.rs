@@ -23,7 +23,7 @@ fn layer(entries: &[(&str, &str)]) -> Vec<u8> {
 }
 
 fn empty_files() -> Files {
-    Files::new(tempfile::tempdir().unwrap())
+    Files::new(Staging::inside(&std::env::temp_dir()).unwrap())
 }
 
 /// Gives `name=content` for each file that the layers leave in `/configs`.

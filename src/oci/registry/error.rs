@@ -1,132 +1,210 @@
 //! Says in plain words why a request to a registry failed, and whether it is worth repeating.
+//!
+//! No message quotes a URL, since that of an upload or of a redirect may hold a token.
 
-use std::path::{Path, PathBuf};
+use std::{
+    error::Error,
+    io,
+    time::{Duration, SystemTime},
+};
 
-use oci_client::errors::{OciDistributionError as ClientError, OciErrorCode};
+use http::StatusCode;
+use rustls::{AlertDescription, CertificateError, InvalidMessage};
+use serde::Deserialize;
 
+use super::{
+    transport::{Response, header_text},
+    trust,
+};
 use crate::wording;
 
 /// How much of the body of an error response is shown.
 const MAX_BODY_BYTES: usize = 200;
-// The client's errors have no variants for these failures, so they are recognised by their text.
-const UNTRUSTED: &str = "certificate";
-const NOT_TLS: &str = "corrupt message";
-const WRONG_DIGEST: &str = "digest";
 
-/// Why a request failed. A cause is kept as text, because the client's own errors quote URLs, which may hold tokens.
+/// Each `host` is the server that was asked, which may be a mirror or a token service.
 #[derive(Debug, thiserror::Error)]
 pub enum RegistryError {
-    /// The registry refused the credentials in `file`.
-    #[error("{registry} refused the user name and password in {}; log in again", .file.display())]
-    WrongCredentials { registry: String, file: PathBuf },
+    /// The registry refused the credentials from `origin`, which is a file or a helper.
+    #[error("{host} refused the {what} {origin}; log in again")]
+    WrongCredentials {
+        host: String,
+        what: &'static str,
+        origin: String,
+    },
     /// The registry refused an anonymous request. Many do so for a repository that does not exist.
     #[error(
-        "{registry} wants a password, or the repository does not exist; log in with docker or podman"
+        "{host} wants a password, or the repository does not exist; log in with docker or podman"
     )]
-    NoCredentials { registry: String },
+    NoCredentials { host: String },
+    /// The registry refused an anonymous request, and some place with credentials could not be asked.
+    #[error("{host} wants a login, but {failures}")]
+    CredentialsUnavailable { host: String, failures: String },
+    /// The registry has no fault to find with the login, and still refuses.
+    #[error("{host} does not let {who} {deed} ({said})")]
+    Denied {
+        host: String,
+        who: String,
+        deed: String,
+        said: String,
+    },
+    /// A registry that has TLS wants the credentials sent somewhere without it.
+    #[error(
+        "{registry} wants the login sent to {host} without TLS; add --skip-tls-verify={registry} if that is meant"
+    )]
+    Downgrade { registry: String, host: String },
     /// The registry does not know the repository, the tag or the digest.
-    #[error("{registry} has no such image or tag")]
-    NotFound { registry: String },
-    /// The content does not match the digest that the registry gave for it.
-    #[error("what {registry} sent is corrupt: {cause}")]
-    Corrupt { registry: String, cause: String },
-    /// The registry's certificate was not accepted.
-    #[error("{cause}; for a private authority, add --ca-file")]
-    Untrusted { cause: String },
-    /// The registry answered a TLS handshake in plain HTTP.
-    #[error("{registry} does not speak TLS; add --plain-http if that is meant")]
-    NoTls { registry: String },
-    /// The registry cannot be reached, or it answered with an error for which there is no advice.
-    #[error("{cause}")]
-    Failed { cause: String },
+    #[error("{host} has no such image or tag")]
+    NotFound { host: String },
+    /// The server answered with an error for which there is no advice.
+    #[error("{host} answered {said}{}", asks_to_wait(*.retry_after))]
+    Status {
+        host: String,
+        status: StatusCode,
+        said: String,
+        retry_after: Option<Duration>,
+    },
+    /// The answer does not follow the protocol, or its content does not fit its digest.
+    #[error("what {host} sent is {fault}")]
+    Unusable { host: String, fault: String },
+
+    #[error("the certificate of {host} is not accepted: {reason}")]
+    Untrusted { host: String, reason: String },
+    #[error(
+        "{host} wants a client certificate that it knows; put client.cert and client.key into ~/.config/containers/certs.d/{host}/"
+    )]
+    ClientCertificate { host: String },
+    /// The server answered a TLS handshake in plain HTTP.
+    #[error("{host} does not speak TLS; add --plain-http={host} if that is meant")]
+    NoTls { host: String },
+    #[error("{host} was silent for {silence:?}; --network-timeout allows more")]
+    Silent { host: String, silence: Duration },
+    /// There is no connection, or it broke.
+    #[error("the connection to {host} failed: {cause}")]
+    Unreachable { host: String, cause: String },
+
+    /// Each mirror, and then the registry itself, failed for its own reason.
+    #[error("{}", Vec::from_iter(.0.iter().map(ToString::to_string)).join("; then "))]
+    Everywhere(Vec<RegistryError>),
+    /// What was downloaded cannot be stored. The cause names the file.
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+fn asks_to_wait(time: Option<Duration>) -> String {
+    time.map_or(String::new(), |time| {
+        let time = wording::span(time.as_secs());
+        format!("; it asks to be left alone for {time}")
+    })
 }
 
 impl RegistryError {
-    /// `credentials_file` is where the request's credentials came from, if it had any.
-    pub(super) fn explain(
-        error: &ClientError,
-        registry: &str,
-        credentials_file: Option<&Path>,
+    /// Explains a request that got no answer, or only a part of one.
+    pub(super) fn of_connection(
+        host: &str,
+        error: &(dyn Error + 'static),
+        silence: Duration,
     ) -> Self {
-        let registry = registry.to_owned();
-        let cause = innermost_message(error);
-        let not_found = [
-            OciErrorCode::ManifestUnknown,
-            OciErrorCode::NameUnknown,
-            OciErrorCode::NotFound,
-        ];
-        if is_access_denied(error) {
-            match credentials_file.map(Path::to_owned) {
-                Some(file) => Self::WrongCredentials { registry, file },
-                None => Self::NoCredentials { registry },
+        use rustls::Error as Tls;
+        let host = host.to_owned();
+        let has_timed_out = |cause: &io::Error| cause.kind() == io::ErrorKind::TimedOut;
+        if causes(error).any(|cause| cause.downcast_ref().is_some_and(has_timed_out)) {
+            return Self::Silent { host, silence };
+        }
+        match causes(error).find_map(|cause| cause.downcast_ref::<Tls>()) {
+            Some(Tls::InvalidMessage(InvalidMessage::InvalidContentType)) => Self::NoTls { host },
+            Some(Tls::AlertReceived(
+                AlertDescription::CertificateRequired
+                | AlertDescription::BadCertificate
+                | AlertDescription::CertificateExpired
+                | AlertDescription::CertificateUnknown
+                | AlertDescription::UnknownCA,
+            )) => Self::ClientCertificate { host },
+            Some(error @ Tls::InvalidCertificate(fault)) => {
+                let reason = match fault {
+                    CertificateError::UnknownIssuer => {
+                        "its issuer is unknown; for a private authority, add --ca-file".to_owned()
+                    }
+                    _ if trust::is_marked_as_ca(error) => {
+                        "it is marked as an authority's; if it is self-signed, give that very certificate with --ca-file".to_owned()
+                    }
+                    fault => format!("{fault}; --skip-tls-verify={host} takes any"),
+                };
+                Self::Untrusted { host, reason }
             }
-        } else if has_code(error, &not_found) {
-            Self::NotFound { registry }
-        } else if matches!(error, ClientError::DigestError(_)) {
-            Self::Corrupt { registry, cause }
-        } else if cause.contains(UNTRUSTED) {
-            Self::Untrusted { cause }
-        } else if cause.contains(NOT_TLS) {
-            Self::NoTls { registry }
-        } else {
-            Self::Failed { cause }
+            _ => {
+                let cause = causes(error).last().unwrap_or(error).to_string();
+                Self::Unreachable { host, cause }
+            }
+        }
+    }
+
+    /// Takes an answer that is no success, and the start of its body.
+    pub(super) fn of_status(host: &str, response: &Response, body: &[u8]) -> Self {
+        let retry_after = header_text(response, "retry-after").and_then(|text| {
+            let until = |date: SystemTime| date.duration_since(SystemTime::now()).ok();
+            match text.trim().parse() {
+                Ok(seconds) => Some(Duration::from_secs(seconds)),
+                Err(_) => until(httpdate::parse_http_date(text).ok()?),
+            }
+        });
+        Self::Status {
+            host: host.to_owned(),
+            status: response.status(),
+            said: what_was_said(response.status(), body),
+            retry_after,
+        }
+    }
+
+    /// Whether the same request may succeed a moment later.
+    pub(super) fn is_transient(&self) -> bool {
+        match self {
+            Self::Status { status, .. } => matches!(status.as_u16(), 408 | 429 | 500 | 502..),
+            other => matches!(other, Self::Silent { .. } | Self::Unreachable { .. }),
+        }
+    }
+
+    /// How long the server has asked to be left alone.
+    pub fn retry_after(&self) -> Option<Duration> {
+        match self {
+            Self::Status { retry_after, .. } => *retry_after,
+            Self::Everywhere(errors) => errors.iter().map(Self::retry_after).min()?,
+            _ => None,
         }
     }
 }
 
-/// Whether the same request may succeed a moment later.
-pub(super) fn is_transient(error: &ClientError) -> bool {
-    if let Some(status) = http_status(error) {
-        return matches!(status, 429 | 500..);
-    }
-    match error {
-        ClientError::RequestError(_) | ClientError::IoError(_) => {
-            let cause = innermost_message(error);
-            let lasting = [UNTRUSTED, NOT_TLS, WRONG_DIGEST];
-            !lasting.iter().any(|words| cause.contains(words))
+/// An error and each of its causes. An `io::Error` leaves what it wraps out of the usual chain.
+fn causes<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
+    std::iter::successors(Some(error), |error| {
+        match error.downcast_ref::<io::Error>() {
+            Some(wrapper) => wrapper.get_ref().map(|inner| inner as _),
+            None => (*error).source(),
         }
-        _ => has_code(error, &[OciErrorCode::Toomanyrequests]),
-    }
+    })
 }
 
-fn is_access_denied(error: &ClientError) -> bool {
-    match error {
-        ClientError::UnauthorizedError { .. } | ClientError::AuthenticationFailure(_) => true,
-        _ => {
-            matches!(http_status(error), Some(401 | 403))
-                || has_code(error, &[OciErrorCode::Unauthorized, OciErrorCode::Denied])
-        }
+/// The status, with the messages of a body that follows the specification, or else with its start.
+fn what_was_said(status: StatusCode, body: &[u8]) -> String {
+    #[derive(Deserialize)]
+    struct Envelope {
+        errors: Vec<Listed>,
     }
-}
-
-/// Whether the registry's answer lists one of these error codes.
-fn has_code(error: &ClientError, codes: &[OciErrorCode]) -> bool {
-    let ClientError::RegistryError { envelope, .. } = error else {
-        return false;
+    #[derive(Deserialize)]
+    struct Listed {
+        code: String,
+        message: Option<String>,
+    }
+    let text = match serde_json::from_slice::<Envelope>(body) {
+        Ok(Envelope { errors }) => {
+            let each = errors.into_iter();
+            Vec::from_iter(each.map(|one| one.message.unwrap_or(one.code))).join("; ")
+        }
+        Err(_) => String::from_utf8_lossy(body).into_owned(),
     };
-    let mut listed = envelope.errors.iter();
-    listed.any(|found| codes.contains(&found.code))
-}
-
-fn http_status(error: &ClientError) -> Option<u16> {
-    match error {
-        ClientError::ServerError { code, .. } => Some(*code),
-        ClientError::RequestError(error) => error.status().map(|status| status.as_u16()),
-        _ => None,
-    }
-}
-
-/// The message of the last cause in the chain, which is the one that quotes no URL.
-fn innermost_message(error: &ClientError) -> String {
-    match error {
-        ClientError::ServerError { code, message, .. } => {
-            let start = &message[..message.floor_char_boundary(MAX_BODY_BYTES)];
-            format!("HTTP {code}: {start}")
-        }
-        ClientError::RequestError(error) if let Some(status) = error.status() => {
-            format!("HTTP {status}")
-        }
-        ClientError::RegistryError { envelope, .. } => envelope.to_string(),
-        _ => wording::innermost(error).to_string(),
+    let text = Vec::from_iter(text.split_whitespace()).join(" ");
+    let number = status.as_u16();
+    match &text[..text.floor_char_boundary(MAX_BODY_BYTES)] {
+        "" => format!("HTTP {number}"),
+        start => format!("HTTP {number}: {start}"),
     }
 }

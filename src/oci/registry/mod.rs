@@ -1,230 +1,218 @@
-//! Pulls from and pushes to one repository of a registry, and repeats a request whose failure may pass.
+//! Pulls from and pushes to a registry, as podman and skopeo do.
+//!
+//! `conf` says which servers have an image. A `Session` logs in to one of them, over a `Transport`.
+//! This file makes the requests of the distribution API, and repeats one whose failure may pass.
 
+mod conf;
+mod credentials;
 mod error;
+mod session;
+mod transport;
+mod trust;
 
 use std::{
-    io::{self, Read, Write},
-    path::{Path, PathBuf},
+    io::{Seek, Write},
     time::Duration,
 };
 
-use backon::{BlockingRetryable, ExponentialBuilder};
-use bytes::Bytes;
-use futures_util::{Stream, TryStreamExt};
-use http::HeaderValue;
-use oci_client::{
-    Client, Reference, RegistryOperation,
-    client::{ClientConfig, ClientProtocol},
-    errors::OciDistributionError as ClientError,
-    manifest::{
-        IMAGE_MANIFEST_LIST_MEDIA_TYPE, IMAGE_MANIFEST_MEDIA_TYPE, OCI_IMAGE_INDEX_MEDIA_TYPE,
-        OCI_IMAGE_MEDIA_TYPE,
-    },
-};
-use oci_spec::image::Digest;
-use tempfile::NamedTempFile;
-use tokio::runtime::Runtime;
+use http::{Method, StatusCode, header};
+use oci_spec::{distribution::Reference, image::Digest};
 
-pub use self::error::RegistryError;
+use self::{
+    conf::Conf,
+    session::{Purpose, Session},
+    transport::{Request, Response},
+};
+pub use self::{conf::ConfError, error::RegistryError};
 use super::{
-    Built, Error, Options, Report,
-    auth::{self, Credentials},
-    blob::{self, Blob},
-    cache,
+    Built, Error, Options,
+    blob::{self, Blob, MAX_JSON_BYTES},
 };
 
 /// The OCI manifest and index, and Docker's counterparts, which have the same fields.
-const ACCEPTED_MANIFESTS: [&str; 4] = [
-    OCI_IMAGE_MEDIA_TYPE,
-    OCI_IMAGE_INDEX_MEDIA_TYPE,
-    IMAGE_MANIFEST_MEDIA_TYPE,
-    IMAGE_MANIFEST_LIST_MEDIA_TYPE,
+const ACCEPTED_MANIFESTS: &str = "application/vnd.oci.image.manifest.v1+json, \
+    application/vnd.oci.image.index.v1+json, \
+    application/vnd.docker.distribution.manifest.v2+json, \
+    application/vnd.docker.distribution.manifest.list.v2+json";
+/// The pauses before a request is repeated, unless the registry asks for longer ones.
+const PAUSES: [Duration; 3] = [
+    Duration::from_millis(250),
+    Duration::from_millis(500),
+    Duration::from_secs(1),
 ];
-/// A request is repeated after 250 ms, 500 ms and 1 s.
-const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
-    .with_min_delay(Duration::from_millis(250))
-    .with_max_times(3);
+/// If a registry asks for a longer pause, the user is told so at once.
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 const MIB: u64 = 1 << 20;
 
 /// A client for one image reference. Its methods block, so they must not be called from async code.
 pub struct Registry {
-    runtime: Runtime,
-    client: Client,
-    reference: Reference,
-    credentials: Credentials,
-    report: Option<Report>,
+    /// One for each server that may have the image, in the order in which they are asked.
+    sessions: Vec<Session>,
+    /// The place of the session that has answered last. It is asked first for the image's parts.
+    latest: usize,
+    /// The registry has answered a HEAD request without a digest, so those are a waste.
+    needs_get: bool,
+    options: Options,
 }
 
 impl Registry {
-    /// Looks up credentials and certificates, but makes no request yet.
-    pub fn new(reference: Reference, options: &Options) -> Result<Self, Error> {
-        crate::runtime::choose_tls();
-        let registry = reference.registry();
-        let protocol = match options.plain_http {
-            true => ClientProtocol::Http,
-            false => ClientProtocol::Https,
+    /// Reads settings and certificates, but makes no request yet.
+    pub fn to_pull(reference: &Reference, options: &Options) -> Result<Self, Error> {
+        Self::new(reference, Purpose::Pull, options)
+    }
+
+    fn new(reference: &Reference, purpose: Purpose, options: &Options) -> Result<Self, Error> {
+        let conf = Conf::read()?;
+        let endpoints = match purpose {
+            Purpose::Pull => conf.to_pull(reference)?,
+            Purpose::Push => vec![conf.to_push(reference)?],
         };
-        let config = ClientConfig {
-            protocol,
-            extra_root_certificates: auth::authorities(registry, options.ca_file.as_deref())?,
-            connect_timeout: Some(Duration::from_secs(15)),
-            read_timeout: Some(Duration::from_secs(300)),
-            use_monolithic_push: true,
-            user_agent: concat!("olmcat/", env!("CARGO_PKG_VERSION")),
-            ..ClientConfig::default()
-        };
-        let client = Client::try_from(config).map_err(|cause| Error::TlsSetup(cause.into()))?;
-        let runtime = tokio::runtime::Builder::new_current_thread()
-            .enable_all()
-            .build()?;
+        let session = |endpoint| Session::new(endpoint, purpose, &conf.helpers, options);
         Ok(Self {
-            runtime,
-            client,
-            credentials: auth::credentials(registry),
-            reference,
-            report: options.report.clone(),
+            sessions: endpoints
+                .into_iter()
+                .map(session)
+                .collect::<Result<_, _>>()?,
+            latest: 0,
+            needs_get: false,
+            options: options.clone(),
         })
     }
 
-    /// Fetches the manifest with this digest, or else the one that the reference names.
-    pub fn manifest(&self, digest: Option<&Digest>) -> Result<Vec<u8>, Error> {
-        let reference = match digest {
-            Some(digest) => self.reference.clone_with_digest(digest.to_string()),
-            None => self.reference.clone(),
-        };
-        let auth = &self.credentials.auth;
-        let (bytes, _) = self.retry(|| {
-            self.client
-                .pull_manifest_raw(&reference, auth, &ACCEPTED_MANIFESTS)
-        })?;
-        if let Some(wanted) = reference.digest()
-            && wanted != blob::digest_of(&bytes).as_ref()
-        {
-            return Err(Error::CorruptManifest);
+    /// The digest that the tag stands for now. Registries do not count this request as a pull.
+    pub fn tagged_digest(&mut self) -> Result<String, Error> {
+        if !self.needs_get {
+            self.latest = 0;
+            let response = self.retry(|session| ask_for_manifest(session, Method::HEAD, None))?;
+            match transport::header_text(&response, "docker-content-digest") {
+                Some(digest) if digest.starts_with("sha256:") => return Ok(digest.to_owned()),
+                _ => self.needs_get = true,
+            }
         }
-        Ok(bytes.into())
+        Ok(blob::digest_of(&self.manifest(None)?).to_string())
     }
 
-    /// Pulls a blob unless the cache has it, and gives the path of the verified copy there.
-    ///
-    /// If its `size` is not known, the download ends at `fallback_limit`.
-    pub fn blob(
-        &self,
+    /// Fetches the manifest with this digest, or else the one that the tag stands for.
+    pub fn manifest(&mut self, digest: Option<&Digest>) -> Result<Vec<u8>, Error> {
+        if digest.is_none() {
+            self.latest = 0;
+        }
+        Ok(self.retry(|session| {
+            let response = ask_for_manifest(session, Method::GET, digest)?;
+            let stated = transport::header_text(&response, "docker-content-digest");
+            let stated = stated.filter(|text| text.starts_with("sha256:"));
+            let expected = digest.map(Digest::as_ref).or(stated).map(str::to_owned);
+            let bytes = session.read(response, MAX_JSON_BYTES)?;
+            // The digest of a manifest in Docker's first format leaves out its signatures.
+            let is_signed = memchr::memmem::find(&bytes, b"\"fsLayers\"").is_some();
+            let is_wrong = |expected: String| expected != blob::digest_of(&bytes).as_ref();
+            if expected.is_some_and(is_wrong) && (digest.is_some() || !is_signed) {
+                return Err(session.unusable("corrupt: the manifest has another digest"));
+            }
+            Ok(bytes)
+        })?)
+    }
+
+    /// Writes a blob to `file`, and checks its digest. If its `size` is not known, it may have `limit` bytes.
+    pub fn download(
+        &mut self,
         digest: &Digest,
         size: Option<u64>,
-        fallback_limit: u64,
-    ) -> Result<PathBuf, Error> {
-        let folder = cache::blobs()?;
-        let place = folder.join(blob::hex_of(digest)?);
-        if blob::verify(&place, digest).is_ok() {
-            return Ok(place);
-        }
-        if let Some(size) = size {
-            self.report("Pulling", digest, size);
-        }
-        let limit = size.unwrap_or(fallback_limit);
-        let downloaded = self.retry(|| self.download(digest, limit, &folder));
-        let file = downloaded.map_err(|cause| Error::Download {
+        limit: u64,
+        mut file: &std::fs::File,
+    ) -> Result<(), Error> {
+        self.report("Pulling", digest, size.unwrap_or(0));
+        let outcome = self.retry(|session| {
+            let mut request = session.request(Method::GET, &format!("blobs/{digest}"))?;
+            let response = session.send(&mut request)?;
+            file.set_len(0)?;
+            file.rewind()?;
+            let mut hashing = blob::Hashing::new(file);
+            // Tools state sizes that are slightly off. The limit only keeps a registry from filling the disk.
+            let limit = size.map_or(limit, |size| size.saturating_add(MIB));
+            session.read_with(response, limit, |bytes| hashing.write_all(bytes))?;
+            match hashing.finish().1 == *digest {
+                true => Ok(()),
+                false => Err(session.unusable("corrupt: its content has another digest")),
+            }
+        });
+        outcome.map_err(|cause| Error::Download {
             digest: digest.clone(),
             cause: Box::new(cause),
-        })?;
-        blob::verify(file.path(), digest)?;
-        fs_err::rename(file.path(), &place)?;
-        Ok(place)
-    }
-
-    /// Writes a blob to a temporary file in `folder`.
-    async fn download(
-        &self,
-        digest: &Digest,
-        limit: u64,
-        folder: &Path,
-    ) -> Result<NamedTempFile, ClientError> {
-        let digest: &str = digest.as_ref();
-        let mut file = NamedTempFile::new_in(folder)?;
-        let mut body = self
-            .client
-            .pull_blob_stream(&self.reference, digest)
-            .await?;
-        let mut received = 0;
-        while let Some(bytes) = body.stream.try_next().await? {
-            // A registry must not fill the disk with more than it announced.
-            if received > limit {
-                break;
-            }
-            received += bytes.len() as u64;
-            file.write_all(&bytes)?;
-        }
-        Ok(file)
+        })
     }
 
     /// Pushes what the repository lacks. The tag moves last, so a push that is cut off changes nothing.
-    pub fn push(&self, image: &Built) -> Result<(), Error> {
-        if self.reference.digest().is_some() {
-            return Err(Error::PushToDigest);
-        }
-        let auth = &self.credentials.auth;
-        self.retry(|| {
-            self.client
-                .auth(&self.reference, auth, RegistryOperation::Push)
-        })?;
+    pub fn push(reference: &Reference, image: &Built, options: &Options) -> Result<(), Error> {
+        let tag = reference.tag().filter(|_| reference.digest().is_none());
+        let tag = tag.ok_or(Error::PushToDigest)?;
+        let mut registry = Self::new(reference, Purpose::Push, options)?;
         for blob in &image.blobs {
-            self.push_blob(blob)?;
+            if !registry.retry(|session| has_blob(session, blob))? {
+                registry.report("Pushing", &blob.digest, blob.size);
+                registry.retry(|session| upload(session, blob))?;
+            }
         }
-        for child in &image.children {
-            let by_digest = self.reference.clone_with_digest(child.digest.to_string());
-            self.push_manifest(&by_digest, child)?;
+        let children = image.children.iter();
+        let children = children.map(|child| (child.digest.as_ref(), child));
+        for (name, manifest) in children.chain([(tag, &image.top)]) {
+            registry.retry(|session| {
+                let request = session.request(Method::PUT, &format!("manifests/{name}"))?;
+                session.send(&mut request.body(manifest.clone(), manifest.media_type.as_ref()))
+            })?;
         }
-        self.push_manifest(&self.reference, &image.top)
-    }
-
-    fn push_blob(&self, blob: &Blob) -> Result<(), Error> {
-        let digest: &str = blob.digest.as_ref();
-        if self.retry(|| self.client.blob_exists(&self.reference, digest))? {
-            return Ok(());
-        }
-        self.report("Pushing", &blob.digest, blob.size);
-        self.retry(|| async {
-            let body = chunks(blob.open()?);
-            self.client
-                .push_blob_stream(&self.reference, body, digest, Some(blob.size))
-                .await
-        })?;
         Ok(())
     }
 
-    fn push_manifest(&self, reference: &Reference, manifest: &Blob) -> Result<(), Error> {
-        let media_type = HeaderValue::from_str(manifest.media_type.as_ref());
-        let media_type = media_type.map_err(io::Error::other)?;
-        let mut bytes = Vec::new();
-        manifest.open()?.read_to_end(&mut bytes)?;
-        self.retry(|| {
-            self.client
-                .push_manifest_raw(reference, bytes.clone(), media_type.clone())
-        })?;
-        Ok(())
-    }
-
-    /// Runs `request` until it succeeds, fails for good, or has used up its attempts.
-    fn retry<T, F>(&self, request: impl Fn() -> F) -> Result<T, RegistryError>
-    where
-        F: Future<Output = Result<T, ClientError>>,
-    {
-        let attempt = || self.runtime.block_on(request());
-        let outcome = attempt.retry(BACKOFF).when(error::is_transient).call();
-        outcome.map_err(|error| {
-            let credentials_file = self.credentials.file.as_deref();
-            RegistryError::explain(&error, self.reference.registry(), credentials_file)
+    /// Runs `request` on each session until one succeeds, and then again on those whose failure may pass.
+    fn retry<T>(
+        &mut self,
+        mut request: impl FnMut(&mut Session) -> Result<T, RegistryError>,
+    ) -> Result<T, RegistryError> {
+        let count = self.sessions.len();
+        let mut hopeful = Vec::from_iter((self.latest..count).chain(0..self.latest));
+        let mut errors = std::collections::BTreeMap::new();
+        let mut pauses = PAUSES.into_iter().filter(|_| !self.options.tries_once);
+        loop {
+            let mut asked_for = Duration::ZERO;
+            for place in std::mem::take(&mut hopeful) {
+                let error = match request(&mut self.sessions[place]) {
+                    Ok(answer) => {
+                        self.latest = place;
+                        return Ok(answer);
+                    }
+                    Err(error @ RegistryError::Io(_)) => return Err(error),
+                    Err(error) => error,
+                };
+                // Silence takes long, so it is given one more chance and not three.
+                let is_silent = |error: &_| matches!(error, RegistryError::Silent { .. });
+                let is_dead = is_silent(&error) && errors.get(&place).is_some_and(is_silent);
+                let pause = error.retry_after().unwrap_or_default();
+                if error.is_transient() && !is_dead && pause <= LONGEST_PAUSE {
+                    hopeful.push(place);
+                    asked_for = asked_for.max(pause);
+                }
+                errors.insert(place, error);
+            }
+            match pauses.next().filter(|_| !hopeful.is_empty()) {
+                Some(pause) => std::thread::sleep(pause.max(asked_for)),
+                None => break,
+            }
+        }
+        let mut errors = Vec::from_iter(errors.into_values());
+        Err(match errors.len() {
+            1 => errors.remove(0),
+            _ => RegistryError::Everywhere(errors),
         })
     }
 
     /// Tells of a transfer, unless it is small enough to be over at once.
     fn report(&self, verb: &str, digest: &Digest, size: u64) {
-        if let Some(report) = &self.report
+        if let Some(report) = &self.options.report
             && size >= MIB
         {
             let digest: &str = digest.as_ref();
-            let repository = self.reference.repository();
+            let repository = self.sessions[self.latest].reference.repository();
             let mebibytes = size / MIB;
             report(format!(
                 "{verb} {digest:.19} of {repository} ({mebibytes} MiB)"
@@ -233,15 +221,46 @@ impl Registry {
     }
 }
 
-/// Turns a reader into the body of a request, with one mebibyte in memory at a time.
-fn chunks(mut reader: impl Read) -> impl Stream<Item = Result<Bytes, ClientError>> {
-    let next_chunk = move || {
-        let mut chunk = Vec::new();
-        match reader.by_ref().take(MIB).read_to_end(&mut chunk) {
-            Ok(0) => None,
-            Ok(_) => Some(Ok(chunk.into())),
-            Err(error) => Some(Err(error.into())),
-        }
+fn is_not_found(error: &RegistryError) -> bool {
+    matches!(error, RegistryError::Status { status, .. } if *status == StatusCode::NOT_FOUND)
+}
+
+fn ask_for_manifest(
+    session: &mut Session,
+    method: Method,
+    digest: Option<&Digest>,
+) -> Result<Response, RegistryError> {
+    let name = digest.map(Digest::as_ref).or(session.reference.tag());
+    let path = format!("manifests/{}", name.unwrap_or("latest"));
+    let request = session.request(method, &path)?;
+    match session.send(&mut request.header(header::ACCEPT, ACCEPTED_MANIFESTS)) {
+        Err(error) if is_not_found(&error) => Err(RegistryError::NotFound {
+            host: session.reference.registry().to_owned(),
+        }),
+        outcome => outcome,
+    }
+}
+
+fn has_blob(session: &mut Session, blob: &Blob) -> Result<bool, RegistryError> {
+    let mut request = session.request(Method::HEAD, &format!("blobs/{}", blob.digest))?;
+    match session.send(&mut request) {
+        Err(error) if is_not_found(&error) => Ok(false),
+        // An answer to HEAD has no body. The upload will be refused too, and with the reason.
+        Err(RegistryError::Denied { .. }) => Ok(false),
+        outcome => outcome.map(|_| true),
+    }
+}
+
+/// Only the answer that opens the upload has to have a `Location`. ECR leaves it out of the others.
+fn upload(session: &mut Session, blob: &Blob) -> Result<(), RegistryError> {
+    let mut opening = session.request(Method::POST, "blobs/uploads/")?;
+    let response = session.send(&mut opening)?;
+    let Some(mut url) = transport::location(&response, &opening.url) else {
+        return Err(session.unusable("without the Location to upload to"));
     };
-    futures_util::stream::iter(std::iter::from_fn(next_chunk))
+    url.query_pairs_mut()
+        .append_pair("digest", blob.digest.as_ref());
+    let request = Request::new(Method::PUT, url);
+    session.send(&mut request.body(blob.clone(), "application/octet-stream"))?;
+    Ok(())
 }

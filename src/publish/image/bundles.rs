@@ -8,7 +8,7 @@ use crate::{
     convert::bundle_files::bundle_files,
     index::Index,
     kube::csv::RelatedImage,
-    oci::{self, Built, Draft, LayerWriter, Location, LocationError, Platform, Remote},
+    oci::{self, Built, Draft, LayerWriter, Location, LocationError, Platform},
 };
 
 /// The name of a bundle's image in a registry, with `{package}`, `{version}` or `{name}` in it.
@@ -98,7 +98,7 @@ impl<'a> BundlePusher<'a> {
         }
         let image = bundle_image(package, bundle)?;
         let location = self.template.location(&package.name, bundle)?;
-        let pushed = Remote::open(&location, self.options).and_then(|remote| remote.push(&image));
+        let pushed = oci::push(&image, &location, self.options);
         pushed.map_err(|cause| Error::PushBundle {
             location: location.to_string(),
             cause,

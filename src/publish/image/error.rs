@@ -5,7 +5,7 @@ use std::{io, path::PathBuf};
 use crate::{
     index, load,
     oci::{self, BinaryError, LocationError},
-    publish::catalog,
+    publish::{catalog, opm_cache},
     source,
 };
 
@@ -94,6 +94,8 @@ pub enum Error {
     /// The catalog's files cannot be written.
     #[error(transparent)]
     Catalog(#[from] catalog::Error),
+    #[error("cannot write the cache for opm, which --no-opm-cache leaves out")]
+    OpmCache(#[source] opm_cache::Error),
     /// The catalog's files cannot be opened again.
     #[error(transparent)]
     Source(#[from] source::Error),

@@ -7,7 +7,7 @@ mod bundles;
 mod error;
 mod server;
 
-use std::path::Path;
+use std::{path::Path, sync::Arc};
 
 use self::bundles::{BundlePusher, bundle_image};
 pub use self::{
@@ -15,7 +15,10 @@ pub use self::{
     error::Error,
     server::{Server, read_binaries},
 };
-use super::catalog::{self, Style};
+use super::{
+    catalog::{self, Style},
+    opm_cache::{self, Modes},
+};
 use crate::{
     catalog::{Bundle, Package, annotation},
     convert::fbc::Encoding,
@@ -23,7 +26,7 @@ use crate::{
     finding::Finding,
     index::Index,
     load::{Build, Edit, Progress, Request},
-    oci::{self, Built, Draft, Layer, LayerWriter, Location, Platform, Remote},
+    oci::{self, Built, Draft, Layer, LayerWriter, Location, Platform},
     source::{self, Root, Spec},
 };
 
@@ -31,6 +34,9 @@ use crate::{
 const CONFIGS: &str = "/configs";
 /// The file of the image that olmcat serves.
 const INDEX: &str = "/catalog/index.db";
+
+/// The folder that a CatalogSource with `extractContent` usually names as its `cacheDir`.
+const OPM_CACHE: &str = "/tmp/cache";
 
 /// Fails if writing `target` would destroy a file of the user's, or one of the `sources`.
 pub fn check_target(target: &Location, sources: &[Spec]) -> Result<(), Error> {
@@ -63,6 +69,7 @@ impl Content {
     pub fn new(
         index: &Index,
         template: Option<&NameTemplate>,
+        has_opm_cache: bool,
         options: &oci::Options,
         progress: Progress,
     ) -> Result<Self, Error> {
@@ -84,10 +91,20 @@ impl Content {
         )?;
 
         let root = staging.root();
-        write_index(&root, progress)?;
+        let own_index = write_index(&root, progress)?;
         let mut layer = LayerWriter::new()?;
         for folder in ["catalog", "configs"] {
             layer.tree(folder, &root.join(folder))?;
+        }
+        // Both stay writable for any user, since `serve --cache-dir` keeps its index there.
+        for folder in ["tmp", "tmp/cache"] {
+            layer.folder(folder, 0o1777)?;
+        }
+        if has_opm_cache {
+            let [configs, cache] = [CONFIGS, OPM_CACHE].map(|path| root.join(relative(path)));
+            opm_cache::write(&own_index, &configs, &cache, Modes::AsInImage)
+                .map_err(Error::OpmCache)?;
+            layer.children("tmp/cache", &cache)?;
         }
         Ok(Self {
             layer: layer.finish()?,
@@ -97,7 +114,7 @@ impl Content {
 }
 
 /// Builds the image's index from the image's own files below `root`, so that the two cannot differ.
-fn write_index(root: &Path, progress: Progress) -> Result<(), Error> {
+fn write_index(root: &Path, progress: Progress) -> Result<Arc<Index>, Error> {
     let configs = Spec::Labelled {
         path: root.join(relative(CONFIGS)),
         label: CONFIGS.to_owned(),
@@ -113,8 +130,9 @@ fn write_index(root: &Path, progress: Progress) -> Result<(), Error> {
         progress,
         ..Build::new(&request)
     };
-    build.run()?.index.persist()?;
-    Ok(())
+    let index = build.run()?.index;
+    index.persist()?;
+    Ok(index)
 }
 
 /// A path of the image without its leading slash.
@@ -169,7 +187,7 @@ pub fn write_bundle(
 }
 
 fn push(image: &Built, target: &Location, options: &oci::Options) -> Result<String, Error> {
-    let written = Remote::open(target, options).and_then(|remote| remote.push(image));
+    let written = oci::push(image, target, options);
     written.map_err(|cause| Error::Write {
         target: target.to_string(),
         cause,

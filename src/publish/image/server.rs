@@ -57,8 +57,10 @@ impl Server {
         let mut drafts = Vec::new();
         let mut missing_architectures = Vec::new();
         let mut available = Vec::new();
-        for mut draft in pull(base, options).map_err(unreadable)? {
-            let files = draft.files().map_err(unreadable)?;
+        let mut remote = Remote::open(base, options).map_err(unreadable)?;
+        for image in remote.images().map_err(unreadable)? {
+            let files = remote.files(&image).map_err(unreadable)?;
+            let mut draft = remote.draft_on(image).map_err(unreadable)?;
             if files.exists(CONFIGS) {
                 return Err(Error::BaseHasCatalog {
                     base: base.to_string(),
@@ -93,13 +95,6 @@ impl Server {
             missing_architectures,
         })
     }
-}
-
-/// Starts a draft on each platform of `base`.
-fn pull(base: &Location, options: &oci::Options) -> Result<Vec<Draft>, oci::Error> {
-    let remote = Remote::open(base, options)?;
-    let images = remote.images()?.into_iter();
-    images.map(|image| remote.draft_on(image)).collect()
 }
 
 fn has_olmcat(files: &Files) -> bool {

@@ -17,7 +17,7 @@ use super::{
     replies::{Part, bug_status},
     request::read_query,
 };
-use crate::{index::Query, load::Snapshot, server::Server};
+use crate::{api::DIGEST_HEADER, index::Query, load::Snapshot, server::Server};
 
 /// The calls that the metrics know by name. All others count as `other`.
 const KNOWN_PATHS: [&str; 15] = [
@@ -102,7 +102,13 @@ async fn registry_call(call: Call, request: Request<Incoming>) -> Response<Body>
         call.end(Code::Ok);
         return respond(stream::iter([Ok(page.frames), Err(Status::ok(""))]));
     }
-    stream_answer(call, snapshot, query).await
+    // By this, a server that polls this one tells whether anything has changed.
+    let digest = (query == Query::Packages).then(|| HeaderValue::from_str(&snapshot.index.digest));
+    let mut response = stream_answer(call, snapshot, query).await;
+    if let Some(Ok(digest)) = digest {
+        response.headers_mut().insert(DIGEST_HEADER, digest);
+    }
+    response
 }
 
 /// Has a task read the answer as the client takes it. The response starts with its first part.

@@ -12,7 +12,7 @@ mod request;
 
 use std::{convert::Infallible, sync::Arc};
 
-use tonic::service::Routes;
+use tonic::{codec::CompressionEncoding::Gzip, service::Routes};
 use tonic_health::pb::health_server::HealthServer;
 
 pub use self::replies::Replies;
@@ -41,9 +41,9 @@ fn standard_services(server: &Arc<Server>) -> Result<Routes, ServeError> {
             .register_encoded_file_descriptor_set(api::DESCRIPTORS)
             .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
     };
-    let health = HealthServer::new(Health(server.clone()));
-    let reflection_v1 = reflection().build_v1()?;
-    let reflection_v1alpha = reflection().build_v1alpha()?;
+    let health = HealthServer::new(Health(server.clone())).accept_compressed(Gzip);
+    let reflection_v1 = reflection().build_v1()?.accept_compressed(Gzip);
+    let reflection_v1alpha = reflection().build_v1alpha()?.accept_compressed(Gzip);
     let routes = Routes::new(health.max_decoding_message_size(MAX_REQUEST_BYTES))
         .add_service(reflection_v1.max_decoding_message_size(MAX_REQUEST_BYTES))
         .add_service(reflection_v1alpha.max_decoding_message_size(MAX_REQUEST_BYTES));

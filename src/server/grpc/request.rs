@@ -2,10 +2,14 @@
 
 use std::time::Duration;
 
-use http::Request;
+use http::{HeaderValue, Request};
 use hyper::body::Incoming;
 use prost::Message;
-use tonic::{Status, Streaming, codec::Codec};
+use tonic::{
+    Status, Streaming,
+    codec::{Codec, CompressionEncoding},
+    metadata::MetadataValue,
+};
 use tonic_prost::ProstCodec;
 
 use crate::{api, catalog::schema, index::Query, kube::Gvk};
@@ -16,12 +20,6 @@ const REQUEST_DEADLINE: Duration = Duration::from_secs(30);
 
 /// `rpc` is the name of one of the registry's methods. An `Err` is the status that ends the call.
 pub async fn read_query(rpc: &str, request: Request<Incoming>) -> Result<Query, Status> {
-    let encoding = request.headers().get("grpc-encoding");
-    if encoding.is_some_and(|encoding| encoding != "identity") {
-        return Err(Status::unimplemented(
-            "compressed requests are not supported",
-        ));
-    }
     let query = match rpc {
         "ListPackages" => {
             read_message::<api::ListPackageRequest>(request).await?;
@@ -76,8 +74,9 @@ async fn read_message<T: Message + Default + 'static>(
     request: Request<Incoming>,
 ) -> Result<T, Status> {
     let decoder = ProstCodec::<(), T>::default().decoder();
+    let compression = compression_of(&request)?;
     let body = request.into_body();
-    let mut messages = Streaming::new_request(decoder, body, None, Some(MAX_REQUEST_BYTES));
+    let mut messages = Streaming::new_request(decoder, body, compression, Some(MAX_REQUEST_BYTES));
     let read_to_end = async {
         let first = messages.message().await?;
         // Answering before the request has ended would reset the stream.
@@ -92,6 +91,26 @@ async fn read_message<T: Message + Default + 'static>(
     match tokio::time::timeout(REQUEST_DEADLINE, read_to_end).await {
         Ok(outcome) => outcome,
         Err(_) => Err(Status::deadline_exceeded("the request did not arrive")),
+    }
+}
+
+/// Answers are never compressed, which gRPC allows whatever the request was.
+fn compression_of(request: &Request<Incoming>) -> Result<Option<CompressionEncoding>, Status> {
+    match request
+        .headers()
+        .get("grpc-encoding")
+        .map(HeaderValue::as_bytes)
+    {
+        None | Some(b"identity") => Ok(None),
+        Some(b"gzip") => Ok(Some(CompressionEncoding::Gzip)),
+        Some(_) => {
+            let mut refusal = Status::unimplemented("a request may be compressed only with gzip");
+            let accepted = MetadataValue::from_static("identity,gzip");
+            refusal
+                .metadata_mut()
+                .insert("grpc-accept-encoding", accepted);
+            Err(refusal)
+        }
     }
 }
 

@@ -61,6 +61,7 @@ impl Running {
             publisher,
         };
         let web = Web {
+            certificate: None,
             listener: http,
             name: "c".to_owned(),
             is_watching: false,

@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     catalog::{Bundle, Catalog as _, Channel, Miss, Package},
-    convert::subscription::{CatalogLocation, Installation},
+    convert::subscription::{CatalogLocation, Installation, Pulling},
     document::to_yaml,
     finding::{Folded, Severity, fold},
     install::Placement,
@@ -118,6 +118,7 @@ fn subscription(
         .is_some_and(|head| head.name == bundle.name);
     let subscription = Installation {
         catalog: CatalogLocation::Address(address),
+        pulling: Pulling::default(),
         package: &package.name,
         channel: &channel.name,
         pinned: (!is_head).then_some(&bundle.name),

@@ -19,19 +19,25 @@ use axum::{
 use hyper::{server::conn::http1, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::sync::Semaphore;
+use tokio_util::either::Either;
 use tower::ServiceExt;
 
-use super::{ServeError, Server, accept::accept};
+use super::{Certificate, ServeError, Server, accept::accept};
 
 /// The page may use no inline script or style, and may load nothing from elsewhere.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
                       connect-src 'self'; form-action 'self'; base-uri 'none'; \
                       frame-ancestors 'none'";
 
+/// How long a client may take over a handshake, or over the headers of a request.
+const PATIENCE: Duration = Duration::from_secs(30);
+
 pub struct Settings {
     pub listener: std::net::TcpListener,
     /// The catalog's name in OLM v1's API.
     pub name: String,
+    /// With one, the port speaks only TLS.
+    pub certificate: Option<Certificate>,
     /// If it is set, an open page refreshes itself after each reload.
     pub is_watching: bool,
 }
@@ -70,7 +76,7 @@ pub async fn serve(
     let mut builder = http1::Builder::new();
     builder
         .timer(TokioTimer::new())
-        .header_read_timeout(Duration::from_secs(30))
+        .header_read_timeout(PATIENCE)
         .max_header_size(64 << 10)
         .max_buf_size(128 << 10);
     accept(
@@ -83,9 +89,21 @@ pub async fn serve(
                 activity.touch();
                 routes.clone().oneshot(request)
             });
-            let connection = builder.serve_connection(TokioIo::new(stream), service);
+            let builder = builder.clone();
+            let acceptor = settings.certificate.as_ref().map(Certificate::acceptor);
             async move {
-                let mut connection = pin!(connection);
+                let stream = match acceptor {
+                    None => Either::Left(stream),
+                    Some(acceptor) => {
+                        let handshake = tokio::time::timeout(PATIENCE, acceptor.accept(stream));
+                        let Some(Ok(Ok(secured))) = stopping.run_until_cancelled(handshake).await
+                        else {
+                            return;
+                        };
+                        Either::Right(Box::new(secured))
+                    }
+                };
+                let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), service));
                 let ended = stopping.run_until_cancelled(&mut connection).await;
                 if ended.is_none() {
                     connection.as_mut().graceful_shutdown();

@@ -10,12 +10,8 @@ use std::{
 
 use tempfile::TempDir;
 
-use super::{Error, Git};
+use super::{Error, Git, LINK, SUBMODULE};
 use crate::source::Spec;
-
-/// Git's modes for the entries that are not plain files.
-const LINK: &str = "120000";
-const SUBMODULE: &str = "160000";
 
 /// Sources as they were at a revision. The copies are removed when this is dropped.
 ///

@@ -3,12 +3,14 @@
 use std::{
     ffi::OsStr,
     fs::File,
-    os::unix::ffi::OsStrExt,
+    os::unix::{ffi::OsStrExt, process::CommandExt},
     path::{Path, PathBuf},
     process::{Command, Stdio},
+    time::Duration,
 };
 
 use super::Error;
+use crate::{disk, system};
 
 /// Git sets these for a hook. They would lead to the hook's repository and index, whichever folder
 /// the command runs in.
@@ -30,35 +32,91 @@ const SETTINGS: [&str; 4] = [
     "core.sparseCheckout=false",
 ];
 
-pub struct Git(Command);
+/// A checkout is the same on every machine, and nothing goes on in the background once it is made.
+const OWN_SETTINGS: [&str; 6] = [
+    "core.autocrlf=false",
+    "core.symlinks=true",
+    "gc.auto=0",
+    "maintenance.auto=false",
+    "submodule.recurse=false",
+    // What arrives is written to one file as it comes, which shows that a fetch is alive.
+    "fetch.unpackLimit=1",
+];
+
+pub struct Git {
+    command: Command,
+    /// It is ended if nothing below this folder changes in size for this long.
+    watch: Option<(PathBuf, Duration)>,
+}
 
 impl Git {
-    /// A command for the repository that holds `folder`.
-    pub fn at(folder: &Path) -> Self {
+    fn new() -> Self {
         let mut command = Command::new("git");
-        command.arg("-C").arg(folder).stdin(Stdio::null());
+        command.stdin(Stdio::null());
         for setting in SETTINGS {
             command.args(["-c", setting]);
         }
         for name in HOOK_VARIABLES {
             command.env_remove(name);
         }
-        Self(command)
+        Self {
+            command,
+            watch: None,
+        }
+    }
+
+    /// A command for the repository that holds `folder`.
+    pub fn at(folder: &Path) -> Self {
+        let mut git = Self::new();
+        git.command.arg("-C").arg(folder);
+        git
+    }
+
+    /// A command for a repository of olmcat's own, whose files lie in `tree`.
+    pub fn on(repository: &Path, tree: &Path) -> Self {
+        let mut git = Self::new();
+        git.command.arg("--git-dir").arg(repository);
+        git.command.arg("--work-tree").arg(tree);
+        for setting in OWN_SETTINGS {
+            git.command.args(["-c", setting]);
+        }
+        git
+    }
+
+    /// It asks for no password, and is ended if it adds nothing to `folder` for as long as `silence`.
+    pub fn unattended(mut self, folder: &Path, silence: Duration) -> Self {
+        // With a process group, its helpers for HTTP and SSH can be ended along with it.
+        self.command
+            .env("GIT_TERMINAL_PROMPT", "0")
+            .process_group(0);
+        self.watch = Some((folder.to_owned(), silence));
+        self
     }
 
     pub fn with_index(mut self, index: &Path) -> Self {
-        self.0.env("GIT_INDEX_FILE", index);
+        self.command.env("GIT_INDEX_FILE", index);
         self
     }
 
     pub fn with_input(mut self, input: File) -> Self {
-        self.0.stdin(input);
+        self.command.stdin(input);
         self
     }
 
     /// Runs it, and gives its output without the last line break.
     pub fn run(mut self, args: &[impl AsRef<OsStr>]) -> Result<Vec<u8>, Error> {
-        let mut output = self.0.args(args).output().map_err(Error::NoGit)?;
+        let command = self.command.args(args);
+        let mut output = match &self.watch {
+            None => command.output().map_err(Error::NoGit)?,
+            Some((folder, silence)) => {
+                let mut size = None;
+                let is_stuck = || size.replace(disk::size_of(folder)) == size;
+                let output = system::output_unless(command, *silence, is_stuck);
+                output
+                    .map_err(Error::NoGit)?
+                    .ok_or(Error::Stalled(*silence))?
+            }
+        };
         if !output.status.success() {
             let said = String::from_utf8_lossy(&output.stderr);
             let words: Vec<&str> = said.split_whitespace().collect();

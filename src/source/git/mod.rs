@@ -1,10 +1,12 @@
-//! Gives files and folders as they were at a revision, with the user's own `git`.
+//! Fetches remote repositories, and gives sources as they were at a revision, with the user's own `git`.
 //!
-//! Only plumbing commands run, on a temporary index, so the repository is left as it is. Unlike
+//! In a repository of the user's, only plumbing commands run, on a temporary index, so it is left as it is. Unlike
 //! `git archive`, they give all that a checkout would, whatever `export-ignore` says.
 
+mod address;
 mod checkout;
 mod command;
+mod fetch;
 
 use std::{
     collections::BTreeMap,
@@ -12,9 +14,16 @@ use std::{
     path::{Path, PathBuf},
 };
 
-pub use self::checkout::Checkout;
 use self::command::Git;
-use super::{Spec, root::is_pipe};
+pub use self::{
+    address::{Address, InvalidAddress},
+    checkout::Checkout,
+};
+use super::{Options, Spec, root::is_pipe};
+
+/// Git's modes for the entries that are not plain files.
+const LINK: &str = "120000";
+const SUBMODULE: &str = "160000";
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -25,6 +34,18 @@ pub enum Error {
     /// It holds what git wrote to stderr.
     #[error("git says: {0}")]
     Refused(String),
+    #[error("git made no progress for {0:?}; --network-timeout allows more")]
+    Stalled(std::time::Duration),
+    #[error("cannot make a folder in {parent}; name a writable one in TMPDIR")]
+    NoRoom {
+        parent: PathBuf,
+        #[source]
+        cause: io::Error,
+    },
+    #[error("the repository has no {path} at {reference}")]
+    NoSuchPath { path: String, reference: String },
+    #[error(transparent)]
+    Address(#[from] InvalidAddress),
     #[error("cannot find the git repository of {label}")]
     NoRepository { label: String, source: Box<Error> },
     #[error("the repository {top} has no commit `{name}`{}", how_to_fetch(*.is_shallow))]
@@ -56,6 +77,8 @@ pub struct Revision {
     sources: Vec<Source>,
     /// The commits, by the top folders of the work trees.
     commits: BTreeMap<PathBuf, String>,
+    /// The sources that are remote repositories, each at that name.
+    remote: Vec<Address>,
 }
 
 struct Source {
@@ -69,18 +92,28 @@ struct Source {
 impl Revision {
     /// Looks `name` up for each source. That is quick, and nothing is copied yet.
     pub fn find(specs: &[Spec], name: &str) -> Result<Self, Error> {
-        let sources: Vec<Source> = specs.iter().map(Source::find).collect::<Result<_, _>>()?;
+        let (mut sources, mut remote) = (Vec::new(), Vec::new());
+        for spec in specs {
+            match spec {
+                Spec::Git(address) => remote.push(address.at(name)?),
+                local => sources.push(Source::find(local)?),
+            }
+        }
         let mut commits = BTreeMap::new();
         for Source { top, .. } in &sources {
             if !commits.contains_key(top) {
                 commits.insert(top.clone(), commit_named(top, name)?);
             }
         }
-        Ok(Self { sources, commits })
+        Ok(Self {
+            sources,
+            commits,
+            remote,
+        })
     }
 
     /// Copies the sources, as they were then, into a temporary folder.
-    pub fn check_out(&self) -> Result<Checkout, Error> {
+    pub fn check_out(&self, options: &Options) -> Result<Checkout, Error> {
         let mut checkout = Checkout::new()?;
         for (top, commit) in &self.commits {
             let own = self.sources.iter().filter(|source| source.top == *top);
@@ -88,6 +121,12 @@ impl Revision {
         }
         for source in &self.sources {
             checkout.add_source(&source.label, &source.path);
+        }
+        for address in &self.remote {
+            match address.fetched(options) {
+                Err(Error::NoSuchPath { .. }) => checkout.absent.push(address.to_string()),
+                outcome => checkout.specs.push(Spec::Git(outcome?)),
+            }
         }
         Ok(checkout)
     }

@@ -2,8 +2,15 @@
 //!
 //! The checks in `.ci/` do the same against a real registry, skopeo and buildah.
 
+mod archives;
 mod bases;
+mod cache;
+mod certificates;
 mod irregular;
+mod logins;
+mod mirrors;
+mod patience;
+mod pods;
 mod registries;
 mod templates;
 
@@ -14,7 +21,7 @@ use serde_json::{Value, json};
 use crate::support::{Desk, WHOLE, files};
 
 /// A desk with the static binaries `amd64` and `arm64`, and with one named `dynamic`.
-fn desk() -> Desk {
+pub fn desk() -> Desk {
     // These are numbers of the ELF format, for processors and for kinds of segment.
     const X86_64: u8 = 62;
     const AARCH64: u8 = 183;
@@ -25,6 +32,11 @@ fn desk() -> Desk {
     desk.binary("arm64", AARCH64, LOAD);
     desk.binary("dynamic", X86_64, INTERPRETER);
     desk
+}
+
+/// The command that pushes `source` as an image of that name. Flags may follow both.
+pub fn push_to(source: &str, image: &str) -> String {
+    format!("image {source} --binary amd64 --to docker://{image}")
 }
 
 fn read_json(desk: &Desk, name: &str) -> Value {
@@ -183,8 +195,9 @@ fn one_bundle_becomes_an_image_of_its_own() {
     // Too large to be inline is what an image is for, but OLM must be able to unpack it.
     desk.inflate("1.1.0", 1_600_000);
     desk.ok("image c/lighthouse/1.1.0 --bundle --to oci:out:d");
+    // Gzipped, this is under 1 MiB, but OLM then puts it into base64.
     let mut random = fastrand::Rng::with_seed(1);
-    let noise = String::from_iter((0..1_600_000).map(|_| random.alphanumeric()));
+    let noise = String::from_iter((0..1_150_000).map(|_| random.alphanumeric()));
     desk.edit(
         "c/lighthouse/1.0.0/manifests/crd.yaml",
         "Where it stands.",

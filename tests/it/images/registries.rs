@@ -158,8 +158,8 @@ fn what_arrives_corrupt_is_neither_used_nor_cached() {
         registry.fail_once(request, Fault::Corrupt);
         desk.fails(&format!("list {}", image(&registry)), "is corrupt");
     }
-    // The cache has the configuration and the server's layer, which came before the corrupt one.
-    assert_eq!(files(&desk.path(".cache")).len(), 2);
+    // The cache has the manifest, the configuration and the server's layer, which came before the corrupt one.
+    assert_eq!(files(&desk.path(".cache")).len(), 3);
     assert_eq!(desk.served(&image(&registry)), WHOLE);
 }
 

@@ -264,6 +264,10 @@ impl Store {
                 }
                 (StatusCode::OK, object)
             }
+            ("update", Some(position)) if request.plural == "configmaps" => {
+                self.objects[position] = serde_json::from_slice(body).unwrap();
+                (StatusCode::OK, self.objects[position].clone())
+            }
             (_, Some(position)) => (StatusCode::OK, self.objects[position].clone()),
         }
     }

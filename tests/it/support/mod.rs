@@ -2,7 +2,10 @@
 //! there, and waits that have a deadline.
 
 pub mod api_server;
+mod certificates;
 pub mod faulty_catalog;
+mod front;
+pub mod git;
 pub mod olm_objects;
 pub mod olm_player;
 pub mod operators;
@@ -18,10 +21,12 @@ use std::{
     time::Duration,
 };
 
+pub use certificates::Identity;
+pub use front::{Front, Line};
 pub use registry::{Fault, Registry};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
-pub use server::{ReservedPort, Server, listing, start_listing};
+pub use server::{ReservedPort, Server, http_get, listing, start_listing};
 
 pub const OLMCAT: &str = env!("CARGO_BIN_EXE_olmcat");
 pub const PROJECT: &str = env!("CARGO_MANIFEST_DIR");
@@ -176,7 +181,17 @@ impl Desk {
             .current_dir(self.0.path())
             .stdin(Stdio::null())
             .env_clear()
-            .env("OLMCAT_CACHE", self.path(".cache"));
+            .env("HOME", self.0.path())
+            .env("PATH", std::env::var_os("PATH").unwrap_or_default())
+            .env("OLMCAT_CACHE", self.path(".cache"))
+            .env(
+                "CONTAINERS_REGISTRIES_CONF",
+                format!("{PROJECT}/tests/fixtures/registries.conf"),
+            );
+        // A test that makes this folder can see what is left in it.
+        if self.path(".tmp").exists() {
+            command.env("TMPDIR", self.path(".tmp"));
+        }
         command
     }
 

@@ -13,11 +13,12 @@ use std::{
 use axum::{
     Router,
     body::{Body, Bytes},
-    extract::{DefaultBodyLimit, Query},
+    extract::DefaultBodyLimit,
     http::{HeaderMap, Method, StatusCode, Uri, header},
-    response::{IntoResponse, Response},
+    response::{IntoResponse, Redirect, Response},
 };
 use base64::{Engine, prelude::BASE64_STANDARD};
+use futures_util::StreamExt;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
@@ -37,6 +38,10 @@ pub enum Fault {
     CutOff,
     /// The answer has the right size, and wrong content.
     Corrupt,
+    /// Nothing more comes after half of the answer.
+    Stall,
+    /// The answer is 429, with this `Retry-After`.
+    RetryAfter(&'static str),
 }
 
 #[derive(Default)]
@@ -44,6 +49,13 @@ struct State {
     address: String,
     /// The `user:password` that a token requires. Without one, no request needs a token.
     login: Option<String>,
+    /// If it is set, `login` is a token that must come in a form, as OAuth 2 has it.
+    speaks_oauth: bool,
+    /// A header that answers go without, except that which opens an upload.
+    left_out: Option<&'static str>,
+    /// The address of the server that requests for blobs are sent on to.
+    storage: Option<String>,
+    logins_seen: usize,
     /// The scope of each token that was handed out.
     tokens: HashMap<String, String>,
     /// Blobs and manifests by their URL path. A manifest is here under its tag and under its digest.
@@ -82,6 +94,26 @@ impl Registry {
         registry
     }
 
+    /// Starts a registry that gives its bearer tokens only for this identity token.
+    pub fn with_identity_token(token: &str) -> Self {
+        let registry = Self::with_login(token);
+        registry.state().speaks_oauth = true;
+        registry
+    }
+
+    pub fn leave_out(&self, header: &'static str) {
+        self.state().left_out = Some(header);
+    }
+
+    pub fn redirect_blobs_to(&self, storage: &Self) {
+        self.state().storage = Some(storage.address.clone());
+    }
+
+    /// How many requests so far had an `Authorization` header.
+    pub fn logins_seen(&self) -> usize {
+        self.state().logins_seen
+    }
+
     fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap()
     }
@@ -102,6 +134,11 @@ impl Registry {
         let state = self.state();
         let lines = state.requests.iter();
         lines.filter(|line| line.starts_with(start)).count()
+    }
+
+    pub fn requests_other_than(&self, line: &str) -> usize {
+        let state = self.state();
+        state.requests.iter().filter(|other| *other != line).count()
     }
 
     /// Stores a blob, and gives its descriptor.
@@ -165,7 +202,12 @@ async fn serve(listener: TcpListener, state: Arc<Mutex<State>>) {
             headers,
             body,
         };
-        state.lock().unwrap().answer(&request)
+        let mut state = state.lock().unwrap();
+        let mut response = state.answer(&request);
+        if let Some(name) = state.left_out.filter(|_| request.method != Method::POST) {
+            response.headers_mut().remove(name);
+        }
+        response
     };
     let router = Router::new()
         .fallback(answer)
@@ -177,8 +219,12 @@ async fn serve(listener: TcpListener, state: Arc<Mutex<State>>) {
 
 impl Request {
     fn parameter(&self, name: &str) -> Option<String> {
-        let mut query = Query::<HashMap<String, String>>::try_from_uri(&self.uri).ok()?;
-        query.remove(name)
+        let text = match self.method {
+            Method::POST => &self.body[..],
+            _ => self.uri.query()?.as_bytes(),
+        };
+        let found = url::form_urlencoded::parse(text).find(|(key, _)| key == name);
+        Some(found?.1.into_owned())
     }
 
     /// What follows `scheme` in the `Authorization` header.
@@ -197,6 +243,10 @@ impl State {
         if let Some(Fault::Status(status)) = fault {
             return (StatusCode::from_u16(status).unwrap(), "try later").into_response();
         }
+        if let Some(Fault::RetryAfter(time)) = fault {
+            return (StatusCode::TOO_MANY_REQUESTS, [(header::RETRY_AFTER, time)]).into_response();
+        }
+        self.logins_seen += usize::from(request.headers.contains_key(header::AUTHORIZATION));
         if path == "/token" {
             return self.issue_token(request);
         }
@@ -221,6 +271,9 @@ impl State {
             }
             ("PUT", "uploads") => self.accept_blob(repository, request),
             ("PUT", "manifests") => self.accept_manifest(repository, reference, request),
+            ("GET", "blobs") if let Some(storage) = &self.storage => {
+                Redirect::temporary(&format!("http://{storage}{path}")).into_response()
+            }
             ("GET" | "HEAD", _) if let Some(bytes) = self.content.get(path) => send(bytes, fault),
             ("GET" | "HEAD", "manifests") => error(StatusCode::NOT_FOUND, "MANIFEST_UNKNOWN"),
             ("GET" | "HEAD", "blobs") => error(StatusCode::NOT_FOUND, "BLOB_UNKNOWN"),
@@ -249,13 +302,27 @@ impl State {
             .login
             .as_ref()
             .map(|login| BASE64_STANDARD.encode(login));
-        if request.authorization("Basic") != expected.as_deref() {
+        let is_known = match self.speaks_oauth {
+            true => {
+                request.parameter("grant_type").as_deref() == Some("refresh_token")
+                    && request.parameter("refresh_token") == self.login
+            }
+            false => request.authorization("Basic") == expected.as_deref(),
+        };
+        if !is_known {
             return error(StatusCode::UNAUTHORIZED, "UNAUTHORIZED");
         }
         let token = format!("token-{}", self.tokens.len());
         let scope = request.parameter("scope").unwrap();
         self.tokens.insert(token.clone(), scope);
-        json!({"token": token}).to_string().into_response()
+        let field = if self.speaks_oauth {
+            "access_token"
+        } else {
+            "token"
+        };
+        json!({field: token, "expires_in": 3600})
+            .to_string()
+            .into_response()
     }
 
     fn allows(&self, request: &Request, repository: &str) -> bool {
@@ -332,8 +399,14 @@ fn send(bytes: &Bytes, fault: Option<Fault>) -> Response {
             let chunks = [Ok(half), Err(io::Error::other("cut off"))];
             Body::from_stream(futures_util::stream::iter(chunks))
         }
+        Some(Fault::Stall) => {
+            let half = [io::Result::Ok(bytes.slice(..bytes.len() / 2))];
+            Body::from_stream(
+                futures_util::stream::iter(half).chain(futures_util::stream::pending()),
+            )
+        }
         Some(Fault::Corrupt) => Body::from(vec![b'x'; bytes.len()]),
-        Some(Fault::Status(_)) | None => Body::from(bytes.clone()),
+        Some(Fault::Status(_) | Fault::RetryAfter(_)) | None => Body::from(bytes.clone()),
     };
     (headers, body).into_response()
 }

@@ -11,7 +11,10 @@ use std::{
 
 use futures_util::TryStreamExt;
 use rustix::process::{Pid, Signal, kill_process};
-use tokio::net::TcpSocket;
+use tokio::{
+    io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt},
+    net::{TcpSocket, TcpStream},
+};
 use tonic::{
     Code, Streaming,
     transport::{Channel, Endpoint},
@@ -164,6 +167,30 @@ impl Server {
         head
     }
 
+    /// Waits until the package has that head. An empty `head` stands for a package that is not served.
+    pub async fn reaches(&self, package: &str, head: &str) {
+        eventually(&format!("the head of {package} was {head:?}"), async || {
+            self.head(package).await == head
+        })
+        .await;
+    }
+
+    /// The text at a path of its HTTP port.
+    pub async fn get(&mut self, path: &str) -> String {
+        let address = self.logged("Browse it at http://").await;
+        http_get(TcpStream::connect(address).await.unwrap(), path).await
+    }
+
+    /// The value of a metric. `name` lacks the prefix, and has any labels.
+    pub async fn metric(&mut self, name: &str) -> usize {
+        let (text, start) = (self.get("/metrics").await, format!("olmcat_{name} "));
+        let value = text.lines().find_map(|line| line.strip_prefix(&start));
+        value
+            .unwrap_or_else(|| panic!("no {name} in {text}"))
+            .parse()
+            .unwrap()
+    }
+
     pub fn signal(&self, signal: Signal) {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
     }
@@ -187,4 +214,14 @@ pub async fn listing(client: &mut Client) -> Vec<api::Bundle> {
     let stream = start_listing(client).await;
     let bundles = in_time("the listing ended", stream.try_collect()).await;
     bundles.unwrap()
+}
+
+/// Makes one request on a connection, and gives the whole response.
+pub async fn http_get(mut stream: impl AsyncRead + AsyncWrite + Unpin, path: &str) -> String {
+    let (request, mut response) = (format!("GET {path} HTTP/1.0\r\n\r\n"), String::new());
+    stream.write_all(request.as_bytes()).await.unwrap();
+    in_time("the response ended", stream.read_to_string(&mut response))
+        .await
+        .unwrap();
+    response
 }

@@ -3,11 +3,14 @@
 //! One ListBundles call finds the packages and their graphs. The manifests of a package are fetched
 //! only when that package is read.
 
+mod lookout;
+
 use std::{collections::BTreeMap, time::Duration};
 
 use futures_util::{StreamExt, TryStreamExt};
 use tonic::transport::Channel as Connection;
 
+pub use self::lookout::Lookout;
 use super::objects;
 use crate::{
     api::{self, RegistryClient},
@@ -21,6 +24,8 @@ use crate::{
     runtime::{NoRuntime, block_on},
     wording,
 };
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Why a server's content cannot be fetched.
 #[derive(Debug, thiserror::Error)]
@@ -45,8 +50,8 @@ pub enum Error {
 #[derive(Debug, thiserror::Error)]
 pub enum CallError {
     /// The server kept silent.
-    #[error("no answer within two minutes")]
-    TimedOut(#[source] tokio::time::error::Elapsed),
+    #[error("no answer within {}", wording::span(.0.as_secs()))]
+    TimedOut(Duration),
     /// The server answered with an error.
     #[error("{} ({:?})", .0.message(), .0.code())]
     Status(tonic::Status),
@@ -60,9 +65,7 @@ pub struct Listed {
 }
 
 async fn client(address: &str) -> Result<RegistryClient<Connection>, Error> {
-    Ok(client_of(
-        api::connect(address, Duration::from_secs(10)).await?,
-    ))
+    Ok(client_of(api::connect(address, CONNECT_TIMEOUT).await?))
 }
 
 pub(super) fn client_of(connection: Connection) -> RegistryClient<Connection> {
@@ -71,9 +74,15 @@ pub(super) fn client_of(connection: Connection) -> RegistryClient<Connection> {
 
 /// Waits for one answer, or one message of a stream.
 async fn answer<T>(call: impl Future<Output = Result<T, tonic::Status>>) -> Result<T, CallError> {
-    let outcome = tokio::time::timeout(Duration::from_secs(120), call)
-        .await
-        .map_err(CallError::TimedOut)?;
+    answer_within(Duration::from_secs(120), call).await
+}
+
+async fn answer_within<T>(
+    silence: Duration,
+    call: impl Future<Output = Result<T, tonic::Status>>,
+) -> Result<T, CallError> {
+    let outcome = tokio::time::timeout(silence, call).await;
+    let outcome = outcome.map_err(|_| CallError::TimedOut(silence))?;
     outcome.map_err(CallError::Status)
 }
 

@@ -1,18 +1,24 @@
 //! A server's loading: the first load, and then a reload each time that one is due.
 
+mod start;
+
 use std::{
     convert::Infallible,
     path::{Path, PathBuf},
     sync::Arc,
+    time::{Duration, Instant},
 };
 
 use super::{
-    Build, Built, Error, Publisher, Reloaded, Request, Result, Triggers, refuse_empty, reloaded,
+    Build, Built, Error, Publisher, Reloaded, Request, Result, Triggers,
+    feeds::{Feeds, News},
+    refuse_empty, reloaded,
     watch::Cause,
 };
 use crate::{
     finding::{Code, Finding},
     index::{self, Existing, Index},
+    source::Root,
     system, wording,
 };
 
@@ -37,6 +43,10 @@ pub enum Event<'a> {
     KeptIsDamaged(&'a Path, &'a index::Error),
     /// This many packages had changed since the index was kept.
     KeptWasOutdated(usize),
+    /// The source of this label has been fetched, at this digest or commit.
+    Fetched(&'a str, &'a str),
+    /// The source of this label can be read again.
+    Reachable(&'a str),
     /// These findings are why a catalog is about to be refused, or what it is served with.
     Findings(&'a [Finding]),
     /// The first load is over, and clients get answers.
@@ -64,52 +74,56 @@ pub trait Observer {
 }
 
 pub struct Reloader<'a> {
-    pub request: Request,
-    pub kept: Option<KeptIndex>,
+    /// Its roots come from [`unopened`](super::unopened).
+    request: Request,
+    feeds: Feeds,
+    kept: Option<KeptIndex>,
     /// A catalog of which an error leaves something out is refused whole.
-    pub is_strict: bool,
-    pub observer: &'a dyn Observer,
+    is_strict: bool,
+    observer: &'a dyn Observer,
+    /// Why the last build is not served whole. The failures of the feeds come on top.
+    held: Vec<Finding>,
+    /// The last build failed for a cause that may pass, so a poll repeats it even if nothing has changed.
+    must_retry: bool,
 }
 
-impl Reloader<'_> {
+impl<'a> Reloader<'a> {
+    pub fn new(
+        request: Request,
+        poll_every: Option<Duration>,
+        kept: Option<KeptIndex>,
+        is_strict: bool,
+        observer: &'a dyn Observer,
+    ) -> Self {
+        Self {
+            request,
+            feeds: Feeds::new(poll_every),
+            kept,
+            is_strict,
+            observer,
+            held: Vec::new(),
+            must_retry: false,
+        }
+    }
+
     /// Makes `triggers` fire when the sources change. Call it before the first load, so that no
     /// change is missed.
     pub fn watch(&mut self, triggers: &mut Triggers) -> Result<()> {
         let kept = self.kept.as_ref().map(|kept| kept.path.as_path());
-        triggers.watch(&mut self.request, kept)
-    }
-
-    /// Loads the catalog for the first time, starting from the kept index if there is one.
-    pub fn load(&mut self) -> Result<Arc<Index>> {
-        let previous = self.open_kept()?;
-        let Built { index, read, .. } = self.build(previous.as_ref(), false)?;
-        let is_refused = self.is_strict && index.totals.losses > 0;
-        if is_refused || index.totals.packages == 0 {
-            self.tell(Event::Findings(&index.findings_to_show()?));
-            refuse_empty(&index)?;
-            return Err(Error::Losses(index.totals.losses));
+        match triggers.watch(&mut self.request, kept) {
+            Err(Error::NothingToWatch) if self.feeds.is_polling() => Ok(()),
+            outcome => outcome,
         }
-        if previous.is_some() && read > 0 {
-            self.tell(Event::KeptWasOutdated(read));
-        }
-        self.persist(&index)?;
-        Ok(index)
     }
 
     /// Publishes the first load, and then each reload. Only the first load can fail.
     pub fn run(mut self, publisher: &Publisher, mut triggers: Triggers) -> Result<Infallible> {
-        let mut current = self.load()?;
-        publisher.publish(current.clone(), Vec::new());
-        // Most catalogs have nothing to show, and reading every package's findings takes time.
-        if current.totals.errors + current.totals.warnings > 0 || !self.request.changes.is_empty() {
-            self.tell(Event::Findings(&current.findings_to_show()?));
-        }
-        self.tell(Event::Serving(&current));
-
+        let mut current = self.start(publisher, &mut triggers)?;
         let mut known_damage = None;
         loop {
             system::release_memory();
             triggers.follow_links();
+            triggers.next_poll = self.feeds.next_poll();
             // A damaged index is loaded again each time that its file changes, until that succeeds.
             let has_new_damage = || {
                 let damage = current.damage();
@@ -120,20 +134,65 @@ impl Reloader<'_> {
             let cause = triggers.wait(current.path(), has_new_damage, |error| {
                 self.tell(Event::CannotWatch(&error));
             });
-            if let Some(index) = self.reload(&current, cause, &mut triggers, publisher) {
-                current = index;
+            let has_changed = self.poll_if_due(&mut triggers);
+            let is_down = self.feeds.failures().next().is_some();
+            if cause != Cause::Poll || has_changed || (self.must_retry && !is_down) {
+                let newer = self.rebuild(&current, cause, &mut triggers, publisher);
+                current = newer.unwrap_or(current);
+            } else if is_down {
+                self.publish(&current, publisher);
             }
         }
     }
 
+    /// Asks the sources if it is time, or if a reload has been asked for. Says whether any has changed.
+    fn poll_if_due(&mut self, triggers: &mut Triggers) -> bool {
+        let is_requested = std::mem::take(&mut triggers.is_requested);
+        let is_due = |time| is_requested || time <= Instant::now();
+        if !self.feeds.next_poll().is_some_and(is_due) {
+            return false;
+        }
+        let news = self.feeds.poll(&mut self.request).unwrap_or_else(|error| {
+            self.tell(Event::ReloadFailed(&failed_reload(&error, true)));
+            News::default()
+        });
+        self.tell_news(&news);
+        if news.has_changed {
+            triggers.forget_files();
+        }
+        news.has_changed
+    }
+
+    fn tell_news(&self, news: &News) {
+        for label in &news.recovered {
+            self.tell(Event::Reachable(label));
+        }
+        for (label, revision) in &news.fetched {
+            self.tell(Event::Fetched(label, revision));
+        }
+        for (failure, _) in &news.failures {
+            self.tell(Event::ReloadFailed(failure));
+        }
+    }
+
+    fn publish(&self, index: &Arc<Index>, publisher: &Publisher) {
+        let reasons = self.feeds.failures().chain(&self.held);
+        publisher.publish(index.clone(), reasons.cloned().collect());
+    }
+
     /// Gives the new index if one is published.
-    fn reload(
+    fn rebuild(
         &mut self,
         current: &Arc<Index>,
         cause: Cause,
         triggers: &mut Triggers,
         publisher: &Publisher,
     ) -> Option<Arc<Index>> {
+        // The catalog would lack a whole source. Its feed has said why.
+        if !self.request.all_roots().all(Root::is_open) {
+            self.publish(current, publisher);
+            return None;
+        }
         let previous = current.is_sound().then_some(current);
         if previous.is_none() {
             self.tell(Event::Overwritten);
@@ -146,19 +205,30 @@ impl Reloader<'_> {
         let Built { index, held, .. } = match built.and_then(|new| self.accept(new, previous)) {
             Ok(built) => built,
             Err(error) => {
+                self.must_retry = !matches!(
+                    error,
+                    Error::NoPackage(_) | Error::StrictReload { may_pass: false }
+                );
                 let finding = failed_reload(&error, previous.is_some());
-                publisher.publish(current.clone(), vec![finding.clone()]);
-                self.tell(Event::ReloadFailed(&finding));
+                let is_repeated = cause == Cause::Poll && self.held.contains(&finding);
+                self.held = vec![finding];
+                self.publish(current, publisher);
+                if !is_repeated {
+                    self.tell(Event::ReloadFailed(&self.held[0]));
+                }
                 return None;
             }
         };
-        publisher.publish(index.clone(), held.clone());
+        self.must_retry = lacks_a_fetch(&index, &held);
+        self.held = held;
+        self.publish(&index, publisher);
+        let is_same = |old: &Arc<Index>| old.digest == index.digest && self.held.is_empty();
         match previous {
             None => self.tell(Event::Recovered(&index)),
             // The user has changed nothing, and so expects to hear nothing.
-            Some(old) if cause == Cause::Precaution && old.digest == index.digest => {}
+            Some(old) if cause != Cause::Change && is_same(old) => {}
             Some(old) => match Reloaded::between(old, &index) {
-                Ok(reloaded) => self.tell(Event::Reloaded(&reloaded, &held)),
+                Ok(reloaded) => self.tell(Event::Reloaded(&reloaded, &self.held)),
                 Err(error) => self.tell(Event::CannotCompare(&error)),
             },
         }
@@ -174,7 +244,8 @@ impl Reloader<'_> {
                 None => built.index.findings_to_show()?,
             };
             self.tell(Event::Findings(&findings));
-            return Err(Error::StrictReload);
+            let may_pass = lacks_a_fetch(&built.index, &[]);
+            return Err(Error::StrictReload { may_pass });
         }
         self.persist(&built.index)?;
         Ok(built)
@@ -235,6 +306,17 @@ impl Reloader<'_> {
     fn tell(&self, event: Event) {
         self.observer.tell(event);
     }
+}
+
+/// Whether a server that is a source has failed while one of its packages was fetched.
+fn lacks_a_fetch(index: &Index, held: &[Finding]) -> bool {
+    let is_it = |finding: &Finding| finding.code == Code::CatalogUnreachable;
+    let is_stored = || {
+        index
+            .findings_to_show()
+            .is_ok_and(|all| all.iter().any(is_it))
+    };
+    held.iter().any(is_it) || (index.totals.losses > 0 && is_stored())
 }
 
 fn failed_reload(error: &Error, has_last_good: bool) -> Finding {

@@ -6,27 +6,20 @@ use std::{io, path::Path};
 
 use fs_err as fs;
 use oci_spec::image::ImageIndex;
-use serde::Serialize;
 use serde_json::json;
 
-use super::{
-    Built, Error,
-    layer::header,
-    layout::{INDEX_FILE, MARKER_FILE, MARKER_TEXT, blob_name},
+use super::{DockerManifest, MANIFEST_FILE};
+use crate::{
+    disk::Staging,
+    oci::{
+        Built, Error,
+        layer::header,
+        layout::{INDEX_FILE, MARKER_FILE, MARKER_TEXT, blob_name},
+    },
 };
-use crate::disk::Staging;
 
 /// An archive that starts with these entries is olmcat's own, since docker and skopeo put the blobs first.
-const FIRST_ENTRIES: [&str; 3] = [MARKER_FILE, INDEX_FILE, "manifest.json"];
-
-/// One image in `manifest.json`. It names blobs by their paths in the archive.
-#[derive(Serialize)]
-#[serde(rename_all = "PascalCase")]
-struct DockerManifest {
-    config: String,
-    repo_tags: Vec<String>,
-    layers: Vec<String>,
-}
+const FIRST_ENTRIES: [&str; 3] = [MARKER_FILE, INDEX_FILE, MANIFEST_FILE];
 
 /// Fails if `path` holds anything but an empty file or an archive that olmcat wrote.
 pub fn check_replaceable(path: &Path) -> Result<(), Error> {
@@ -85,7 +78,7 @@ fn docker_manifest(name: Option<&str>, image: &Built) -> Result<DockerManifest, 
     let layers = layers.iter().map(|layer| blob_name(&layer.digest));
     Ok(DockerManifest {
         config: blob_name(&config.digest)?,
-        repo_tags: name.map(with_tag).into_iter().collect(),
+        repo_tags: Some(name.map(with_tag).into_iter().collect()),
         layers: layers.collect::<Result<_, _>>()?,
     })
 }
