@@ -3,7 +3,8 @@
 
 use std::ops::Range;
 
-use super::{Oddity, Part, json::string_end, oddity::Kind, part::BOM, yaml::has_no_content};
+use super::{Oddity, Part, oddity::Kind, part::BOM, yaml::has_no_content};
+use crate::json::string_end;
 
 /// Something that stops opm from reading a file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

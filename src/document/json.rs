@@ -3,45 +3,25 @@
 use serde::de::IgnoredAny;
 
 use super::{Error, MAX_DEPTH, Part};
-use crate::finding::Code;
+use crate::{finding::Code, json::outside_strings};
 
 /// The JSON of `part` without its white space, or the first fault in it.
 pub fn compact(part: Part) -> Result<String, Error> {
     let text = part.text;
-    let bytes = text.as_bytes();
     let mut out = String::with_capacity(text.len());
-    let mut i = 0;
     let mut copied = 0;
-    let mut depth = 0_usize;
     // Removing white space must not turn the invalid `1 2` into the valid `12`.
     let mut has_joined_tokens = false;
-    while let Some(&byte) = bytes.get(i) {
-        match byte {
-            b'"' => i = string_end(bytes, i).unwrap_or(bytes.len()),
-            _ if is_space(byte) => {
-                out.push_str(&text[copied..i]);
-                let before = bytes[..i].last();
-                i += bytes[i..]
-                    .iter()
-                    .take_while(|byte| is_space(**byte))
-                    .count();
-                copied = i;
-                has_joined_tokens |= is_bare(before) && is_bare(bytes.get(i));
-            }
-            b'{' | b'[' if depth == MAX_DEPTH => return Err(part.too_deep(i)),
-            b'{' | b'[' => {
-                depth += 1;
-                i += 1;
-            }
-            b'}' | b']' => {
-                depth = depth.saturating_sub(1);
-                i += 1;
-            }
-            _ => i += 1,
-        }
-    }
+    outside_strings(text.as_bytes(), *b" \n\t\r").for_each(|spaces| {
+        out.push_str(&text[copied..spaces.start]);
+        copied = spaces.end;
+        has_joined_tokens |= is_bare(out.as_bytes().last()) && is_bare(text.as_bytes().get(copied));
+    });
     out.push_str(&text[copied..]);
     // The compact text is quicker to check, but only the original gives the position of a fault.
+    if let Some(at) = too_deep_at(&out).and_then(|_| too_deep_at(text)) {
+        return Err(part.too_deep(at));
+    }
     if has_joined_tokens || serde_json::from_str::<IgnoredAny>(&out).is_err() {
         serde_json::from_str::<IgnoredAny>(text).map_err(|error| syntax_error(part, &error))?;
     }
@@ -70,8 +50,17 @@ fn without_half_surrogates(mut json: String) -> String {
     json
 }
 
-fn is_space(byte: u8) -> bool {
-    matches!(byte, b' ' | b'\n' | b'\t' | b'\r')
+/// The offset of the first bracket that opens a collection below the deepest level.
+fn too_deep_at(text: &str) -> Option<usize> {
+    let mut depth = 0_usize;
+    let mut brackets = outside_strings(text.as_bytes(), *b"{}[]").flatten();
+    brackets.find(|&at| {
+        depth = match text.as_bytes()[at] {
+            b'{' | b'[' => depth + 1,
+            _ => depth.saturating_sub(1),
+        };
+        depth > MAX_DEPTH
+    })
 }
 
 /// Whether there is a byte that can be part of a number, or of `true`, `false` or `null`.
@@ -95,16 +84,4 @@ fn syntax_error(part: Part, error: &serde_json::Error) -> Error {
         format!("this is not valid JSON ({cause})"),
         line_start + error.column().saturating_sub(1),
     )
-}
-
-/// The offset just past the quote that closes the one at `start`.
-pub fn string_end(bytes: &[u8], start: usize) -> Option<usize> {
-    let mut i = start + 1;
-    loop {
-        i += memchr::memchr2(b'"', b'\\', bytes.get(i..)?)?;
-        if bytes[i] == b'"' {
-            return Some(i + 1);
-        }
-        i += 2;
-    }
 }

@@ -6,10 +6,12 @@ use std::io::Read;
 
 use super::{
     Error, Part, Scalars,
-    json::string_end,
-    split::{Feed, first_len, object_end},
+    split::{Feed, first_len},
 };
-use crate::{finding::Code, json};
+use crate::{
+    finding::Code,
+    json::{self, collection_len, string_end},
+};
 
 /// A smaller document stays whole, so that an alias in one of its items may name an anchor in another.
 const LARGE: usize = 1 << 20;
@@ -177,7 +179,7 @@ impl Style {
 }
 
 fn object_end_if_any(bytes: &[u8]) -> Option<usize> {
-    bytes.starts_with(b"{").then(|| object_end(bytes, 0))?
+    bytes.starts_with(b"{").then(|| collection_len(bytes))?
 }
 
 /// Each line with the offset of its start.

@@ -3,7 +3,8 @@
 
 use serde_json::Value;
 
-use super::{Part, dialect::Unsupported, json::string_end, locate};
+use super::{Part, dialect::Unsupported, locate};
+use crate::json::string_end;
 use crate::{
     finding::{Code, Excerpt, Finding, Origin},
     json::{pointer_segment, tree},

@@ -2,8 +2,9 @@
 
 use std::{io::Read, ops::ControlFlow};
 
-use super::{Error, MAX_DOCUMENT_BYTES, Part, json::string_end, part::BOM, text};
+use super::{Error, MAX_DOCUMENT_BYTES, Part, part::BOM, text};
 use crate::finding::{Code, Span};
+use crate::json::collection_len;
 
 /// The documents of a text that is in memory.
 pub fn parts(mut text: &str) -> impl Iterator<Item = Part<'_>> {
@@ -131,7 +132,7 @@ pub(super) fn first_len(bytes: &[u8], at_end: bool) -> Option<usize> {
     let start = bytes.len() - content.len();
     // JSON objects may follow each other with no `---` between them.
     if content.starts_with(b"{")
-        && let Some(end) = object_end(bytes, start)
+        && let Some(end) = collection_len(content).map(|len| start + len)
         && skip_blanks(&bytes[end..]).starts_with(b"{")
     {
         return Some(next_separator(&bytes[..end], start, false).unwrap_or(end));
@@ -174,20 +175,4 @@ fn next_separator(bytes: &[u8], from: usize, at_end: bool) -> Option<usize> {
                 && matches!(bytes[i - 1], b'\n' | b'\r')
                 && bytes.get(i + 3).map_or(at_end, u8::is_ascii_whitespace)
         })
-}
-
-/// The offset just past the brace that closes the one at `start`.
-pub(super) fn object_end(bytes: &[u8], start: usize) -> Option<usize> {
-    let mut i = start;
-    let mut depth = 0_usize;
-    loop {
-        i += memchr::memchr3(b'"', b'{', b'}', bytes.get(i..)?)?;
-        match bytes[i] {
-            b'"' => i = string_end(bytes, i)? - 1,
-            b'{' => depth += 1,
-            _ if depth == 1 => return Some(i + 1),
-            _ => depth -= 1,
-        }
-        i += 1;
-    }
 }

@@ -7,6 +7,7 @@ mod decode;
 pub mod edit;
 mod fault;
 mod mapping_or;
+mod marks;
 mod scan;
 #[cfg(test)]
 mod tests;
@@ -25,6 +26,7 @@ pub use self::{
     decode::{Decoded, UnknownKey, decode, parse},
     fault::{Fault, field_name, is_within, located, pointer_segment},
     mapping_or::MappingOr,
+    marks::{collection_len, outside_strings, string_end},
     scan::fields,
     tree::{ValueExt, spelling, tree},
 };

@@ -5,6 +5,8 @@ use std::borrow::Cow;
 use serde::{Deserialize, de::Error as _};
 use serde_json::{Deserializer, Error, value::RawValue};
 
+use super::marks::{collection_len, string_end};
+
 pub(super) struct Cursor<'a> {
     /// The text that has not been read yet.
     rest: &'a str,
@@ -42,16 +44,21 @@ impl<'a> Cursor<'a> {
     pub fn take<T: Deserialize<'a>>(&mut self) -> Result<T, Error> {
         self.peek();
         let mut values = Deserializer::from_str(self.rest).into_iter();
-        let value = values
-            .next()
-            .ok_or_else(|| Error::custom("the text ends early"))??;
+        let value = values.next().ok_or_else(early_end)??;
         self.rest = &self.rest[values.byte_offset()..];
         Ok(value)
     }
 
     /// The text of the next value.
     pub fn take_raw(&mut self) -> Result<&'a str, Error> {
-        self.take().map(RawValue::get)
+        let len = match self.peek() {
+            Some(b'{' | b'[') => collection_len(self.rest.as_bytes()),
+            Some(b'"') => string_end(self.rest.as_bytes(), 0),
+            _ => return self.take().map(RawValue::get),
+        };
+        let (value, rest) = self.rest.split_at(len.ok_or_else(early_end)?);
+        self.rest = rest;
+        Ok(value)
     }
 
     /// The next string, which is borrowed unless it holds an escape.
@@ -60,6 +67,10 @@ impl<'a> Cursor<'a> {
         struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
         self.take().map(|Key(key)| key)
     }
+}
+
+fn early_end() -> Error {
+    Error::custom("the text ends early")
 }
 
 /// The keys of a mapping, each with the text of its value. Any other value has none.
