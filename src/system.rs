@@ -3,7 +3,7 @@
 use std::{
     io,
     process::{Command, Output, Stdio},
-    sync::mpsc,
+    sync::{Mutex, MutexGuard, PoisonError, mpsc},
     time::Duration,
 };
 
@@ -34,6 +34,22 @@ pub fn raise_file_limit() -> u64 {
     getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX)
 }
 
+/// The commands that [`output_unless`] is waiting for.
+static CHILDREN: Mutex<Vec<Pid>> = Mutex::new(Vec::new());
+
+fn children() -> MutexGuard<'static, Vec<Pid>> {
+    CHILDREN.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn kill(pid: Pid) {
+    let _ = kill_process_group(pid, Signal::KILL).or_else(|_| kill_process(pid, Signal::KILL));
+}
+
+/// Ends the commands that are running, since a signal does not reach those with a process group of their own.
+pub fn kill_children() {
+    children().iter().copied().for_each(kill);
+}
+
 /// Runs a command, and asks after each `interval` whether it `is_stuck`. If so, it is killed, along with
 /// its process group if it has one of its own, and there is no output.
 pub fn output_unless(
@@ -48,13 +64,17 @@ pub fn output_unless(
     let pid = Pid::from_child(&child);
     let (sender, receiver) = mpsc::channel();
     std::thread::Builder::new().spawn(move || sender.send(child.wait_with_output()))?;
-    loop {
+    children().push(pid);
+    let output = loop {
         match receiver.recv_timeout(interval) {
-            Ok(output) => return output.map(Some),
-            Err(_) if is_stuck() => break,
+            Ok(output) => break Some(output),
+            Err(_) if is_stuck() => {
+                kill(pid);
+                break None;
+            }
             Err(_) => {}
         }
-    }
-    let _ = kill_process_group(pid, Signal::KILL).or_else(|_| kill_process(pid, Signal::KILL));
-    Ok(None)
+    };
+    children().retain(|other| *other != pid);
+    output.transpose()
 }

@@ -21,6 +21,8 @@ pub enum Error {
     InvalidPem(PathBuf),
     #[error("{} holds no PEM certificate", .0.display())]
     NoCertificate(PathBuf),
+    #[error("{} holds a key, and no certificate; the two files may be swapped", .0.display())]
+    KeyForCertificate(PathBuf),
     #[error("{} holds no PEM private key, or only an encrypted one", .0.display())]
     NoKey(PathBuf),
     #[error("the key in {} is of no known kind; use RSA of 2048 to 4096 bits, P-256, P-384 or Ed25519", .0.display())]
@@ -48,8 +50,11 @@ fn sections<T: PemObject>(file: &Path) -> Result<Vec<T>, Error> {
 
 /// The certificates in `file`, of which there is at least one.
 pub fn certificates(file: &Path) -> Result<Vec<CertificateDer<'static>>, Error> {
-    let all = Some(sections(file)?).filter(|all| !all.is_empty());
-    all.ok_or_else(|| Error::NoCertificate(file.to_owned()))
+    match sections(file)? {
+        all if !all.is_empty() => Ok(all),
+        _ if sections::<PrivateKeyDer>(file)?.is_empty() => Err(Error::NoCertificate(file.into())),
+        _ => Err(Error::KeyForCertificate(file.into())),
+    }
 }
 
 /// A certificate, followed by its chain, and the key that goes with it.

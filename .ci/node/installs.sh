@@ -30,10 +30,14 @@ subscribe() {
 }
 
 with_opm() {
+  # The node's image of opm lacks the probe that OLM runs and that opm's real image has, so olmcat stands in for that.
+  container=$(buildah from --quiet --tls-verify=false "docker://$registry/tools")
+  buildah copy --quiet "$container" "$OLMCAT" /bin/grpc_health_probe
+  buildah commit --quiet --rm --tls-verify=false "$container" "docker://$registry/opm" >/dev/null
   install inline:v1
   install inline:v1 "$usual"
   install catalog:v1 "$usual"
-  subscribe by-opm tools
+  subscribe by-opm opm
 }
 
 with_olmcat() {

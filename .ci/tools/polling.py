@@ -56,7 +56,7 @@ class Server:
 
     def is_out_of_date(self) -> bool:
         with urllib.request.urlopen(f"http://127.0.0.1:{self.http}/metrics") as answer:
-            return b"olmcat_out_of_date 1" in answer.read()
+            return b"olmcat_out_of_date 1" in answer.read().splitlines()
 
     def await_state(self, number: int, is_out_of_date: bool) -> None:
         wait(lambda: edits(self.client) == {number} and self.is_out_of_date() == is_out_of_date, f"{self.name} had {number}, out of date: {is_out_of_date}")

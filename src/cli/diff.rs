@@ -78,7 +78,7 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let checkout = match args
         .since
         .as_deref()
-        .map(|name| git::Revision::find(&args.sources, name))
+        .map(|name| git::Revision::find(&args.sources, name, &args.reading.options()))
         .transpose()
     {
         Err(error @ git::Error::NotAPath(_)) => {

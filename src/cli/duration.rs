@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jiff::fmt::friendly::SpanParser;
 
-const HOW: &str = "write a time above zero, such as 5s or 500ms";
+const HOW: &str = "write a time above zero, such as 5s or 500ms; the largest unit is h";
 /// A longer time is cut to this, about 30 years, so that adding it to a clock cannot overflow.
 const LONGEST: Duration = Duration::from_secs(1_000_000_000);
 

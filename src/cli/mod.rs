@@ -108,8 +108,25 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> ExitCode {
     }
     match Cli::try_parse_from(args) {
         Ok(cli) => dispatch(&cli.command).unwrap_or_else(|error| output::failure(&error)),
-        Err(error) => output::usage(&error, 2),
+        Err(error) => output::usage(&without_login(error), 2),
     }
+}
+
+/// clap quotes a value that it refuses, and an address may hold a password.
+fn without_login(mut error: clap::Error) -> clap::Error {
+    use clap::error::{ContextKind, ContextValue};
+    for kind in [ContextKind::InvalidValue, ContextKind::InvalidArg] {
+        if let Some(ContextValue::String(value)) = error.get(kind)
+            && let Some((scheme, rest)) = value.split_once("://")
+            && let Some((_, place)) = rest
+                .split("@sha256:")
+                .next()
+                .and_then(|rest| rest.rsplit_once('@'))
+        {
+            error.insert(kind, ContextValue::String(format!("{scheme}://…@{place}")));
+        }
+    }
+    error
 }
 
 fn dispatch(command: &Command) -> anyhow::Result<ExitCode> {

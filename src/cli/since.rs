@@ -7,7 +7,7 @@ use crate::{
     finding::{self, Finding},
     index::Index,
     load::{self, Build, Request},
-    source::{Spec, git},
+    source::{Options, Spec, git},
     wording,
 };
 
@@ -18,8 +18,8 @@ pub struct Since<'a> {
 }
 
 impl<'a> Since<'a> {
-    pub fn find(name: &'a str, specs: &[Spec]) -> Result<Self, git::Error> {
-        let revision = git::Revision::find(specs, name)?;
+    pub fn find(name: &'a str, specs: &[Spec], options: &Options) -> Result<Self, git::Error> {
+        let revision = git::Revision::find(specs, name, options)?;
         Ok(Self { name, revision })
     }
 
@@ -33,8 +33,16 @@ impl<'a> Since<'a> {
         if found.is_empty() {
             return found;
         }
+        // The files of a repository that was fetched lie elsewhere than their names say.
+        let exists = |file: &str| {
+            let mut paths = request.roots.iter().filter_map(|root| {
+                let below = Path::new(file).strip_prefix(&root.label).ok()?;
+                Some(root.content_path()?.join(below))
+            });
+            Path::new(file).exists() || paths.any(|path| path.exists())
+        };
         match self.earlier_findings(request, index) {
-            Ok(before) => finding::only_new(found, &before, |file| Path::new(file).exists()),
+            Ok(before) => finding::only_new(found, &before, exists),
             Err(error) => {
                 output::warn(format_args!(
                     "every finding counts as new, because the sources at {} cannot be read: {error:#}",

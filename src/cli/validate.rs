@@ -58,7 +58,7 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let mut checked = Checked::default();
     let parts = catalogs(args.sources.reading.split(&args.sources.sources)?, &target);
     for (part, target) in &parts {
-        let find = |name| Since::find(name, &part.specs);
+        let find = |name| Since::find(name, &part.specs, &args.sources.reading.options());
         let since = match args.since.as_deref().map(find).transpose() {
             Err(error @ git::Error::NotAPath(_)) => {
                 let message = format!("cannot use --since: {error}\n");

@@ -30,6 +30,8 @@ pub(super) fn hold_off_interrupts() -> MutexGuard<'static, Vec<PathBuf>> {
 
 fn remove_live() -> MutexGuard<'static, Vec<PathBuf>> {
     let live = hold_off_interrupts();
+    // git may be writing into one of them.
+    crate::system::kill_children();
     for folder in live.iter() {
         let _ = remove(folder);
     }

@@ -95,7 +95,7 @@ mod tests {
     /// Writes an index of two packages that nobody may change, and gives its bytes.
     fn write_read_only(path: &Path) -> Vec<u8> {
         let writer = Writer::create(Some(path), Some(&testing::index(2, 1))).unwrap();
-        writer.finish(&[]).unwrap().persist().unwrap();
+        writer.finish(&[], None).unwrap().persist().unwrap();
         fs::set_permissions(path, fs::Permissions::from_mode(0o444)).unwrap();
         fs::read(path).unwrap()
     }

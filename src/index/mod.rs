@@ -42,6 +42,8 @@ pub struct Index {
     /// was built.
     pub digest: String,
     pub totals: Totals,
+    /// An index that a server keeps has a hash of the sources and flags that it was made of.
+    pub recipe: Option<String>,
 }
 
 impl Index {
@@ -55,11 +57,13 @@ impl Index {
         // SQLite takes a negative size as KiB, and a positive one as pages.
         connection.pragma_update(None, "cache_size", -CACHE_KIB)?;
         connection.set_prepared_statement_cache_capacity(32);
+        let record::SummaryRecord { totals, recipe } = serde_json::from_str(&totals)?;
         Ok(Self {
             connection: Mutex::new(connection),
             file,
             digest,
-            totals: serde_json::from_str::<record::TotalsRecord>(&totals)?.into(),
+            totals: totals.into(),
+            recipe,
         })
     }
 

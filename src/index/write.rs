@@ -13,7 +13,7 @@ use super::{
     file::Unsealed,
     format::{IndexFormat, copy_database, private_database},
     prepare::EntryRow,
-    record::{FindingRecord, RequirementRecord, TotalsRecord, records},
+    record::{FindingRecord, RequirementRecord, SummaryRecord, TotalsRecord, records},
 };
 use crate::{INDEX_APPLICATION_ID, finding::Finding};
 
@@ -58,6 +58,7 @@ impl Writer {
     /// Lets `ask` look at the packages that have been added. That index has no digest or totals yet.
     pub fn inspect<T>(mut self, ask: impl FnOnce(&Index) -> T) -> (Self, T) {
         let unfinished = Index {
+            recipe: None,
             connection: Mutex::new(self.tables.0),
             file: None,
             digest: String::new(),
@@ -71,9 +72,9 @@ impl Writer {
 
     /// Ends the index with the findings that no single package yields. Its file is not in place
     /// until [`Index::persist`].
-    pub fn finish(self, findings: &[Finding]) -> Result<Index> {
+    pub fn finish(self, findings: &[Finding], recipe: Option<&str>) -> Result<Index> {
         let finish = || {
-            let connection = self.tables.commit(findings)?;
+            let connection = self.tables.commit(findings, recipe)?;
             let Some(file) = self.file else {
                 return Index::new(connection, None);
             };
@@ -258,15 +259,19 @@ impl Tables {
     }
 
     /// Writes the one row about the whole catalog, and ends the transaction.
-    fn commit(self, findings: &[Finding]) -> Result<Connection> {
+    fn commit(self, findings: &[Finding], recipe: Option<&str>) -> Result<Connection> {
         let (digest, mut totals) = self.sum_of_packages()?;
         totals += Totals::of_findings(findings);
+        let summary = SummaryRecord {
+            totals: TotalsRecord::from(&totals),
+            recipe: recipe.map(str::to_owned),
+        };
         self.run("DELETE FROM catalog", [])?;
         self.run(
             "INSERT INTO catalog (digest, totals, findings) VALUES (?, ?, ?)",
             params![
                 digest.to_string(),
-                serde_json::to_string(&TotalsRecord::from(&totals))?,
+                serde_json::to_string(&summary)?,
                 serde_json::to_string(&records::<_, FindingRecord>(findings))?,
             ],
         )?;

@@ -38,6 +38,8 @@ pub struct Build<'a> {
     pub keeps_last_good: bool,
     /// The index stores nothing about this machine, such as the times of files.
     pub is_portable: bool,
+    /// What to store as [`Index::recipe`].
+    pub recipe: Option<&'a str>,
     pub progress: Progress<'a>,
 }
 
@@ -47,6 +49,8 @@ pub struct Built {
     pub read: usize,
     /// The errors of the packages that keep their last good state.
     pub held: Vec<Finding>,
+    /// The labels of the sources in which no package was found.
+    pub empty_sources: Vec<String>,
 }
 
 /// What becomes of a package that has been read.
@@ -74,6 +78,7 @@ impl<'a> Build<'a> {
             out: None,
             keeps_last_good: false,
             is_portable: false,
+            recipe: None,
             progress: &|_, _| (),
         }
     }
@@ -87,6 +92,7 @@ impl<'a> Build<'a> {
                 index: Arc::new(Index::open(path)?),
                 read: 0,
                 held: Vec::new(),
+                empty_sources: Vec::new(),
             });
         }
         let built = with_workers(|| self.run_in_pool());
@@ -114,12 +120,21 @@ impl<'a> Build<'a> {
             }
         }
         let delta = Delta::new(&jobs, findings, self.previous_index(), self.keeps_last_good)?;
+        let empty = sources.shares.iter().filter(|(_, names)| names.is_empty());
+        Ok(Built {
+            empty_sources: empty.map(|(label, _)| label.clone()).collect(),
+            ..self.apply(delta)?
+        })
+    }
+
+    fn apply(self, delta: Delta) -> Result<Built> {
         let create_writer = || Writer::create(self.out, self.previous_index());
         let Some(previous) = self.previous.filter(|_| delta.has_same_content) else {
             return self.write(create_writer()?, delta);
         };
         // New stamps only save time at the next build, so it is no failure if they go unwritten.
-        if !delta.restamped.is_empty()
+        let has_new_recipe = self.recipe.is_some() && self.recipe != previous.recipe.as_deref();
+        if (has_new_recipe || !delta.restamped.is_empty())
             && let Ok(writer) = create_writer()
         {
             return self.write(writer, delta);
@@ -128,6 +143,7 @@ impl<'a> Build<'a> {
             index: previous.clone(),
             read: 0,
             held: delta.held,
+            empty_sources: Vec::new(),
         })
     }
 
@@ -160,9 +176,10 @@ impl<'a> Build<'a> {
         });
         findings.extend(unresolved?);
         Ok(Built {
-            index: Arc::new(writer.finish(&findings)?),
+            index: Arc::new(writer.finish(&findings, self.recipe)?),
             read: delta.changed.len(),
             held,
+            empty_sources: Vec::new(),
         })
     }
 

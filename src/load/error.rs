@@ -43,8 +43,11 @@ pub enum Error {
     /// The sources hold no package at all. The finding says where it was looked for.
     #[error("{}; {}", .0.message, .0.help.as_deref().unwrap_or("check the path"))]
     NoPackage(Box<Finding>),
-    #[error("no package is left that can be served")]
+    #[error("no package is left that can be served; `olmcat validate` says why")]
     NothingServed,
+    /// One of several polled sources has come to hold nothing.
+    #[error("no package is left in {0}; if that is meant, take it off the command line")]
+    Emptied(String),
     /// The first load has this many losses, and the user wants all or nothing.
     #[error("{} left something out", wording::count(*.0, "error"))]
     Losses(usize),

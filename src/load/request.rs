@@ -66,6 +66,21 @@ impl Request {
         self.roots.iter_mut().chain(&mut self.changes.overlays)
     }
 
+    /// Names the sources, and the settings that change what is served of them.
+    pub(super) fn recipe(&self) -> String {
+        let labels = |roots: &[Root]| Vec::from_iter(roots.iter().map(|root| root.label.clone()));
+        let Changes {
+            overlays,
+            filter,
+            kube_version,
+            slim,
+            trial,
+        } = &self.changes;
+        let sources = (labels(&self.roots), labels(overlays), self.source.mode);
+        let text = format!("{sources:?} {filter:?} {kube_version:?} {slim} {trial:?}");
+        blake3::hash(text.as_bytes()).to_string()
+    }
+
     /// Expands again each template that has been edited, and unpacks again each image whose copy
     /// has been damaged.
     pub fn refresh(&mut self) -> Result<()> {

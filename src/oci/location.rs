@@ -33,8 +33,13 @@ pub enum LocationError {
     /// No path follows the scheme.
     #[error("{0} names no path")]
     NoPath(String),
+    /// The reference holds a login, which no message may quote.
+    #[error("an image's name cannot hold a login; log in with docker or podman")]
+    Login,
     /// What follows `docker://` does not parse.
-    #[error("{written:?} is not an image reference: {cause}")]
+    #[error(
+        "{written:?} is not an image reference: {cause}; write HOST/NAME:TAG, with NAME in lower case"
+    )]
     InvalidReference { written: String, cause: ParseError },
     /// A layout cannot hold this tag.
     #[error(
@@ -84,6 +89,9 @@ impl Location {
         let written = written.to_owned();
         match written.parse() {
             Ok(reference) => Ok(Self::Registry(Box::new(reference), written)),
+            Err(_) if written.split('@').skip(1).any(|rest| rest.contains('/')) => {
+                Err(LocationError::Login)
+            }
             Err(cause) => Err(LocationError::InvalidReference { written, cause }),
         }
     }

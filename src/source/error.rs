@@ -2,7 +2,7 @@
 
 use std::io;
 
-use super::{git, image, server};
+use super::{git, image, server, spec};
 use crate::document;
 
 /// An error of the caller's own, from a function that it handed to this module.
@@ -18,6 +18,9 @@ pub enum Error {
         #[source]
         cause: io::Error,
     },
+    /// No file has this name, which looks like that of another kind of source.
+    #[error("cannot read {label}: there is no such file or folder; did you mean {meant}?")]
+    LacksPrefix { label: String, meant: String },
     /// The image cannot be pulled, or it holds neither a catalog nor a bundle.
     #[error("cannot read {label}")]
     Image {
@@ -56,7 +59,7 @@ pub enum Error {
     PartOfPackage { label: String },
     /// The file is in none of the formats.
     #[error(
-        "{label} is neither a file-based catalog nor an index; for plain manifests, see `olmcat bundle`"
+        "{label} is neither a file-based catalog nor an index; for plain manifests, see `olmcat bundle`; for a saved image, write docker-archive:FILE"
     )]
     UnknownFormat { label: String },
     /// An archive was given where saved objects are wanted.
@@ -84,9 +87,14 @@ impl Error {
 
     /// Makes an [`Error::Unreadable`], for use with `map_err`.
     pub(super) fn unreadable(label: &str) -> impl FnOnce(io::Error) -> Self {
-        move |cause| Self::Unreadable {
-            label: label.to_owned(),
-            cause,
+        move |cause| {
+            let label = label.to_owned();
+            match spec::with_likely_prefix(&label) {
+                Some(meant) if cause.kind() == io::ErrorKind::NotFound => {
+                    Self::LacksPrefix { label, meant }
+                }
+                _ => Self::Unreadable { label, cause },
+            }
         }
     }
 }

@@ -49,6 +49,26 @@ impl Spec {
     }
 }
 
+/// The source that `text` may have been meant as, if it looks like an address that lacks its prefix.
+pub(super) fn with_likely_prefix(text: &str) -> Option<String> {
+    if !matches!(text.parse(), Ok(Spec::Path(_))) {
+        return None;
+    }
+    let (start, rest) = text.split_once('/').unwrap_or((text, ""));
+    let port = start.rsplit_once(':').map(|(_, port)| port);
+    let has_port = port.is_some_and(|port| port.parse::<u16>().is_ok());
+    let prefix = match text.strip_prefix("git+") {
+        Some(path) => return path.starts_with('/').then(|| format!("git+file://{path}")),
+        None if start.contains('@') && start.contains(':') => "git+",
+        None if has_port && rest.is_empty() => "grpc://",
+        None if has_port || (start.trim_matches('.').contains('.') && rest.contains(':')) => {
+            "docker://"
+        }
+        None => return None,
+    };
+    Some(format!("{prefix}{text}"))
+}
+
 impl FromStr for Spec {
     type Err = InvalidSpec;
 
@@ -85,6 +105,28 @@ impl fmt::Display for Spec {
             Self::Stdin => f.write_str("standard input"),
             Self::Server(address) => write!(f, "grpc://{address}"),
             Self::Labelled { label, .. } => f.write_str(label),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_address_without_its_prefix_is_told_from_a_path() {
+        for meant in [
+            "docker://localhost:5000/catalog",
+            "docker://example.com/acme/catalog:v1",
+            "grpc://localhost:50051",
+        ] {
+            let text = meant.split_once("://").unwrap().1;
+            assert_eq!(with_likely_prefix(text).unwrap(), meant);
+        }
+        assert_eq!(with_likely_prefix("git@h:r").unwrap(), "git+git@h:r");
+        assert_eq!(with_likely_prefix("git+/r").unwrap(), "git+file:///r");
+        for path in ["catalog", "v4.16/buoy", "../a:b", "git+file:///r#main:c"] {
+            assert_eq!(with_likely_prefix(path), None, "{path}");
         }
     }
 }

@@ -21,7 +21,7 @@ const LAYERS: &[(&str, &str)] = &[
     ("kube", "wording finding json"),
     ("admission", "wording json kube"),
     ("catalog", "wording finding json kube"),
-    ("disk", "wording"),
+    ("disk", "system wording"),
     ("oci", "wording system runtime tls json disk"),
     ("api", "wording runtime finding json kube catalog"),
     ("install", "wording finding json document kube catalog"),

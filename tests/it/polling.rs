@@ -169,7 +169,7 @@ async fn follows_a_branch_through_broken_commits_an_outage_and_a_force_push() {
     fs::rename(desk.path("r"), desk.path("away")).unwrap();
     shows_failure(&mut server, "git says").await;
     ok(&desk, "cd away; git rm -qr c; commit; cd ..; mv away r");
-    shows_failure(&mut server, "has no c at main").await;
+    shows_failure(&mut server, "has no folder or file").await;
     assert_eq!(server.head("lighthouse").await, "lighthouse.v2.1.0");
 
     ok(&desk, "cd r; git reset -q --hard HEAD~3");
@@ -247,4 +247,41 @@ async fn follows_folders_layouts_and_archives_too() {
     for server in servers {
         server.reaches("lighthouse", "lighthouse.v2.1.0").await;
     }
+}
+
+#[tokio::test]
+async fn the_kept_index_stands_in_only_for_the_same_sources_and_flags() {
+    let desk = Desk::new();
+    desk.ok("index c --out r/stored.db");
+    let url = git::repository(&desk);
+    let line = |rest: &str| format!("{url}#main:stored.db {rest} --index i.db");
+    // The first run leaves the same content, under another name.
+    drop(desk.serve(&format!("{url}#:stored.db --index i.db")).await);
+    drop(desk.serve(&line("")).await);
+    fs::rename(desk.path("r"), desk.path("away")).unwrap();
+    assert_eq!(
+        desk.serve(&line("")).await.head("buoy").await,
+        "buoy.v0.2.0"
+    );
+    for rest in ["--package buoy", "typo"] {
+        let serve = format!("serve {} --listen 127.0.0.1:0 --poll 1s", line(rest));
+        desk.fails(&serve, "made of other sources or with other flags");
+    }
+}
+
+#[tokio::test]
+async fn one_of_several_sources_that_goes_empty_loses_no_package() {
+    let desk = Desk::new();
+    fs::create_dir(desk.path("spare")).unwrap();
+    fs::create_dir(desk.path("other")).unwrap();
+    fs::rename(desk.path("c/tugboat"), desk.path("other/tugboat")).unwrap();
+    let mut server = desk.serve(&format!("c other spare {FLAGS}")).await;
+    fs::rename(desk.path("c/buoy"), desk.path("buoy")).unwrap();
+    server.reaches("buoy", "").await;
+
+    fs::rename(desk.path("other/tugboat"), desk.path("tugboat")).unwrap();
+    shows_failure(&mut server, "no package is left in other").await;
+    assert_ne!(server.head("tugboat").await, "");
+    fs::rename(desk.path("tugboat"), desk.path("other/tugboat")).unwrap();
+    recovers(&mut server).await;
 }

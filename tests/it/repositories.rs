@@ -2,6 +2,10 @@
 
 use std::os::unix::fs::symlink;
 
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal, kill_process};
+
 use crate::support::{
     Desk, Front, Line, WHOLE, codes,
     git::{self, ok},
@@ -38,7 +42,10 @@ fn a_branch_a_tag_a_commit_and_a_path_can_be_named() {
     assert!(odd_name.stdout.contains("tugboat"));
     assert_eq!(desk.digest(&format!("{url}#v1")), desk.digest("c"));
 
-    desk.fails(&format!("list {url}#main:c/buoy"), "has no c/buoy at main");
+    desk.fails(
+        &format!("list {url}#main:c/buoy"),
+        r#"has no folder or file "c/buoy" at main"#,
+    );
     desk.fails(&format!("list {url}#nope"), "couldn't find remote ref nope");
     desk.fails(&format!("list {url}/absent"), "git says");
     assert!(desk.path(".tmp").read_dir().unwrap().next().is_none());
@@ -179,4 +186,56 @@ fn a_silent_server_ends_the_command_and_no_message_holds_the_login() {
         let said = desk.run(&list).stderr;
         assert!(said.contains(words) && !said.contains("sesame"), "{said}");
     }
+}
+
+#[test]
+fn a_refused_address_is_quoted_without_its_password() {
+    let desk = Desk::new();
+    for address in [
+        "git+https://me:sesame@127.0.0.1:1/r#main~1",
+        "git+https://me:open/sesame@127.0.0.1:1/r",
+        "git+https://me:open#sesame@127.0.0.1:1/r",
+        "https://me:sesame@127.0.0.1:1/r",
+        "docker://me:sesame@127.0.0.1:1/r:v1",
+    ] {
+        let outcome = desk.run(&format!("list {address}"));
+        let said = outcome.stderr;
+        assert_eq!(outcome.code, Some(2), "{said}");
+        assert!(
+            said.contains("@127.0.0.1:1/r") && !said.contains("sesame"),
+            "{said}"
+        );
+    }
+}
+
+#[test]
+fn since_refuses_an_unknown_name_and_pairs_no_finding_with_that_of_another_file() {
+    let desk = Desk::new();
+    desk.write("r/c/a.json", r#"{"schema": "olm.package","#);
+    let url = git::repository(&desk);
+    ok(
+        &desk,
+        r#"cd r; git tag old; cp c/a.json c/b.json; echo '{"schema": "x"}' >c/a.json; commit"#,
+    );
+    desk.fails(&format!("validate {url}#main:c --since old"), "b.json");
+    let line = format!("validate {url}#main:c/lighthouse --since nonsense");
+    desk.fails(&line, "cannot use --since");
+}
+
+#[tokio::test]
+async fn git_ends_with_the_command() {
+    let desk = Desk::new();
+    let server = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let line = format!("list git+http://{}/r", server.local_addr().unwrap());
+    let mut child = desk.command(&line).spawn().unwrap();
+    let (mut connection, _) = server.accept().await.unwrap();
+    kill_process(Pid::from_child(&child), Signal::TERM).unwrap();
+    child.wait().unwrap();
+    let mut nowhere = tokio::io::sink();
+    let closed = tokio::io::copy(&mut connection, &mut nowhere);
+    assert!(
+        tokio::time::timeout(Duration::from_secs(30), closed)
+            .await
+            .is_ok()
+    );
 }

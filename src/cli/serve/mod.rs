@@ -9,6 +9,7 @@ use std::{
     net::TcpListener,
     path::{Path, PathBuf},
     process::ExitCode,
+    sync::Arc,
     time::Duration,
 };
 
@@ -65,7 +66,7 @@ pub struct Args {
     /// The catalog's name on that page and in that API
     #[arg(long, default_value = "catalog")]
     name: String,
-    /// Exit if an error leaves something out
+    /// Exit if an error leaves something out, and refuse a whole reload that does
     #[arg(long)]
     strict: bool,
     #[arg(long, value_enum, default_value_t, env = "OLMCAT_LOG_FORMAT")]
@@ -154,6 +155,7 @@ impl Args {
     fn reloader<'a>(&self, report: &'a Report) -> anyhow::Result<Reloader<'a>> {
         let log = report.log;
         let mut source = self.reading.options();
+        source.registry.report = Some(Arc::new(move |text| log.info(text)));
         source.registry.warn = Some(once_each(move |text| log.warn(text)));
         source.may_prompt &= self.poll.is_none();
         source.polls_files = self.poll.is_some() && !self.watch;

@@ -36,6 +36,10 @@ impl Observer for Report {
                 "{} is one of the sources, so no index is kept there",
                 path.display()
             )),
+            Event::KeptIsOfOthers(path) => log.warn(format!(
+                "{} is not served instead, because it was made of other sources or with other flags",
+                path.display()
+            )),
             Event::KeptIsDamaged(path, cause) => log.warn(sources::rebuilding(path, cause)),
             Event::KeptWasOutdated(read) => log.info(format!(
                 "The kept index was out of date: read {} again",
@@ -115,8 +119,9 @@ impl Report {
             log.findings(held);
             let mut packages: Vec<&str> = held
                 .iter()
-                .map(|finding| finding.package.as_deref().unwrap_or("the catalog"))
-                .collect();
+                .map(|finding| finding.package.as_deref())
+                .collect::<Option<_>>()
+                .unwrap_or(vec!["the catalog"]);
             packages.dedup();
             log.warn(format!(
                 "the last good state of {} stays until this is fixed",

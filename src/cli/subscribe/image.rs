@@ -1,25 +1,64 @@
 //! Looks at the image that `subscribe` is to give a cluster, so that its pod will not fail.
 
+use std::time::Duration;
+
 use anyhow::bail;
 
 use super::Args;
 use crate::{
-    catalog::annotation,
-    cli::output,
+    catalog::{Catalog, QueryError, annotation},
+    cli::{output, sources},
+    convert::subscription::CatalogLocation,
     kube::olm::ExtractContent,
-    oci::{self, Location},
-    source::CatalogImage,
+    load::{self, Build, Request},
+    oci::Location,
+    source::{self, CatalogImage, Spec},
 };
+
+/// The cluster may reach a registry that this machine does not, so a look at the image is a short one.
+fn impatient_options(args: &Args) -> source::Options {
+    let mut options = args.sources.reading.options();
+    options.registry.tries_once = true;
+    options
+        .registry
+        .timeout
+        .get_or_insert(Duration::from_secs(10));
+    options
+}
+
+/// Warns if `--image` lacks the bundle that was chosen from the sources, as when it was not pushed again.
+pub fn warn_if_lacking(args: &Args, package: &str, bundle: &str) {
+    let (Some(_), Some(CatalogLocation::Image(image))) = (&args.image, args.catalog_location())
+    else {
+        return;
+    };
+    let has_it = || {
+        let source = impatient_options(args);
+        let roots = load::open(&[Spec::Image(Location::in_registry(image)?)], &source)?;
+        let request = Request {
+            roots,
+            source,
+            only: Some(package.to_owned()),
+            ..Request::default()
+        };
+        let index = match sources::run(Build::new(&request)) {
+            Err(load::Error::Query(QueryError::Miss(_))) => return anyhow::Ok(false),
+            outcome => outcome?.index,
+        };
+        let found = index.find_package(package)?;
+        Ok(found.bundles.iter().any(|one| one.name == bundle))
+    };
+    // An image that cannot be read has had its warning.
+    if has_it().is_ok_and(|has_it| !has_it) {
+        output::warn(format_args!(
+            "{image} does not hold {bundle}, so OLM cannot install that; push the catalog again"
+        ));
+    }
+}
 
 /// Fails if the cluster could not use the image. For one with no server, gives what OLM v0 is to copy out.
 pub fn check(args: &Args, image: &str) -> anyhow::Result<Option<ExtractContent>> {
-    // The cluster may reach a registry that this machine does not, so the look is a short one.
-    let options = args.sources.reading.options().registry;
-    let options = oci::Options {
-        tries_once: true,
-        timeout: options.timeout.or(Some(std::time::Duration::from_secs(10))),
-        ..options
-    };
+    let options = impatient_options(args).registry;
     // The name may also be a placeholder, which a script replaces later.
     let inspect = || {
         anyhow::Ok(CatalogImage::inspect(
@@ -27,11 +66,14 @@ pub fn check(args: &Args, image: &str) -> anyhow::Result<Option<ExtractContent>>
             &options,
         )?)
     };
+    if image.contains("://") {
+        bail!("--image takes a name such as HOST/NAME:TAG, and no URL");
+    }
     let found = match inspect() {
         Ok(found) => found,
         Err(error) => {
             output::warn(format_args!(
-                "{image} is taken for a catalog image unseen, because it cannot be read from here: {error:#}"
+                "{image} is not checked, because it cannot be read from here: {error:#}"
             ));
             return Ok(None);
         }

@@ -143,6 +143,7 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     };
     let request = args.sources.request()?;
     let (package, channel, bundle) = args.choice.find(&request)?;
+    image::warn_if_lacking(args, &package.name, &bundle.name);
     let csv = match package.csv_of(&bundle) {
         Some(csv) => Some(csv),
         None => package.csv_of(&sources::pull(&bundle.image, &request.source)?),

@@ -44,6 +44,7 @@ pub fn run(args: &Args, image: &str) -> anyhow::Result<ExitCode> {
     else {
         return Ok(ExitCode::FAILURE);
     };
+    super::image::warn_if_lacking(args, &args.choice.package, &goal);
     let rights = plan.all_installer_rights();
     if extension.watched.is_some() {
         output::warn(format_args!(

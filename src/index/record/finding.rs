@@ -171,6 +171,15 @@ impl From<ExcerptRecord> for Excerpt {
     }
 }
 
+/// The column `totals` of the row about the whole catalog.
+#[derive(Serialize, Deserialize)]
+pub struct SummaryRecord {
+    #[serde(flatten)]
+    pub totals: TotalsRecord,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub recipe: Option<String>,
+}
+
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct TotalsRecord {

@@ -8,7 +8,7 @@ mod finding;
 mod package;
 
 pub use self::{
-    finding::{FindingRecord, RequirementRecord, TotalsRecord},
+    finding::{FindingRecord, RequirementRecord, SummaryRecord, TotalsRecord},
     package::{Content, CustomRecord, IconRecord, OverviewRecord, Record, RelatedImageRecord},
 };
 

@@ -3,6 +3,7 @@
 mod start;
 
 use std::{
+    collections::HashSet,
     convert::Infallible,
     path::{Path, PathBuf},
     sync::Arc,
@@ -41,6 +42,8 @@ pub enum Event<'a> {
     KeptIsSource(&'a Path),
     /// The kept index is damaged for this reason, and is built again.
     KeptIsDamaged(&'a Path, &'a index::Error),
+    /// The kept index cannot stand in for the sources, because it was made of others.
+    KeptIsOfOthers(&'a Path),
     /// This many packages had changed since the index was kept.
     KeptWasOutdated(usize),
     /// The source of this label has been fetched, at this digest or commit.
@@ -78,6 +81,10 @@ pub struct Reloader<'a> {
     request: Request,
     feeds: Feeds,
     kept: Option<KeptIndex>,
+    /// It is set if the kept index may stand in for the sources, and is taken before they are opened.
+    recipe: Option<String>,
+    /// The sources that held no package at the last good build.
+    empty_sources: Vec<String>,
     /// A catalog of which an error leaves something out is refused whole.
     is_strict: bool,
     observer: &'a dyn Observer,
@@ -95,7 +102,12 @@ impl<'a> Reloader<'a> {
         is_strict: bool,
         observer: &'a dyn Observer,
     ) -> Self {
+        let is_remote = request.all_roots().any(|root| root.spec().is_remote());
+        let may_stand_in = kept.as_ref().is_some_and(|kept| kept.must_be_usable)
+            && (poll_every.is_some() || is_remote);
         Self {
+            recipe: may_stand_in.then(|| request.recipe()),
+            empty_sources: Vec::new(),
             request,
             feeds: Feeds::new(poll_every),
             kept,
@@ -207,7 +219,9 @@ impl<'a> Reloader<'a> {
             Err(error) => {
                 self.must_retry = !matches!(
                     error,
-                    Error::NoPackage(_) | Error::StrictReload { may_pass: false }
+                    Error::NoPackage(_)
+                        | Error::Emptied(_)
+                        | Error::StrictReload { may_pass: false }
                 );
                 let finding = failed_reload(&error, previous.is_some());
                 let is_repeated = cause == Cause::Poll && self.held.contains(&finding);
@@ -238,6 +252,13 @@ impl<'a> Reloader<'a> {
     /// Fails if the outcome of a reload is not fit to be served.
     fn accept(&mut self, built: Built, previous: Option<&Arc<Index>>) -> Result<Built> {
         refuse_empty(&built.index)?;
+        let is_new = |label: &&String| !self.empty_sources.contains(label);
+        if let Some(label) = built.empty_sources.iter().find(is_new)
+            && let Some(previous) = previous.filter(|_| self.feeds.is_polling())
+            && has_lost_a_package(previous, &built.index)?
+        {
+            return Err(Error::Emptied(label.clone()));
+        }
         if self.is_strict && built.index.totals.losses > 0 {
             let findings = match previous {
                 Some(previous) => reloaded::new_findings(previous, &built.index)?,
@@ -248,6 +269,7 @@ impl<'a> Reloader<'a> {
             return Err(Error::StrictReload { may_pass });
         }
         self.persist(&built.index)?;
+        self.empty_sources.clone_from(&built.empty_sources);
         Ok(built)
     }
 
@@ -256,6 +278,7 @@ impl<'a> Reloader<'a> {
             previous,
             out: self.kept.as_ref().map(|kept| kept.path.as_path()),
             keeps_last_good: is_reload,
+            recipe: self.recipe.as_deref(),
             ..Build::new(&self.request)
         });
         match outcome {
@@ -306,6 +329,11 @@ impl<'a> Reloader<'a> {
     fn tell(&self, event: Event) {
         self.observer.tell(event);
     }
+}
+
+fn has_lost_a_package(old: &Index, new: &Index) -> Result<bool> {
+    let names: HashSet<String> = new.names()?.into_iter().collect();
+    Ok(old.names()?.iter().any(|name| !names.contains(name)))
 }
 
 /// Whether a server that is a source has failed while one of its packages was fetched.

@@ -1,14 +1,12 @@
 //! A server's first load, and what it serves if its sources are down at that moment.
 
 use std::{
-    path::Path,
     sync::{Arc, mpsc},
     time::Duration,
 };
 
 use super::{Event, Reloader};
 use crate::{
-    catalog::Catalog,
     finding::{Code, Finding},
     index::Index,
     load::{Built, Error, Publisher, Result, Triggers, feeds::News, refuse_empty, watch::Cause},
@@ -33,7 +31,16 @@ impl Reloader<'_> {
         let previous = self.open_kept()?;
         let index = match previous.clone().filter(|kept| self.can_stand_in(kept)) {
             Some(kept) => return self.start_from(kept, publisher, triggers),
-            None => self.fetch_and_load(previous)?,
+            None => {
+                let is_of_others =
+                    |kept: &Arc<Index>| self.recipe.is_some() && kept.recipe != self.recipe;
+                let is_passed_over = previous.as_ref().is_some_and(is_of_others);
+                self.fetch_and_load(previous).inspect_err(|_| {
+                    if let Some(kept) = self.kept.as_ref().filter(|_| is_passed_over) {
+                        self.tell(Event::KeptIsOfOthers(&kept.path));
+                    }
+                })?
+            }
         };
         publisher.publish(index.clone(), Vec::new());
         self.greet(&index)?;
@@ -50,7 +57,13 @@ impl Reloader<'_> {
     }
 
     fn first_build(&mut self, previous: Option<Arc<Index>>) -> Result<Arc<Index>> {
-        let Built { index, read, .. } = self.build(previous.as_ref(), false)?;
+        let Built {
+            index,
+            read,
+            empty_sources,
+            ..
+        } = self.build(previous.as_ref(), false)?;
+        self.empty_sources = empty_sources;
         let is_refused = self.is_strict && index.totals.losses > 0;
         if is_refused || index.totals.packages == 0 {
             self.tell(Event::Findings(&index.findings_to_show()?));
@@ -116,22 +129,11 @@ impl Reloader<'_> {
         })
     }
 
-    /// The kept index stands in only for the sources that it was made of. A slip in their names must
-    /// not bring up some other catalog.
+    /// The kept index stands in only for the sources and flags that it was made of. A slip in a name
+    /// must not bring up some other catalog.
     fn can_stand_in(&self, kept: &Index) -> bool {
-        let roots = || self.request.all_roots();
-        let is_wanted = self.kept.as_ref().is_some_and(|kept| kept.must_be_usable)
-            && (self.feeds.is_polling() || roots().any(|root| root.spec().is_remote()));
         let is_fit = kept.totals.packages > 0 && !(self.is_strict && kept.totals.losses > 0);
-        let is_own = |file: &str| {
-            let file = Path::new(file.trim_end_matches(" (expanded)"));
-            roots().any(|root| root.label == "." || file.starts_with(&root.label))
-        };
-        let has_only_own = || {
-            let packages = kept.outlines();
-            packages.is_ok_and(|all| all.iter().all(|package| is_own(&package.origin.file)))
-        };
-        is_wanted && is_fit && has_only_own()
+        is_fit && kept.recipe.is_some() && kept.recipe == self.recipe
     }
 
     fn greet(&self, index: &Index) -> Result<()> {

@@ -26,7 +26,7 @@ use crate::{
 
 #[derive(Debug, thiserror::Error)]
 pub enum ArchiveError {
-    #[error("it is not a whole tar file, as `docker save` writes one")]
+    #[error("it is not a whole tar file, as `docker save` writes one, plain or under gzip or zstd")]
     NotTar(#[source] UnpackError),
     #[error(
         "it has no {MANIFEST_FILE}, so it is not from `docker save`; an OCI archive can be unpacked, and given as oci:DIR"

@@ -33,6 +33,7 @@ pub struct Endpoint {
     pub reference: Reference,
     /// It may have any certificate, or no TLS at all.
     pub is_insecure: bool,
+    pub is_mirror: bool,
 }
 
 /// All the files, merged.
@@ -154,6 +155,7 @@ impl Conf {
         Ok(Endpoint {
             reference: reference.clone(),
             is_insecure: found.is_some_and(|(table, ..)| table.insecure),
+            is_mirror: false,
         })
     }
 
@@ -171,13 +173,13 @@ impl Conf {
             Pulls::TagOnly => !has_digest,
         };
         let mirrors = table.mirror.iter().filter(is_used);
-        let mut locations = Vec::from_iter(mirrors.map(|one| (&one.location, one.insecure)));
+        let mut locations = Vec::from_iter(mirrors.map(|one| (&one.location, one.insecure, true)));
         let mut refusal = table.refuse_if_blocked(place).err();
         if refusal.is_none() {
-            locations.push((&table.location, table.insecure));
+            locations.push((&table.location, table.insecure, false));
         }
         let mut endpoints = Vec::new();
-        for (location, is_insecure) in locations {
+        for (location, is_insecure, is_mirror) in locations {
             let renamed = match location.as_str() {
                 "" => name.clone(),
                 location => format!("{}{rest}", location.trim_end_matches('/')),
@@ -190,6 +192,7 @@ impl Conf {
                 Ok(_) => endpoints.push(Endpoint {
                     reference,
                     is_insecure,
+                    is_mirror,
                 }),
                 Err(blocked) => refusal = Some(blocked),
             }

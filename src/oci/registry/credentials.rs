@@ -213,7 +213,7 @@ fn ask_helper(program: &str, server: &str) -> Result<Option<Secret>, String> {
         Ok(Some(output)) => output,
         Ok(None) => return Err("it gave no answer within two minutes".to_owned()),
         Err(error) if error.kind() == io::ErrorKind::NotFound => {
-            return Err("it is not on the PATH".to_owned());
+            return Err("it is not on the PATH, or its #! line names no program".to_owned());
         }
         Err(error) => return Err(error.to_string()),
     };

@@ -53,8 +53,8 @@ pub enum RegistryError {
     )]
     Downgrade { registry: String, host: String },
     /// The registry does not know the repository, the tag or the digest.
-    #[error("{host} has no such image or tag")]
-    NotFound { host: String },
+    #[error("{host} has no such image or tag as {name}")]
+    NotFound { host: String, name: String },
     /// The server answered with an error for which there is no advice.
     #[error("{host} answered {said}{}", asks_to_wait(*.retry_after))]
     Status {
@@ -82,6 +82,8 @@ pub enum RegistryError {
     #[error("the connection to {host} failed: {cause}")]
     Unreachable { host: String, cause: String },
 
+    #[error("{0} (it is a mirror in registries.conf)")]
+    OfMirror(Box<RegistryError>),
     /// Each mirror, and then the registry itself, failed for its own reason.
     #[error("{}", Vec::from_iter(.0.iter().map(ToString::to_string)).join("; then "))]
     Everywhere(Vec<RegistryError>),
@@ -125,7 +127,7 @@ impl RegistryError {
                         "its issuer is unknown; for a private authority, add --ca-file".to_owned()
                     }
                     _ if trust::is_marked_as_ca(error) => {
-                        "it is marked as an authority's; if it is self-signed, give that very certificate with --ca-file".to_owned()
+                        "it looks self-signed, and is not among the trusted ones; give that very certificate with --ca-file".to_owned()
                     }
                     fault => format!("{fault}; --skip-tls-verify={host} takes any"),
                 };
@@ -167,6 +169,7 @@ impl RegistryError {
     pub fn retry_after(&self) -> Option<Duration> {
         match self {
             Self::Status { retry_after, .. } => *retry_after,
+            Self::OfMirror(error) => error.retry_after(),
             Self::Everywhere(errors) => errors.iter().map(Self::retry_after).min()?,
             _ => None,
         }

@@ -11,6 +11,7 @@ mod transport;
 mod trust;
 
 use std::{
+    collections::BTreeMap,
     io::{Seek, Write},
     time::Duration,
 };
@@ -97,7 +98,7 @@ impl Registry {
         if digest.is_none() {
             self.latest = 0;
         }
-        Ok(self.retry(|session| {
+        let manifest = self.retry(|session| {
             let response = ask_for_manifest(session, Method::GET, digest)?;
             let stated = transport::header_text(&response, "docker-content-digest");
             let stated = stated.filter(|text| text.starts_with("sha256:"));
@@ -110,7 +111,16 @@ impl Registry {
                 return Err(session.unusable("corrupt: the manifest has another digest"));
             }
             Ok(bytes)
-        })?)
+        })?;
+        // A mirror's tag may lag behind the registry's, so the user has to know who answered.
+        let session = &self.sessions[self.latest];
+        if let Some(report) = &self.options.report
+            && session.is_mirror
+            && digest.is_none()
+        {
+            report(format!("Pulling from the mirror {}", session.reference));
+        }
+        Ok(manifest)
     }
 
     /// Writes a blob to `file`, and checks its digest. If its `size` is not known, it may have `limit` bytes.
@@ -171,7 +181,7 @@ impl Registry {
     ) -> Result<T, RegistryError> {
         let count = self.sessions.len();
         let mut hopeful = Vec::from_iter((self.latest..count).chain(0..self.latest));
-        let mut errors = std::collections::BTreeMap::new();
+        let mut errors = BTreeMap::new();
         let mut pauses = PAUSES.into_iter().filter(|_| !self.options.tries_once);
         loop {
             let mut asked_for = Duration::ZERO;
@@ -179,6 +189,7 @@ impl Registry {
                 let error = match request(&mut self.sessions[place]) {
                     Ok(answer) => {
                         self.latest = place;
+                        self.warn_of_passed_over(errors);
                         return Ok(answer);
                     }
                     Err(error @ RegistryError::Io(_)) => return Err(error),
@@ -199,11 +210,33 @@ impl Registry {
                 None => break,
             }
         }
-        let mut errors = Vec::from_iter(errors.into_values());
+        let named = |(place, error)| self.naming_mirror(place, error);
+        let mut errors = Vec::from_iter(errors.into_iter().map(named));
         Err(match errors.len() {
             1 => errors.remove(0),
             _ => RegistryError::Everywhere(errors),
         })
+    }
+
+    fn naming_mirror(&self, place: usize, error: RegistryError) -> RegistryError {
+        match self.sessions[place].is_mirror {
+            true => RegistryError::OfMirror(error.into()),
+            false => error,
+        }
+    }
+
+    /// A mirror may well lack an image. Any other failure of one must not go unseen.
+    fn warn_of_passed_over(&self, errors: BTreeMap<usize, RegistryError>) {
+        for (place, error) in errors {
+            let is_lacking = matches!(error, RegistryError::NotFound { .. });
+            if let Some(warn) = &self.options.warn
+                && place != self.latest
+                && self.sessions[place].is_mirror
+                && !is_lacking
+            {
+                warn(format!("a mirror is passed over: {error}"));
+            }
+        }
     }
 
     /// Tells of a transfer, unless it is small enough to be over at once.
@@ -231,11 +264,13 @@ fn ask_for_manifest(
     digest: Option<&Digest>,
 ) -> Result<Response, RegistryError> {
     let name = digest.map(Digest::as_ref).or(session.reference.tag());
-    let path = format!("manifests/{}", name.unwrap_or("latest"));
-    let request = session.request(method, &path)?;
+    let name = name.unwrap_or("latest").to_owned();
+    let request = session.request(method, &format!("manifests/{name}"))?;
+    let sign = if digest.is_some() { '@' } else { ':' };
     match session.send(&mut request.header(header::ACCEPT, ACCEPTED_MANIFESTS)) {
         Err(error) if is_not_found(&error) => Err(RegistryError::NotFound {
             host: session.reference.registry().to_owned(),
+            name: format!("{}{sign}{name}", session.reference.repository()),
         }),
         outcome => outcome,
     }

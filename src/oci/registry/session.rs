@@ -51,6 +51,7 @@ struct Token {
 pub struct Session {
     /// The name that the image has at this server.
     pub reference: Reference,
+    pub is_mirror: bool,
     purpose: Purpose,
     transport: Transport,
     silence: Duration,
@@ -82,6 +83,7 @@ impl Session {
         let is_insecure = endpoint.is_insecure || options.unverified.contains(registry);
         let trust = Trust::read(registry, options.ca_file.as_deref())?;
         Ok(Self {
+            is_mirror: endpoint.is_mirror,
             purpose,
             transport: Transport::new(trust, !is_insecure, options.silence())?,
             silence: options.silence(),
@@ -127,9 +129,10 @@ impl Session {
             let sent = self.transport.send(&mut request);
             let failed =
                 |error: tower::BoxError| RegistryError::of_connection(&host, &*error, self.silence);
-            Ok((url, sent.map_err(failed)?))
+            let is_own = request.url.origin() == url.origin();
+            Ok((url, sent.map_err(failed)?, is_own))
         };
-        let (url, response) = match ask(if self.is_plain { "http" } else { "https" }) {
+        let (url, response, is_own) = match ask(if self.is_plain { "http" } else { "https" }) {
             Err(RegistryError::NoTls { .. }) if self.is_insecure => ask("http"),
             // Plain HTTP may be on another port, or its server may hang up on a handshake.
             Err(error) if self.is_insecure && !self.is_plain && error.is_transient() => {
@@ -137,7 +140,7 @@ impl Session {
             }
             outcome => outcome,
         }?;
-        self.challenge = self.challenge_in(&response);
+        self.challenge = self.challenge_in(&response).filter(|_| is_own);
         if let Err(error) = self.accept(response, &url)
             && error.is_transient()
         {
@@ -160,8 +163,8 @@ impl Session {
                     .header(header::AUTHORIZATION, &authorization);
             }
             let response = self.exchange(request)?;
-            // Only the registry may ask for the login, and not a server that it has redirected to.
-            let is_own = request.url.origin() == original.url.origin();
+            // Only the registry may ask for the login, and not a server that it has sent the client to.
+            let is_own = self.api.as_ref().map(Url::origin) == Some(request.url.origin());
             if response.status() == StatusCode::UNAUTHORIZED && is_own {
                 // A token may have been revoked, and a password may have been replaced on disk.
                 self.authorization = None;

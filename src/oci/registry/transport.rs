@@ -129,6 +129,10 @@ impl Transport {
                 return Ok(response);
             };
             if next.origin() != request.url.origin() {
+                // The only POST with a body is the form that holds an identity token.
+                if request.method == Method::POST && request.body.is_some() {
+                    return Ok(response);
+                }
                 request.headers.remove(header::AUTHORIZATION);
             }
             request.url = next;

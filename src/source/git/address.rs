@@ -19,12 +19,14 @@ pub struct Address {
 
 #[derive(Debug, thiserror::Error)]
 pub enum InvalidAddress {
-    #[error("{0:?} is not the name of a branch, a tag or a commit; write git+URL[#REF[:PATH]]")]
+    #[error("{0:?} is not a branch, a tag or a whole commit hash, and only those can be fetched")]
     Reference(String),
     #[error("the path {0:?} leaves the repository")]
     Path(String),
     #[error("git+ must be followed by a URL, such as https://HOST/REPOSITORY.git")]
     Url,
+    #[error("a `/` or a `#` in a password must be written as %2F or %23")]
+    Login,
 }
 
 impl Address {
@@ -74,6 +76,17 @@ fn login_in(url: &str) -> Option<&str> {
     (scheme != "ssh" || login.contains(':')).then_some(login)
 }
 
+/// Whether a URL starts like `USER:PASSWORD`, and its `@` comes only after a sign that ends the host.
+fn has_split_login(url: &str) -> bool {
+    let Some((_, rest)) = url.split_once("://") else {
+        return false;
+    };
+    let host = rest.split(['/', '#']).next().unwrap_or(rest);
+    let port = host.rsplit_once(':').map(|(_, port)| port);
+    let is_no_port = port.is_some_and(|port| port.parse::<u16>().is_err());
+    is_no_port && !host.contains(['@', '[']) && rest.contains('@')
+}
+
 /// Refuses what git would take for an option, a pattern or a refspec.
 fn checked_reference(text: &str) -> Result<String, InvalidAddress> {
     let is_special = |c: char| c.is_whitespace() || c.is_control() || "~^:?*[\\".contains(c);
@@ -91,6 +104,9 @@ impl FromStr for Address {
 
     fn from_str(text: &str) -> Result<Self, InvalidAddress> {
         let rest = text.strip_prefix("git+").ok_or(InvalidAddress::Url)?;
+        if has_split_login(rest) {
+            return Err(InvalidAddress::Login);
+        }
         let (url, fragment) = rest.split_once('#').unwrap_or((rest, ""));
         let (reference, path) = fragment.split_once(':').unwrap_or((fragment, ""));
         // `TRANSPORT::ADDRESS` names a program for git to run.

@@ -41,10 +41,7 @@ struct Special {
 impl Address {
     /// Gives this address with its files, which are fetched unless it has them already.
     pub(in crate::source) fn fetched(&self, options: &Options) -> Result<Self, Error> {
-        let mut address = self.clone();
-        if address.fetched.is_none() {
-            address.fetched = Some(Arc::new(self.fetch(options)?));
-        }
+        let address = self.clone().with_files(options)?;
         if !address.local_path().is_some_and(|path| path.exists()) {
             return Err(Error::NoSuchPath {
                 path: self.path.clone(),
@@ -52,6 +49,14 @@ impl Address {
             });
         }
         Ok(address)
+    }
+
+    /// As [`Address::fetched`], but the commit need not have its path.
+    pub(super) fn with_files(mut self, options: &Options) -> Result<Self, Error> {
+        if self.fetched.is_none() {
+            self.fetched = Some(Arc::new(self.fetch(options)?));
+        }
+        Ok(self)
     }
 
     /// The same address without its files, so that it is fetched anew.

@@ -32,7 +32,7 @@ pub enum Error {
     #[error("cannot run git; is it installed, and on the PATH?")]
     NoGit(#[source] io::Error),
     /// It holds what git wrote to stderr.
-    #[error("git says: {0}")]
+    #[error("git says: {0}{advice}", advice = advice_on(.0))]
     Refused(String),
     #[error("git made no progress for {0:?}; --network-timeout allows more")]
     Stalled(std::time::Duration),
@@ -42,7 +42,7 @@ pub enum Error {
         #[source]
         cause: io::Error,
     },
-    #[error("the repository has no {path} at {reference}")]
+    #[error("the repository has no folder or file {path:?} at {reference}")]
     NoSuchPath { path: String, reference: String },
     #[error(transparent)]
     Address(#[from] InvalidAddress),
@@ -62,6 +62,19 @@ pub enum Error {
     Io(#[from] io::Error),
 }
 
+/// The way out of those failures of a fetch for which git names none.
+fn advice_on(said: &str) -> &'static str {
+    if said.contains("find remote ref") {
+        "; write git+URL#REF:PATH, where REF is a branch (with no origin/), a tag or a whole commit hash"
+    } else if said.contains("certificate") {
+        "; git takes a private authority from GIT_SSL_CAINFO, and not from olmcat's flags"
+    } else if said.contains("terminal prompts disabled") {
+        "; give git a credential helper, or put a token into the URL"
+    } else {
+        ""
+    }
+}
+
 fn how_to_fetch(is_shallow: bool) -> &'static str {
     if is_shallow {
         "; it is a shallow clone, so get its history with `git fetch --unshallow`, or another \
@@ -77,7 +90,7 @@ pub struct Revision {
     sources: Vec<Source>,
     /// The commits, by the top folders of the work trees.
     commits: BTreeMap<PathBuf, String>,
-    /// The sources that are remote repositories, each at that name.
+    /// The sources that are remote repositories, each fetched at that name.
     remote: Vec<Address>,
 }
 
@@ -90,12 +103,15 @@ struct Source {
 }
 
 impl Revision {
-    /// Looks `name` up for each source. That is quick, and nothing is copied yet.
-    pub fn find(specs: &[Spec], name: &str) -> Result<Self, Error> {
+    /// Looks `name` up for each source. Only a remote one is fetched already.
+    pub fn find(specs: &[Spec], name: &str, options: &Options) -> Result<Self, Error> {
         let (mut sources, mut remote) = (Vec::new(), Vec::new());
         for spec in specs {
             match spec {
-                Spec::Git(address) => remote.push(address.at(name)?),
+                Spec::Git(address) => {
+                    let earlier = address.at(name)?.with_files(options);
+                    remote.push(earlier.map_err(super::Error::git(address))?);
+                }
                 local => sources.push(Source::find(local)?),
             }
         }

@@ -53,8 +53,16 @@ pub enum CallError {
     #[error("no answer within {}", wording::span(.0.as_secs()))]
     TimedOut(Duration),
     /// The server answered with an error.
-    #[error("{} ({:?})", .0.message(), .0.code())]
+    #[error("{} ({:?}){}", .0.message(), .0.code(), wrong_port(.0))]
     Status(tonic::Status),
+}
+
+/// This is all that tonic says of a server that speaks HTTP/1 or TLS.
+fn wrong_port(status: &tonic::Status) -> &'static str {
+    match status.message() {
+        "transport error" => "; check that this port speaks gRPC without TLS",
+        _ => "",
+    }
 }
 
 /// A package's channels, as ListBundles gave them.

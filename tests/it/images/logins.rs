@@ -188,3 +188,27 @@ fn a_redirect_to_another_host_is_followed_without_the_login() {
     assert_eq!(storage.requests("GET /v2/team/app/c/blobs/"), 3);
     assert_eq!(storage.logins_seen(), 0);
 }
+
+#[test]
+fn no_other_host_is_asked_for_a_token() {
+    let (desk, other) = (desk(), Registry::with_login("other:login"));
+    let at_other = |path: &str| format!("http://{}{path}", other.address);
+
+    let registry = Registry::with_login(LOGIN);
+    desk.write(FILE, registry.auth_file(LOGIN));
+    registry.fail_once("GET /v2/", Fault::Redirect(at_other("/v2/")));
+    let upload = at_other("/v2/team/app/c/blobs/uploads/session");
+    registry.fail_once("POST /v2/team/app/c/blobs/", Fault::UploadTo(upload));
+    let refusal = format!("{} answered HTTP 401", other.address);
+    desk.fails(&push_to("c", &image(&registry)), &refusal);
+
+    let registry = Registry::with_identity_token("lasting");
+    let auths = json!({"auths": {&registry.address: {"identitytoken": "lasting"}}});
+    desk.write(FILE, auths.to_string());
+    registry.fail_once("POST /token", Fault::Redirect(at_other("/token")));
+    desk.fails(&push_to("c", &image(&registry)), "HTTP 307");
+    assert_eq!(
+        other.requests("GET /token") + other.requests("POST /token"),
+        0
+    );
+}

@@ -20,8 +20,8 @@ fn registry_with(desk: &Desk, source: &str, name: &str) -> Registry {
     registry
 }
 
-#[test]
-fn mirrors_are_asked_in_order_and_the_registry_last() {
+#[tokio::test]
+async fn mirrors_are_asked_in_order_and_the_registry_last() {
     let desk = desk();
     let origin = registry_with(&desk, "c", "acme/c:v1");
     let copy = registry_with(&desk, "c/buoy", "mirrored/acme/c:v1");
@@ -42,6 +42,19 @@ fn mirrors_are_asked_in_order_and_the_registry_last() {
     assert_eq!(desk.served(&image), "buoy:2");
     assert_eq!(origin.requests("GET /v2/acme/"), 0);
     assert_eq!(empty.requests("GET /v2/acme/c/manifests/v1"), 1);
+
+    let mut server = desk.serve(&image).await;
+    server
+        .logged(&format!(
+            "from the mirror {}/mirrored/acme/c:v1",
+            copy.address
+        ))
+        .await;
+    let said = desk.run(&format!("list {image}")).stderr;
+    assert!(
+        said.contains(&down.address) && !said.contains(&empty.address),
+        "{said}"
+    );
 
     copy.fail_once("GET /v2/mirrored/acme/c/manifests/v1", Fault::Status(404));
     assert_eq!(desk.served(&image), WHOLE);

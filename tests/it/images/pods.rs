@@ -135,10 +135,29 @@ fn subscribe_fits_the_catalog_source_to_what_the_image_holds() {
     );
     let unseen = desk.run(&subscribe(&registry, "not-yet"));
     assert!(
-        unseen.code == Some(0) && unseen.stderr.contains("unseen"),
+        unseen.code == Some(0) && unseen.stderr.contains("is not checked"),
         "{}",
         unseen.stderr
     );
+}
+
+#[test]
+fn subscribe_warns_of_an_image_that_lacks_the_bundle() {
+    let desk = desk();
+    let registry = registry_with_catalog(&desk, "");
+    let host = &registry.address;
+    desk.ok(&push_to("c/buoy", &format!("{host}/c:buoy --plain-http")));
+    let warns = |tag: &str, flag: &str| {
+        let line = format!("subscribe c --package lighthouse --channel fast --plain-http {flag}");
+        let outcome = desk.run(&format!("{line} --image {host}/c:{tag}"));
+        assert_eq!(outcome.code, Some(0), "{}", outcome.stderr);
+        outcome.stderr.contains("does not hold lighthouse.v2.")
+    };
+    assert!(!warns("v1", "") && warns("buoy", ""));
+    desk.lighthouse("c/lighthouse/2.1.0", "2.1.0", "2.0.0");
+    assert!(warns("v1", "") && warns("v1", "--olm-v1"));
+    let url = format!("subscribe c --package buoy --image http://{host}/c:v1");
+    desk.fails(&url, "no URL");
 }
 
 #[test]

@@ -30,7 +30,7 @@ pub struct Registry {
 }
 
 /// A way for one request to go wrong.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub enum Fault {
     /// The request is not carried out, and the answer has this status.
     Status(u16),
@@ -42,6 +42,10 @@ pub enum Fault {
     Stall,
     /// The answer is 429, with this `Retry-After`.
     RetryAfter(&'static str),
+    /// The client is sent to this URL, with a 307.
+    Redirect(String),
+    /// The answer is 202, with this `Location` to upload to.
+    UploadTo(String),
 }
 
 #[derive(Default)]
@@ -240,11 +244,19 @@ impl State {
         let line = format!("{} {path}", request.method);
         let fault = self.take_fault(&line);
         self.requests.push(line);
-        if let Some(Fault::Status(status)) = fault {
-            return (StatusCode::from_u16(status).unwrap(), "try later").into_response();
-        }
-        if let Some(Fault::RetryAfter(time)) = fault {
-            return (StatusCode::TOO_MANY_REQUESTS, [(header::RETRY_AFTER, time)]).into_response();
+        match fault {
+            Some(Fault::Status(status)) => {
+                return (StatusCode::from_u16(status).unwrap(), "try later").into_response();
+            }
+            Some(Fault::RetryAfter(time)) => {
+                let headers = [(header::RETRY_AFTER, time)];
+                return (StatusCode::TOO_MANY_REQUESTS, headers).into_response();
+            }
+            Some(Fault::Redirect(url)) => return Redirect::temporary(&url).into_response(),
+            Some(Fault::UploadTo(url)) => {
+                return (StatusCode::ACCEPTED, [(header::LOCATION, url)]).into_response();
+            }
+            _ => {}
         }
         self.logins_seen += usize::from(request.headers.contains_key(header::AUTHORIZATION));
         if path == "/token" {
@@ -406,7 +418,7 @@ fn send(bytes: &Bytes, fault: Option<Fault>) -> Response {
             )
         }
         Some(Fault::Corrupt) => Body::from(vec![b'x'; bytes.len()]),
-        Some(Fault::Status(_) | Fault::RetryAfter(_)) | None => Body::from(bytes.clone()),
+        _ => Body::from(bytes.clone()),
     };
     (headers, body).into_response()
 }
