@@ -25,7 +25,7 @@ install() {
 }
 usual='{"catalogDir": "/configs", "cacheDir": "/tmp/cache"}'
 subscribe() {
-  "$OLMCAT" subscribe "docker://$registry/files:v1" --plain-http --package tugboat --poll 10m --pull-secret absent -n "$1" --apply
+  "$OLMCAT" subscribe "docker://$registry/files:v1" --plain-http --package buoy --poll 10m --pull-secret absent -n "$1" --apply
   kubectl -n "$1" get pods -l olm.catalogSource -o jsonpath='{.items[0].spec.containers[0].image}' | grep -x "$registry/$2"
 }
 
