@@ -121,11 +121,16 @@ pub fn verify(path: &Path, digest: &Digest) -> Result<(), Error> {
 pub fn layer_type_of(file: &Path) -> io::Result<MediaType> {
     let mut start = Vec::new();
     File::open(file)?.take(4).read_to_end(&mut start)?;
-    Ok(match start[..] {
+    Ok(layer_type(&start))
+}
+
+/// The media type of a layer that starts with these bytes.
+pub fn layer_type(start: &[u8]) -> MediaType {
+    match start {
         [0x1f, 0x8b, ..] => MediaType::ImageLayerGzip,
-        [0x28, 0xb5, 0x2f, 0xfd] => MediaType::ImageLayerZstd,
+        [0x28, 0xb5, 0x2f, 0xfd, ..] => MediaType::ImageLayerZstd,
         _ => MediaType::ImageLayer,
-    })
+    }
 }
 
 pub fn read_json_file(path: &Path) -> Result<Vec<u8>, Error> {

@@ -12,9 +12,13 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use oci_spec::image::MediaType;
 use tar::EntryType;
 
-use super::{Error, blob::Blob};
+use super::{
+    Error,
+    blob::{Blob, layer_type},
+};
 use crate::disk::Staging;
 
 /// The limit for all layers of one image together. The largest public catalogs unpack to under 2 GiB.
@@ -324,9 +328,9 @@ impl Files {
 /// Undoes gzip or zstd, if the stream starts as one of those does.
 pub(super) fn decompressed<'a>(stream: impl Read + 'a) -> io::Result<Box<dyn Read + 'a>> {
     let mut stream = BufReader::new(stream);
-    Ok(match stream.fill_buf()? {
-        [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(stream)),
-        [0x28, 0xb5, 0x2f, 0xfd, ..] => Box::new(zstd::Decoder::with_buffer(stream)?),
+    Ok(match layer_type(stream.fill_buf()?) {
+        MediaType::ImageLayerGzip => Box::new(flate2::bufread::MultiGzDecoder::new(stream)),
+        MediaType::ImageLayerZstd => Box::new(zstd::Decoder::with_buffer(stream)?),
         _ => Box::new(stream),
     })
 }
