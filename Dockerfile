@@ -12,6 +12,7 @@ RUN mkdir -p src benches/compare \
  && cargo build --release --locked --target host-tuple
 
 COPY askama.toml build.rs ./
+COPY docs/findings.md docs/
 COPY migrations migrations
 COPY proto proto
 COPY src src

@@ -1,4 +1,4 @@
-"""A small operator, which the checks against a real OLM give their faults."""
+"""A small operator, which the checks give their faults."""
 
 import json
 from dataclasses import dataclass, field
@@ -44,7 +44,7 @@ class Bundle:
         schema: Json = self.crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]
         return schema
 
-    def write(self, folder: Path) -> None:
+    def manifests(self) -> list[Json]:
         labels = {"app": self.app}
         pod = {"serviceAccountName": self.deployment, "containers": [{"name": "main", "image": "example.com/rope:1"}]} | self.pod
         deployment = {"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": pod}}
@@ -58,9 +58,12 @@ class Bundle:
         }
         csv = thing("operators.coreos.com/v1alpha1", "ClusterServiceVersion", self.name, spec=spec | self.spec)
         csv["metadata"]["annotations"] = self.annotations
+        return [csv, self.crd, *self.objects]
+
+    def write(self, folder: Path) -> None:
         prefix = "operators.operatorframework.io.bundle"
         annotations = {f"{prefix}.package.v1": self.package, f"{prefix}.channels.v1": "stable"}
-        files = {f"manifests/{place}.json": item for place, item in enumerate([csv, self.crd, *self.objects])}
+        files = {f"manifests/{place}.json": item for place, item in enumerate(self.manifests())}
         files |= {"metadata/annotations.yaml": {"annotations": annotations}, "metadata/dependencies.yaml": {"dependencies": self.dependencies}}
         for name, content in files.items():
             path = folder / self.package / str(self.major) / name

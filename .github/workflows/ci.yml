@@ -72,6 +72,7 @@ jobs:
         run: |
           docker cp "$(docker create "olmcat:$ARCH"):/bin/olmcat" "olmcat-linux-$ARCH"
           "./olmcat-linux-$ARCH" validate catalogs
+          if [ "$ARCH" = amd64 ]; then "./olmcat-linux-$ARCH" man --out man1 && tar -czf olmcat-man.tar.gz man1; fi
           docker save "olmcat:$ARCH" | gzip > "olmcat-image-$ARCH.tar.gz"
       - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with:

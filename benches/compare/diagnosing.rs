@@ -9,7 +9,6 @@ use anyhow::ensure;
 use serde_json::{Value, json};
 
 use crate::{
-    each::{Each, Role},
     process,
     program::Program,
     report::{Report, Unit},
@@ -53,9 +52,7 @@ pub fn measure(olmcat: &Program, report: &mut Report) -> anyhow::Result<()> {
             (&*work, Unit::Seconds, cost.wall),
             ("Peak memory for that", Unit::Bytes, cost.memory),
         ] {
-            let mut figures = Each::new();
-            figures.push(Role::Olmcat, figure);
-            report.row(work, unit, &figures);
+            report.own_row(work, unit, figure);
         }
         fs_err::remove_file(file)?;
     }

@@ -14,7 +14,7 @@ use anyhow::{Context, ensure};
 use rayon::prelude::*;
 
 use crate::{
-    api, calls,
+    api, browsing, calls,
     each::{Each, Role, median},
     planning,
     process::{self, Cost},
@@ -75,6 +75,7 @@ pub async fn bundles(
     read_after_edit(programs, &folder, &packages, report).await?;
     let olmcat = programs.all.olmcat();
     planning::measure(olmcat, &olmcat.scratch(INDEX), report)?;
+    browsing::of_index(olmcat, &olmcat.scratch(INDEX), report).await?;
     Ok(fs_err::remove_dir_all(folder)?)
 }
 

@@ -1,6 +1,7 @@
 //! Measures olmcat. An older olmcat is measured beside it if `OLMCAT_BASELINE` names one, and opm
 //! if `OPM` does. `docs/performance.md` has the method.
 
+mod browsing;
 mod calls;
 mod diagnosing;
 mod each;
@@ -94,6 +95,8 @@ async fn main() -> anyhow::Result<()> {
     };
     serving::compare(&programs, &catalog, &mut report).await?;
     if args.scale {
+        report.start_table("A long channel");
+        browsing::of_long_channel(programs.all.olmcat(), &mut report).await?;
         scale::compare(&programs, shape, &mut report).await?;
     }
     report.finish();

@@ -6,36 +6,29 @@ use anyhow::{Context, ensure};
 use serde_json::{Value, json};
 
 use crate::{
-    each::{Each, Role, median},
+    each::median,
     process,
     program::Program,
     report::{Report, Unit::Seconds},
 };
 
-const ROUNDS: usize = 3;
+pub const ROUNDS: usize = 3;
 /// The hard catalog has this many packages that compete for one API fewer.
 const RIVALS: usize = 20;
 
 /// Adds the rows about planning to the report's current table. A baseline may lack the command, so
 /// only the olmcat under test takes part.
 pub fn measure(olmcat: &Program, index: &Path, report: &mut Report) -> anyhow::Result<()> {
-    let list = |flags: &[&str]| json_of(olmcat.command().arg("list").arg(index).args(flags));
     let (mut installs, mut upgrades) = (Vec::new(), Vec::new());
-    for package in items(&list(&[])?["packages"]) {
-        let name = text(&package["name"])?;
-        installs.push(plan(olmcat, index, &["--package", name])?);
-        for channel in items(&list(&["--package", name])?["channels"]) {
-            let (channel, lowest) = (text(&channel["name"])?, &channel["entries"][0]["name"]);
-            let flags = ["--package", name, "--channel", channel];
-            let flags = [&flags[..], &["--from", text(lowest)?]].concat();
-            upgrades.push(plan(olmcat, index, &flags)?);
+    for starts in starts(olmcat, index)?.chunk_by(|a, b| a.package == b.package) {
+        let package = ["--package", &starts[0].package];
+        installs.push(plan(olmcat, index, &package)?);
+        for start in starts {
+            let flags = ["--channel", &start.channel, "--from", &start.lowest];
+            upgrades.push(plan(olmcat, index, &[&package[..], &flags].concat())?);
         }
     }
-    let mut row = |work: &str, seconds: f64| {
-        let mut figures = Each::new();
-        figures.push(Role::Olmcat, seconds);
-        report.row(work, Seconds, &figures);
-    };
+    let mut row = |work: &str, seconds: f64| report.own_row(work, Seconds, seconds);
     for (work, times) in [
         ("Plan an install from that index", installs),
         ("Plan from a channel's lowest version to its head", upgrades),
@@ -51,8 +44,32 @@ pub fn measure(olmcat: &Program, index: &Path, report: &mut Report) -> anyhow::R
     Ok(())
 }
 
+/// The start of the longest way through one channel.
+pub struct Start {
+    pub package: String,
+    pub channel: String,
+    pub lowest: String,
+}
+
+/// There is one for each channel, in the order of the packages.
+pub fn starts(olmcat: &Program, index: &Path) -> anyhow::Result<Vec<Start>> {
+    let list = |flags: &[&str]| json_of(olmcat.command().arg("list").arg(index).args(flags));
+    let mut starts = Vec::new();
+    for package in items(&list(&[])?["packages"]) {
+        let name = text(&package["name"])?;
+        for channel in items(&list(&["--package", name])?["channels"]) {
+            starts.push(Start {
+                package: name.to_owned(),
+                channel: text(&channel["name"])?.to_owned(),
+                lowest: text(&channel["entries"][0]["name"])?.to_owned(),
+            });
+        }
+    }
+    Ok(starts)
+}
+
 /// The median wall time. A real catalog has upgrades that fail, so the plan need not succeed.
-fn plan(olmcat: &Program, source: &Path, flags: &[&str]) -> anyhow::Result<f64> {
+pub fn plan(olmcat: &Program, source: &Path, flags: &[&str]) -> anyhow::Result<f64> {
     let mut command = olmcat.command();
     command.arg("plan").arg(source).args(flags);
     let times = (0..ROUNDS).map(|_| Ok(process::run(&mut command)?.wall));

@@ -71,6 +71,13 @@ impl Report {
         print_row(&cells);
     }
 
+    /// Prints a row in which only the olmcat under test takes part.
+    pub fn own_row(&mut self, work: &str, unit: Unit, figure: f64) {
+        let mut figures = Each::new();
+        figures.push(Role::Olmcat, figure);
+        self.row(work, unit, &figures);
+    }
+
     /// Prints the time that the benchmark itself takes for work that no program can avoid.
     pub fn floor(&mut self, work: &str, seconds: f64) {
         let mut figures = Each::new();

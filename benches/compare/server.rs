@@ -33,13 +33,18 @@ pub struct Launch {
     pub peak_memory: f64,
 }
 
+/// A socket that is bound and does not listen keeps its port for a server.
+pub fn reserve_port() -> std::io::Result<TcpSocket> {
+    let reservation = TcpSocket::new_v4()?;
+    reservation.set_reuseaddr(true)?;
+    reservation.bind((Ipv4Addr::LOCALHOST, 0).into())?;
+    Ok(reservation)
+}
+
 impl Server {
     /// `port_flag` is the start of an argument, to which the port's number is added.
     pub async fn start(command: &mut Command, port_flag: &str) -> anyhow::Result<Self> {
-        // A socket that is bound and does not listen keeps the port for the server.
-        let reservation = TcpSocket::new_v4()?;
-        reservation.set_reuseaddr(true)?;
-        reservation.bind((Ipv4Addr::LOCALHOST, 0).into())?;
+        let reservation = reserve_port()?;
         let address = reservation.local_addr()?;
         command.arg(format!("{port_flag}{}", address.port()));
         command.stdout(Stdio::null()).stderr(Stdio::null());

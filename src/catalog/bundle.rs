@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use indexmap::IndexMap;
 
-use super::{Extra, Property, Rank, Requirement, Version};
+use super::{Extra, Property, Rank, Requirement, Version, from_csv};
 use crate::{
     finding::Origin,
     json::Json,
@@ -112,6 +112,16 @@ impl Bundle {
         manifests.find(|manifest| manifest.kind() == kind && manifest.name() == name)
     }
 
+    /// Every image that it names, its own left aside. A file-based catalog need not list those of its CSV.
+    pub fn images(&self) -> BTreeSet<String> {
+        let of_csv = self
+            .csv()
+            .map(|csv| from_csv::related_images(&csv.as_csv().value));
+        let all = self.related_images.iter().chain(of_csv.iter().flatten());
+        let named = all.filter(|related| !related.image.is_empty());
+        named.map(|related| related.image.clone()).collect()
+    }
+
     pub fn crds(&self) -> impl Iterator<Item = &Manifest> {
         self.manifests.iter().filter(|manifest| manifest.is_crd())
     }
@@ -122,6 +132,11 @@ impl Bundle {
 
     pub fn required_apis(&self) -> impl Iterator<Item = &Gvk> {
         self.properties.iter().filter_map(Property::required_api)
+    }
+
+    /// Other bundles can require these.
+    pub fn provided_labels(&self) -> impl Iterator<Item = &str> {
+        self.properties.iter().filter_map(Property::provided_label)
     }
 
     pub fn has_property(&self, kind: &str) -> bool {

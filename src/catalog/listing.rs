@@ -1,10 +1,13 @@
 //! What `olmcat list` shows of a catalog. The JSON form of each type is what `-o json` prints.
 
-use std::collections::{BTreeSet, HashSet};
+use std::{
+    borrow::Cow,
+    collections::{BTreeSet, HashSet},
+};
 
 use serde::Serialize;
 
-use super::{Catalog, Miss, Overview, Package, QueryError, Version};
+use super::{Catalog, Format, Miss, Overview, Package, QueryError, Version};
 use crate::wording;
 
 /// The served channels and bundles of one package.
@@ -142,11 +145,16 @@ pub fn search_providers(
 pub fn images(catalog: &dyn Catalog, packages: &[String]) -> Result<BTreeSet<String>, QueryError> {
     let mut images = BTreeSet::new();
     for name in packages {
-        for bundle in &catalog.find_package(name)?.bundles {
+        let package = catalog.find_package(name)?;
+        let mut bundles = Cow::from(&package.bundles);
+        // Every other reader has listed the images of each CSV, which saves unpacking the manifests.
+        if package.format == Format::Fbc {
+            let names = Vec::from_iter(package.bundles.iter().map(|one| &*one.name));
+            bundles = catalog.whole_bundles(name, &names)?.into();
+        }
+        for bundle in bundles.iter() {
             images.insert(bundle.image.clone());
-            for related in &bundle.related_images {
-                images.insert(related.image.clone());
-            }
+            images.extend(bundle.images());
         }
     }
     images.remove("");

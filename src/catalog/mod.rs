@@ -18,6 +18,7 @@ mod query;
 mod range;
 mod requirement;
 pub mod schema;
+pub mod search;
 pub mod stamp;
 mod version;
 mod wanted_versions;

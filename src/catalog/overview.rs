@@ -85,18 +85,3 @@ fn summary(descriptions: &[&str]) -> String {
         None => summary,
     }
 }
-
-impl Overview {
-    /// Whether every word of `query` is in its names, keywords or APIs.
-    pub fn matches(&self, query: &str) -> bool {
-        let texts = [&self.name, &self.display_name, &self.provider]
-            .into_iter()
-            .chain(&self.keywords)
-            .chain(&self.provided_apis);
-        let texts: Vec<String> = texts.map(|text| text.to_lowercase()).collect();
-        query
-            .to_lowercase()
-            .split_whitespace()
-            .all(|word| texts.iter().any(|text| text.contains(word)))
-    }
-}

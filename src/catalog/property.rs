@@ -131,6 +131,13 @@ impl Property {
         }
     }
 
+    pub fn provided_label(&self) -> Option<&str> {
+        match self.meaning() {
+            Meaning::Label(own) => Some(&own.value.label),
+            _ => None,
+        }
+    }
+
     pub fn required_api(&self) -> Option<&Gvk> {
         match self.meaning() {
             Meaning::RequiredApi(api) => Some(&api.value),

@@ -31,6 +31,7 @@ pub struct Args {
     /// Files or folders of Kubernetes objects, or `-` for stdin
     #[arg(required = true, value_name = "FILE")]
     files: Vec<Spec>,
+    /// The name of its package
     #[arg(long, value_parser = choice::namespace)]
     package: String,
     /// A semantic version, such as 1.2.0

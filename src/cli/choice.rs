@@ -11,13 +11,14 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Choice {
+    /// The package to install
     #[arg(long)]
     pub package: String,
-    /// [default: the default channel, or else one that holds --version]
+    /// The channel to take it from [default: the default channel, or else one that holds --version]
     #[arg(long)]
     pub channel: Option<String>,
-    /// A version or a CSV name [default: the channel's head]
-    #[arg(long)]
+    /// The version to install [default: the channel's head]
+    #[arg(long, value_name = "VERSION_OR_CSV")]
     pub version: Option<String>,
     /// Where the operator runs [default: the one that it suggests, or else the package's name]
     #[arg(short, long, value_parser = namespace)]
@@ -51,13 +52,4 @@ impl Choice {
             .clone()
             .unwrap_or_else(|| csv.default_namespace(&package.name).to_owned())
     }
-}
-
-/// The one namespace that an operator may be asked to watch under OLM v1, if any.
-pub fn only_watched(asked: &[String]) -> anyhow::Result<Option<String>> {
-    anyhow::ensure!(
-        asked.len() < 2,
-        "under OLM v1 an operator watches all namespaces or one; give --watch-namespace only once"
-    );
-    Ok(asked.first().cloned())
 }

@@ -29,7 +29,7 @@ pub struct Args {
     /// A registry server to play OLM against. Without one, the cluster is read
     #[arg(value_name = "grpc://ADDR")]
     server: Option<String>,
-    /// [default: that of the kubeconfig's context, and every ClusterExtension]
+    /// The namespace to read [default: that of the kubeconfig's context, and every ClusterExtension]
     #[arg(short, long, value_parser = choice::namespace)]
     namespace: Option<String>,
     /// Read every namespace
@@ -39,7 +39,7 @@ pub struct Args {
     #[arg(short, long, value_name = "FILE")]
     file: Vec<Spec>,
     /// Call a step stuck once it has made no progress for this long [default: 25s]
-    #[arg(long, value_name = "DURATION", value_parser = duration, conflicts_with = "server")]
+    #[arg(long = "timeout", visible_alias = "patience", value_name = "DURATION", value_parser = duration, conflicts_with = "server")]
     patience: Option<Duration>,
     /// Take a catalog's content from here, and do not ask the cluster's own; may be repeated
     #[arg(long, value_name = "[NAME=]SOURCE", conflicts_with = "server")]

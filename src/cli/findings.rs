@@ -31,7 +31,7 @@ enum Format {
 /// The flags of a command whose data is findings.
 #[derive(clap::Args)]
 pub struct Report {
-    #[arg(short, long, value_enum, default_value_t)]
+    #[arg(short, long, value_enum, default_value_t, value_name = "FORMAT", help = output::FORMAT_HELP)]
     output: Format,
     /// Do not report this code
     #[arg(long, value_name = "CODE", value_delimiter = ',')]

@@ -22,8 +22,8 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// docker://REGISTRY/NAME:TAG, oci:DIR[:TAG] or docker-archive:FILE[:NAME]
-    #[arg(long, value_name = "TARGET", value_parser = Location::for_writing)]
+    /// Where the image goes: docker://REGISTRY/NAME:TAG, oci:DIR[:TAG] or docker-archive:FILE[:NAME]
+    #[arg(long = "out", visible_alias = "to", value_name = "TARGET", value_parser = Location::for_writing)]
     to: Location,
     /// Write the image of the one bundle in the sources, and no catalog
     #[arg(long, conflicts_with_all = ["bundle_image", "binary", "base"])]
@@ -43,7 +43,7 @@ pub struct Args {
     /// Build it even if errors leave something out, or opm would refuse it
     #[arg(long)]
     keep_going: bool,
-    #[arg(short, long, value_enum, default_value_t)]
+    #[arg(short, long, value_enum, default_value_t, value_name = "FORMAT", help = output::FORMAT_HELP)]
     output: Format,
     #[command(flatten)]
     sources: Sources,

@@ -18,7 +18,7 @@ pub struct Args {
     /// Write the index even if errors leave something out
     #[arg(long)]
     keep_going: bool,
-    #[arg(short, long, value_enum, default_value_t)]
+    #[arg(short, long, value_enum, default_value_t, value_name = "FORMAT", help = output::FORMAT_HELP)]
     output: Format,
     #[command(flatten)]
     sources: Sources,

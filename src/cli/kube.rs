@@ -10,7 +10,7 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct KubeFlags {
-    /// [default: $KUBECONFIG, or else ~/.kube/config]
+    /// The file that names the cluster [default: $KUBECONFIG, or else ~/.kube/config]
     #[arg(long, value_name = "FILE")]
     pub kubeconfig: Option<PathBuf>,
     /// The kubeconfig's context [default: its current one]

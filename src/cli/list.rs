@@ -29,7 +29,7 @@ pub struct Args {
     /// Show every image that a mirror needs, one on each line
     #[arg(long)]
     images: bool,
-    #[arg(short, long, value_enum, default_value_t)]
+    #[arg(short, long, value_enum, default_value_t, value_name = "FORMAT", help = output::FORMAT_HELP)]
     output: Format,
     #[command(flatten)]
     sources: Sources,

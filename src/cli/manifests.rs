@@ -34,7 +34,7 @@ pub struct Args {
     out: Option<PathBuf>,
     #[command(flatten)]
     out_flags: OutFlags,
-    #[arg(short, long, value_enum, default_value_t)]
+    #[arg(short, long, value_enum, default_value_t, value_name = "FORMAT", help = output::FORMAT_HELP)]
     output: ObjectFormat,
     #[command(flatten)]
     sources: Sources,

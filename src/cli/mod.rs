@@ -7,13 +7,16 @@ mod dev;
 mod diff;
 mod doctor;
 mod duration;
+mod explain;
 mod extract;
 mod findings;
 mod graph;
+mod help;
 mod image;
 mod index;
 mod kube;
 mod list;
+mod man;
 mod manifests;
 mod markdown;
 mod out_dir;
@@ -23,6 +26,8 @@ mod path;
 mod plan;
 mod probe;
 mod reading;
+#[cfg(test)]
+mod reference;
 mod render;
 mod sarif;
 mod serve;
@@ -35,7 +40,7 @@ mod validate;
 
 use std::{ffi::OsString, path::Path, process::ExitCode};
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 /// A catalog server for the Operator Lifecycle Manager that says what is wrong
 #[derive(Parser)]
@@ -79,8 +84,15 @@ enum Command {
     Manifests(manifests::Args),
     /// Make a bundle from plain manifests
     Bundle(bundle::Args),
+    /// Say what a finding's code means, with an example and the fix
+    Explain(explain::Args),
     /// Print the completion script for a shell
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        /// The shell that is to read it
+        shell: clap_complete::Shell,
+    },
+    /// Print or write the man pages
+    Man(man::Args),
     #[command(
         hide = true,
         override_usage = "opm alpha bundle extract [OPTIONS] --configmapname <NAME>"
@@ -106,7 +118,8 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> ExitCode {
         _ if starts_with(&["alpha", "bundle", "extract"]) => drop(args.drain(1..3)),
         _ => {}
     }
-    match Cli::try_parse_from(args) {
+    let matches = help::grouped(Cli::command()).try_get_matches_from(args);
+    match matches.and_then(|matches| Cli::from_arg_matches(&matches)) {
         Ok(cli) => dispatch(&cli.command).unwrap_or_else(|error| output::failure(&error)),
         Err(error) => output::usage(&without_login(error), 2),
     }
@@ -155,6 +168,8 @@ fn dispatch(command: &Command) -> anyhow::Result<ExitCode> {
         Command::Manifests(args) => manifests::run(args),
         Command::Bundle(args) => bundle::run(args),
         Command::Extract(args) => extract::run(args),
+        Command::Explain(args) => explain::run(args),
+        Command::Man(args) => man::run(args, Cli::command()),
         Command::Completions { shell } => completions(*shell),
     }
 }

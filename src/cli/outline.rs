@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use super::output::{ERROR, FAINT, GOOD, STRONG, WARNING, printable};
-use crate::plan::hop::{Right, Scope};
+use crate::{install::grants::Scope, plan::hop::Right};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Sign {
@@ -31,11 +31,8 @@ impl Outline {
 
     /// `watched` words the namespaces that the operator watches.
     pub fn add_rights(&mut self, depth: usize, rights: &[Right], watched: &str) {
-        for (scope, place) in [
-            (Scope::Cluster, "in the whole cluster"),
-            (Scope::WatchedNamespaces, watched),
-            (Scope::OwnNamespace, "in its own namespace"),
-        ] {
+        for scope in Scope::ALL {
+            let place = scope.words(watched);
             let mut gained = rights
                 .iter()
                 .filter(|right| right.scope == scope)

@@ -16,6 +16,8 @@ pub const STRONG: Style = Style::new().bold();
 pub const FAINT: Style = Style::new().dimmed();
 pub const WARNING: Style = AnsiColor::Yellow.on_default().bold();
 
+pub const FORMAT_HELP: &str = "The format of what goes to stdout";
+
 /// The values of `-o` for a command that has no formats of its own.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {

@@ -19,15 +19,16 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// The package that is installed
     #[arg(long)]
     package: String,
     /// What is installed. The catalog need not hold it any more
     #[arg(long, value_name = "VERSION_OR_CSV")]
     from: String,
-    /// [default: the package's default channel]
+    /// The channel to follow [default: the package's default channel]
     #[arg(long)]
     channel: Option<String>,
-    #[arg(short, long, value_enum, default_value_t)]
+    #[arg(short, long, value_enum, default_value_t, value_name = "FORMAT", help = output::FORMAT_HELP)]
     output: Format,
     #[command(flatten)]
     sources: Sources,

@@ -24,9 +24,9 @@ pub struct Args {
     #[arg(long, default_value = "", hide_default_value = true)]
     service: String,
     /// How long to wait, such as 500ms
-    #[arg(long, default_value = "5s", value_parser = duration)]
+    #[arg(long, default_value = "5s", value_name = "DURATION", value_parser = duration)]
     timeout: Duration,
-    #[arg(short, long, value_enum, default_value_t)]
+    #[arg(short, long, value_enum, default_value_t, value_name = "FORMAT", help = output::FORMAT_HELP)]
     output: Format,
 }
 

@@ -1,6 +1,11 @@
 //! The flags that say how sources are read and fetched.
 
-use std::{io::IsTerminal, path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    io::IsTerminal,
+    path::PathBuf,
+    sync::{Arc, Mutex, PoisonError},
+    time::{Duration, Instant},
+};
 
 use super::{duration::duration, output};
 use crate::{
@@ -101,14 +106,15 @@ impl Reading {
     }
 }
 
-/// Says no warning twice, however many images a command pulls.
+/// Says a warning only once in an hour, however many images a command pulls. A server that polls
+/// for months thus repeats what still holds, and forgets the rest.
 pub fn once_each(warn: impl Fn(String) + Send + Sync + 'static) -> oci::Report {
-    static SAID: std::sync::Mutex<Vec<String>> = std::sync::Mutex::new(Vec::new());
+    static SAID: Mutex<Vec<(Instant, String)>> = Mutex::new(Vec::new());
     Arc::new(move |text| {
-        if let Ok(mut said) = SAID.lock()
-            && !said.contains(&text)
-        {
-            said.push(text.clone());
+        let mut said = SAID.lock().unwrap_or_else(PoisonError::into_inner);
+        said.retain(|(time, _)| time.elapsed() < Duration::from_secs(3600));
+        if said.iter().all(|(_, earlier)| *earlier != text) {
+            said.push((Instant::now(), text.clone()));
             warn(text);
         }
     })

@@ -7,9 +7,9 @@ use std::{
 
 use indexmap::IndexSet;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
-use pulldown_cmark::{Event, Parser};
 use serde_json::{Value, json};
 
+use super::explain::{one_line, summary};
 use crate::finding::{Code, Finding};
 
 const SCHEMA: &str =
@@ -43,20 +43,14 @@ pub fn log(findings: &[Finding]) -> Value {
 }
 
 fn rule(code: &Code) -> Value {
-    let mut meaning = String::new();
-    for event in Parser::new(code.meaning()) {
-        if let Event::Text(text) | Event::Code(text) = event {
-            meaning += &text;
-        }
-    }
-    // GitHub makes the short description the title of an alert.
-    let first_sentence = meaning.split(". ").next();
-    let help = format!("{meaning}. Each result says what to do; `--allow {code}` silences them.");
+    let explanation = code.explanation();
+    let (meaning, fix) = (one_line(explanation.meaning), one_line(explanation.fix));
     json!({
         "id": code,
-        "shortDescription": {"text": first_sentence},
-        "fullDescription": {"text": format!("{meaning}.")},
-        "help": {"text": help},
+        // GitHub makes the short description the title of an alert.
+        "shortDescription": {"text": summary(code)},
+        "help": {"text": format!("{meaning} {fix} `--allow {code}` silences it.")},
+        "fullDescription": {"text": meaning},
     })
 }
 

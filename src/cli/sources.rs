@@ -22,7 +22,7 @@ pub const SOURCE_HELP: &str = "A folder, a file, `-`, git+URL[#REF[:PATH]], dock
 
 #[derive(clap::Args)]
 pub struct Sources {
-    #[arg(required = true, value_name = "SOURCE", help = SOURCE_HELP)]
+    #[arg(required = true, value_name = "SOURCE", help = SOURCE_HELP, help_heading = None)]
     pub sources: Vec<Spec>,
     #[command(flatten)]
     pub reading: Reading,

@@ -57,10 +57,6 @@ impl TargetFlags {
         self.openshift.is_some()
     }
 
-    pub fn is_v1(&self) -> bool {
-        self.olm.olm_v1
-    }
-
     /// Fails with a usage error if the flags describe no cluster that can exist.
     pub fn target(&self) -> Result<Target, clap::Error> {
         let implied = self.openshift.map(OpenShiftVersion::kubernetes);

@@ -74,6 +74,7 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let about_older = args
         .since
         .as_ref()
+        .filter(|_| checked.older > 0)
         .map(|name| format!("; left out {older}, already there at {name}"));
 
     // With --strict the warnings fail the run, so the user has to see them.

@@ -13,8 +13,6 @@ use crate::{
     plan::Extension,
 };
 
-/// OLM names a Helm release after the extension, and Helm takes no longer name.
-const LONGEST_NAME: usize = 53;
 /// An extension without a selector sees every catalog, and fails on a tie. This is below all usual ones.
 const PRIORITY: i32 = -1000;
 
@@ -27,12 +25,6 @@ pub struct Setup<'a> {
     pub extension: &'a Extension,
     /// What its ServiceAccount gets.
     pub rights: &'a Rights,
-}
-
-/// The name of the ClusterExtension for a package.
-pub fn extension_name(package: &str) -> String {
-    let start = &package[..package.floor_char_boundary(LONGEST_NAME)];
-    start.trim_end_matches(['-', '.']).to_owned()
 }
 
 /// The name of an extension's ServiceAccount, and of its roles. OLM would refuse a bundle that has

@@ -10,6 +10,7 @@ pub mod fbc;
 mod file_name;
 pub mod filter;
 pub mod from_plain;
+pub mod outlook;
 mod rewire;
 mod schema;
 mod slim;

@@ -7,6 +7,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::{
+    catalog::{Bundle, Channel, Package},
     install::Placement,
     json::edit::without_empty,
     kube::olm::{
@@ -75,7 +76,47 @@ pub fn catalog_name(package: &str) -> String {
     format!("catalog-{}", start.trim_end_matches('-'))
 }
 
+/// A clause for each of the three that the catalog calls deprecated.
+pub fn deprecations(package: &Package, channel: &Channel, bundle: Option<&Bundle>) -> Vec<String> {
+    let subjects = [
+        (
+            format!("the package {}", package.name),
+            &package.deprecation,
+        ),
+        (
+            format!("the channel {}", channel.name),
+            &channel.deprecation,
+        ),
+    ];
+    let own = bundle.map(|bundle| (bundle.name.clone(), &bundle.deprecation));
+    let clause = |(subject, message): (String, &Option<String>)| {
+        let message = message.as_ref()?.trim().trim_end_matches('.');
+        Some(format!("{subject} is deprecated: {message}"))
+    };
+    subjects.into_iter().chain(own).filter_map(clause).collect()
+}
+
 impl Installation<'_> {
+    /// What a user should know before applying it, as clauses.
+    pub fn cautions(&self) -> Vec<String> {
+        let mut cautions = Vec::new();
+        if self.pinned.is_some() {
+            cautions.push(format!(
+                "a version is pinned by manual approval, which holds back every operator in namespace {}",
+                self.placement.namespace
+            ));
+        }
+        if let CatalogLocation::Address(address) = self.catalog
+            && !address.ends_with(":50051")
+        {
+            cautions.push(
+                "where OLM's NetworkPolicy is enforced, it reaches catalogs only on port 50051"
+                    .into(),
+            );
+        }
+        cautions
+    }
+
     /// The objects to apply without a look at the cluster.
     ///
     /// A second OperatorGroup stops every operator in its namespace, so a namespace that is known

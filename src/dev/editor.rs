@@ -160,7 +160,7 @@ impl Editor {
             let (rehearsal, served, options) = (&mut rehearsal, &edition, self.options);
             let source = &self.reader.subject.request.source;
             let rehearse = move || {
-                let catalog = OpenCatalog::of_index(served.index.clone(), source);
+                let catalog = OpenCatalog::of_index(served.index.clone(), Some(source));
                 Order::rehearse(rehearsal, served, &catalog, namespace, options)
             };
             let (order, mut foreseen) = load::with_workers(rehearse)??;

@@ -12,11 +12,12 @@ use super::{
 use crate::{
     catalog::{Catalog, Catalogs, Member, WantedVersions},
     cluster::dev::{Look, Rehearsal, Workspace},
-    convert::extension::{Setup, extension_name},
+    convert::extension::Setup,
     finding::{Code, Finding},
     install::{self, installer::Rights},
     kube::{Csv, Gvk, Olm, is_dns_subdomain},
     plan::Extension,
+    plan::extension_name,
 };
 
 const HOW_TO_BE_PULLED: &str = "OLM's own pods pull it, with their own certificates and pull secret; \

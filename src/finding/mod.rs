@@ -3,6 +3,7 @@
 //! Nothing here knows what a catalog is, or how a finding is printed or stored.
 
 mod code;
+mod explanation;
 mod fold;
 mod gist;
 mod origin;

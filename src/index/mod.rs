@@ -27,7 +27,7 @@ pub use self::{
     error::Error,
     file::{Existing, FileState},
     prepare::Prepared,
-    read::Keys,
+    read::{Keys, Stored},
     summary::Totals,
     write::Writer,
 };

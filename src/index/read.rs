@@ -180,6 +180,12 @@ impl Index {
         rows.iter().map(|json| overview(json)).collect()
     }
 
+    /// The packages of which something is left out, in sorted order.
+    pub fn names_with_losses(&self) -> Result<Vec<String>> {
+        let sql = "SELECT name FROM packages WHERE totals ->> 'losses' > 0 ORDER BY name";
+        self.column(sql, ())
+    }
+
     /// A package that is not served has no overview.
     pub fn overview(&self, package: &str) -> Result<Option<Overview>> {
         let sql = "SELECT overview FROM packages WHERE name = ? AND overview NOT NULL";

@@ -7,6 +7,7 @@
 mod certificate;
 mod deployments;
 mod error;
+pub mod grants;
 pub mod installer;
 mod maker;
 mod objects;

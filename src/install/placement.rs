@@ -47,6 +47,19 @@ impl<'a> Placement<'a> {
         })
     }
 
+    /// An operator that can watch neither all namespaces nor its own has to be told which. These
+    /// stand in until the user says. There are none for any other operator.
+    pub fn examples_to_watch(csv: &Csv) -> Vec<String> {
+        let modes = csv.install_modes();
+        let names: &[&str] = match () {
+            () if modes.contains(&"AllNamespaces") || modes.contains(&"OwnNamespace") => &[],
+            () if modes.contains(&"SingleNamespace") => &["default"],
+            () if modes.contains(&"MultiNamespace") => &["default", "example"],
+            () => &[],
+        };
+        names.iter().map(ToString::to_string).collect()
+    }
+
     fn checked(
         decoded: &Decoded<Csv>,
         namespace: &'a str,

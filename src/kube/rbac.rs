@@ -1,15 +1,17 @@
 //! What RBAC rules grant.
 
-use k8s_openapi::api::rbac::v1::{PolicyRule, RoleRef, Subject};
+use k8s_openapi::api::rbac::v1::{AggregationRule, PolicyRule, RoleRef, Subject};
 use serde::Deserialize;
 
 pub const GROUP: &str = "rbac.authorization.k8s.io";
 
 /// A Role or a ClusterRole, of any API version.
 #[derive(Debug, Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 pub struct Role {
     pub rules: Vec<PolicyRule>,
+    /// With one, a cluster replaces the rules with those of the roles that it selects.
+    pub aggregation_rule: Option<AggregationRule>,
 }
 
 /// A RoleBinding or a ClusterRoleBinding, of any API version.

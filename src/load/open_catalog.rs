@@ -1,16 +1,17 @@
 //! Lets a plan ask any sources as a catalog, with no index built first, and gives its findings their lines.
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::{BTreeSet, HashMap, HashSet},
     sync::{Arc, Mutex, PoisonError},
 };
 
 use super::{Request, Result, open, outlines::Outlines, pull_bundle};
 use crate::{
     catalog::{Bundle, Catalog, Package, Payload, QueryError},
-    finding::Finding,
+    finding::{Code, Finding, Severity},
     index::Index,
-    kube::Gvk,
+    kube::{Gvk, Olm},
+    plan::Plan,
     source::{self, PackageSource},
 };
 
@@ -41,11 +42,11 @@ impl OpenCatalog {
         Ok(Self { store, pulls })
     }
 
-    /// It pulls the images of bundles whose objects the index lacks.
-    pub fn of_index(index: Arc<Index>, options: &source::Options) -> Self {
+    /// With `pulls`, it pulls the images of bundles whose objects the index lacks.
+    pub fn of_index(index: Arc<Index>, pulls: Option<&source::Options>) -> Self {
         Self {
             store: Store::Index(index),
-            pulls: Some(options.clone()),
+            pulls: pulls.cloned(),
         }
     }
 
@@ -93,6 +94,62 @@ impl OpenCatalog {
             finding.package = package.map(str::to_owned).or(finding.package.take());
         }
         Ok(found)
+    }
+
+    /// What came up in reading the bundles of the plans, and whatever reading has left out. OLM
+    /// works with what is served, so the only error is a loss from the package that was asked for.
+    pub fn findings_on_the_way(
+        &self,
+        plans: &[Plan],
+        asked: Option<&str>,
+        olm: Olm,
+    ) -> Result<Vec<Finding>> {
+        let planned = plans
+            .iter()
+            .flat_map(|plan| &plan.steps)
+            .flat_map(|step| &step.bundles);
+        let offers: Vec<_> = planned.map(|one| &one.action.offer).collect();
+        let bundles: HashSet<&String> = offers.iter().map(|offer| &offer.bundle().name).collect();
+        let mut packages: Vec<&str> = plans
+            .iter()
+            .flat_map(|plan| &plan.packages)
+            .map(String::as_str)
+            .collect();
+        packages.extend(asked);
+        packages.sort_unstable();
+        packages.dedup();
+        let mut findings = Vec::new();
+        for package in [None].into_iter().chain(packages.iter().copied().map(Some)) {
+            findings.extend(self.findings_of_readers(package)?);
+        }
+        findings.retain(|finding| {
+            let is_on_the_way = finding
+                .bundle
+                .as_ref()
+                .is_some_and(|name| bundles.contains(name));
+            let is_about_all = finding.package.is_none() && finding.is_error();
+            finding.left_out
+                || is_about_all
+                || (is_on_the_way && finding.severity != Severity::Note)
+        });
+        for finding in &mut findings {
+            // A version below a gap is known to be older than what is served.
+            let is_loss = finding.left_out && finding.code != Code::Stranded;
+            // If OLM v1 is hindered by the shape of a graph, the route says so.
+            let is_of_graph = matches!(
+                finding.code,
+                Code::MultipleHeads | Code::Cycle | Code::NoChannel
+            );
+            let is_of_v0 = is_of_graph && olm == Olm::V1;
+            if is_of_v0 {
+                finding.message = format!("for opm and OLM v0, {}", finding.message);
+            }
+            let is_loss = is_loss && !is_of_v0;
+            if !(is_loss && asked.is_some() && finding.package.as_deref() == asked) {
+                finding.severity = Severity::Warning;
+            }
+        }
+        Ok(findings)
     }
 
     /// Gives its line to each finding about one of its files. An index has only the lines that it has stored.

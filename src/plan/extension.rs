@@ -15,6 +15,9 @@ use crate::{
     wording,
 };
 
+/// OLM names a Helm release after the extension, and Helm takes no longer name.
+const LONGEST_NAME: usize = 53;
+
 #[derive(Clone, Default)]
 pub struct Extension {
     pub name: String,
@@ -357,6 +360,12 @@ impl Extension {
                 .at(top.origin.clone()),
         )
     }
+}
+
+/// The name of the ClusterExtension for a package.
+pub fn extension_name(package: &str) -> String {
+    let start = &package[..package.floor_char_boundary(LONGEST_NAME)];
+    start.trim_end_matches(['-', '.']).to_owned()
 }
 
 /// Several catalogs offer a package, and none comes first.

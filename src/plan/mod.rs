@@ -17,8 +17,11 @@ mod request;
 mod resolver;
 mod route;
 mod walk;
+mod wish;
 
 use std::collections::BTreeSet;
+
+use serde::Serialize;
 
 use self::{
     cast::Cast,
@@ -26,7 +29,7 @@ use self::{
     walk::Walk,
 };
 pub use self::{
-    extension::{Extension, tie},
+    extension::{Extension, extension_name, tie},
     live::{Failure, Live},
     namespace::{Group, Namespace},
     request::{Refusal, Request},
@@ -36,6 +39,7 @@ pub use self::{
     },
     route::{Aim, Move, Route},
     walk::only_images,
+    wish::{Wish, only_watched},
 };
 use crate::{
     catalog::{Catalogs, QueryError},
@@ -85,6 +89,47 @@ pub struct Step {
     pub bundles: Vec<Planned>,
     /// OLM stops at the first step that has any. The later ones are judged as if that were mended.
     pub errors: Vec<Finding>,
+    /// The rest of its findings. Like its errors, they are also among those of the plan.
+    pub warnings: Vec<Finding>,
+    /// Whether the catalog shows all the objects on both sides of it.
+    pub is_fully_checked: bool,
+}
+
+/// What can be said of one step, from the best to the worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Verdict {
+    Safe,
+    /// Nothing is wrong with as much as the catalog shows.
+    PartlyChecked,
+    /// OLM makes the step unless something that olmcat cannot see is in the way, or the result is flawed.
+    Risky,
+    Fails,
+}
+
+impl Step {
+    pub fn verdict(&self) -> Verdict {
+        if !self.errors.is_empty() {
+            Verdict::Fails
+        } else if self.warnings.iter().any(|one| one.code != Code::NotChecked) {
+            Verdict::Risky
+        } else if !self.is_fully_checked || !self.warnings.is_empty() {
+            Verdict::PartlyChecked
+        } else {
+            Verdict::Safe
+        }
+    }
+}
+
+impl Verdict {
+    pub fn words(self) -> &'static str {
+        match self {
+            Self::Safe => "safe",
+            Self::PartlyChecked => "partly checked",
+            Self::Risky => "has risks",
+            Self::Fails => "fails",
+        }
+    }
 }
 
 pub struct Planned {

@@ -8,6 +8,7 @@ use super::{
 use crate::{
     install,
     kube::{Gvk, Manifest},
+    wording,
 };
 
 #[derive(Clone, Default)]
@@ -122,6 +123,15 @@ impl Group {
     /// The install modes that each of its operators must support.
     pub fn needed_modes(&self) -> &'static [&'static str] {
         install::needed_modes(&self.namespace, &self.targets)
+    }
+
+    /// Words for the namespaces that it watches, such as `in all namespaces`.
+    pub fn reach(&self) -> String {
+        match &self.targets[..] {
+            [] => "in all namespaces".to_owned(),
+            [own] if *own == self.namespace => "in the namespace that it watches".to_owned(),
+            targets => format!("in {}", wording::list(targets)),
+        }
     }
 
     /// Whether some namespace belongs to both. A group's own namespace counts even if it is not watched.

@@ -2,7 +2,10 @@
 //!
 //! This needs no manifests.
 
-use std::collections::{BTreeSet, HashSet};
+use std::{
+    collections::{BTreeSet, HashSet},
+    fmt,
+};
 
 use super::{Namespace, Offer, Question, Resolver, hop::Fault};
 use crate::{
@@ -60,10 +63,46 @@ impl Move {
         by_edge.unwrap_or_else(|| "no edge leads there".to_owned())
     }
 
+    /// The warning that it leads to a lower version, if it does.
+    pub(super) fn downgrade(&self) -> Option<Finding> {
+        let old = self.from.as_ref().filter(|_| self.is_downgrade())?;
+        let message = format!(
+            "the step from {} to {} ({}) is a downgrade",
+            old.name,
+            self.offer.bundle().name,
+            self.reason()
+        );
+        let help = match self.via {
+            Some(_) => "OLM compares no versions; correct the edge unless a rollback is meant",
+            None => "ask for a higher version unless a rollback is meant",
+        };
+        Some(at_edge(
+            self,
+            Finding::warning(Code::Downgrade, message).help(help),
+        ))
+    }
+
     /// Makes a finding of a fault in this hop.
     pub(super) fn word(&self, fault: Fault) -> Finding {
         let olds = Vec::from_iter(self.from.as_ref().map(|old| old.name.as_str()));
         fault.into_finding(&self.offer.package.name, &olds, &self.offer.bundle().name)
+    }
+}
+
+/// Words such as `buoy.v0.1.0 -> buoy.v0.2.0 (replaces it)`.
+impl fmt::Display for Move {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (name, channel) = (&self.offer.bundle().name, &self.offer.channel().name);
+        match (&self.from, &self.required_by) {
+            (Some(old), _) => write!(f, "{} -> {name} ({})", old.name, self.reason()),
+            (None, Some((holder, requirement))) => {
+                write!(
+                    f,
+                    "{name} (channel {channel}; {holder} requires {requirement})"
+                )
+            }
+            (None, None) => write!(f, "{name} (channel {channel})"),
+        }
     }
 }
 
@@ -99,8 +138,8 @@ impl Route {
     }
 
     pub(super) fn warn_of_downgrades(&mut self) {
-        let downgrades = self.steps.iter().flatten().filter(|one| one.is_downgrade());
-        self.findings.extend(downgrades.filter_map(downgrade));
+        let moves = self.steps.iter().flatten();
+        self.findings.extend(moves.filter_map(Move::downgrade));
     }
 
     fn follow(
@@ -249,24 +288,6 @@ pub(super) fn loop_finding(old: &str, new: &str, reason: &str) -> Finding {
         format!("OLM goes round in a loop for ever: from {old} it returns to {new} ({reason})");
     Finding::error(Code::Cycle, message)
         .help("end each skipRange below its own version, and make the highest version the head")
-}
-
-fn downgrade(one: &Move) -> Option<Finding> {
-    let old = one.from.as_ref()?;
-    let message = format!(
-        "the step from {} to {} ({}) is a downgrade",
-        old.name,
-        one.offer.bundle().name,
-        one.reason()
-    );
-    let help = match one.via {
-        Some(_) => "OLM compares no versions; correct the edge unless a rollback is meant",
-        None => "ask for a higher version unless a rollback is meant",
-    };
-    Some(at_edge(
-        one,
-        Finding::warning(Code::Downgrade, message).help(help),
-    ))
 }
 
 /// Says of each requirement that was left to some other catalog which bundle has it first.

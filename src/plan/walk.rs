@@ -131,23 +131,30 @@ impl<'a> Walk<'a> {
                 .extend(faults.into_iter().map(|fault| one.word(fault)));
         }
 
+        let is_fully_checked = news
+            .iter()
+            .chain(olds.iter().flatten())
+            .all(Parts::is_whole);
         let mut bundles = Vec::new();
         for ((one, new), old) in moves.iter().zip(news).zip(olds) {
             bundles.push(self.hop(one, old.as_ref(), &new)?);
             self.running.insert(new.name().to_owned(), new);
         }
-        for one in moves.into_iter().filter(|_| self.has_all_crds) {
+        for one in moves.iter().filter(|_| self.has_all_crds) {
             let parts = &self.running[&one.offer.bundle().name];
             let faults = company::missing_crds(parts, &self.footprint);
             self.findings
                 .extend(faults.into_iter().map(|fault| one.word(fault)));
         }
-        let errors = self.findings[first_finding..]
-            .iter()
-            .filter(|one| one.is_error());
+        let own = self.findings[first_finding..].iter().cloned();
+        let (errors, mut warnings): (_, Vec<_>) = own.partition(Finding::is_error);
+        // The route has told the plan of these already.
+        warnings.extend(moves.iter().filter_map(|one| one.downgrade()));
         Ok(Step {
             bundles,
-            errors: errors.cloned().collect(),
+            errors,
+            warnings,
+            is_fully_checked,
         })
     }
 

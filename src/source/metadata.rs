@@ -222,7 +222,7 @@ impl Metadata {
                     reader.report(&item.pointer, finding);
                 }
                 if list == DEPENDENCIES {
-                    check_dependency_type(reader, &kind, &item.pointer);
+                    check_dependency_type(reader, &kind, &value, &item.pointer);
                 } else {
                     reader.check_number(&kind, &value.to_string(), &pointer);
                     check_unused_version(reader, &kind, &value, &pointer);
@@ -258,13 +258,8 @@ impl Metadata {
 }
 
 /// opm turns a dependency of an unknown type into a property, which OLM passes over.
-fn check_dependency_type(reader: &mut Reader, kind: &str, pointer: &str) {
-    const TYPES: [&str; 4] = [
-        property::PACKAGE,
-        property::GVK,
-        property::CONSTRAINT,
-        property::LABEL,
-    ];
+fn check_dependency_type(reader: &mut Reader, kind: &str, value: &Value, pointer: &str) {
+    const TYPES: [&str; 3] = [property::PACKAGE, property::GVK, property::CONSTRAINT];
     // These are types of properties, and so they work as they are.
     const REQUIREMENTS: [&str; 3] = [
         property::PACKAGE_REQUIRED,
@@ -274,12 +269,24 @@ fn check_dependency_type(reader: &mut Reader, kind: &str, pointer: &str) {
     if TYPES.contains(&kind) || REQUIREMENTS.contains(&kind) {
         return;
     }
-    let message = format!(
-        "OLM installs the bundle without this dependency, because its type {kind} is unknown{}",
-        wording::hint(kind, TYPES)
-    );
-    let help =
-        "write olm.package, olm.gvk or olm.constraint; `opm alpha bundle validate` refuses this";
+    // A catalog has no place for a dependency on a label, so opm keeps it as a label of this bundle.
+    let (message, help) = if kind == property::LABEL {
+        (
+            format!(
+                "OLM installs the bundle without its dependency on the label {}, which a catalog takes for the bundle's own label",
+                value["label"]
+            ),
+            "write olm.label.required, in metadata/properties.yaml",
+        )
+    } else {
+        (
+            format!(
+                "OLM installs the bundle without this dependency, because its type {kind} is unknown{}",
+                wording::hint(kind, TYPES)
+            ),
+            "write olm.package, olm.gvk or olm.constraint; `opm alpha bundle validate` refuses this",
+        )
+    };
     let finding = Finding::warning(Code::InvalidDependency, message).help(help);
     reader.report(&format!("{pointer}/type"), finding);
 }

@@ -184,3 +184,38 @@ fn a_closed_pipe_is_no_error() {
         assert_eq!(outcome.stderr, "", "{line}");
     }
 }
+
+#[test]
+fn a_mirror_needs_the_images_of_a_csv_that_a_file_based_catalog_does_not_list() {
+    let images = Desk::new().ok("list c/tugboat --images");
+    assert_eq!(images, "registry.k8s.io/pause:3.10\n");
+}
+
+#[test]
+fn subscribe_warns_of_a_deprecated_version() {
+    let desk = Desk::new();
+    let line = "subscribe c --package tugboat --address example.com:50051";
+    let warning = "tugboat.v1.0.0 is deprecated";
+    assert!(
+        desk.run(&format!("{line} --version 1.0.0"))
+            .stderr
+            .contains(warning)
+    );
+    assert!(!desk.run(line).stderr.contains("deprecated"));
+}
+
+#[test]
+fn an_older_spelling_of_a_flag_does_the_same() {
+    let desk = Desk::new();
+    let push = |flag| {
+        desk.ok(&format!(
+            "image c/lighthouse/1.0.0 --bundle {flag} oci:out:v1"
+        ))
+    };
+    assert_eq!(push("--out"), push("--to"));
+    desk.write("saved.yaml", "apiVersion: v1\nkind: List\nitems: []\n");
+    let diagnose = |flag| desk.run(&format!("doctor -f saved.yaml {flag} 1m"));
+    let (new, old) = (diagnose("--timeout"), diagnose("--patience"));
+    assert_ne!(new.code, Some(2), "{}", new.stderr);
+    assert_eq!((new.code, new.stderr), (old.code, old.stderr));
+}

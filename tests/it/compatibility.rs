@@ -38,13 +38,9 @@ async fn everything_in(desk: &Desk, source: &str) -> String {
 fn commands_and_flags() {
     let desk = Desk::new();
     let top = desk.ok("--help");
-    let listed = top
-        .lines()
-        .skip_while(|line| *line != "Commands:")
-        .skip(1)
-        .take_while(|line| !line.starts_with("  help"));
+    let listed = top.lines().take_while(|line| *line != "Options:");
     let commands = listed
-        .filter(|line| !line.starts_with("   "))
+        .filter(|line| line.starts_with("  "))
         .filter_map(|line| line.split_whitespace().next());
     let pages: Vec<String> = commands
         .map(|command| desk.ok(&format!("{command} --help")))

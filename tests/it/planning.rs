@@ -396,3 +396,66 @@ fn subscribe_demands_the_namespaces_that_olm_does() {
         "subscribe c --package rope -n a --watch-namespace b --watch-namespace c --address a:1",
     );
 }
+
+#[test]
+fn what_an_upgrade_adds_to_the_view_role_is_a_gain_and_an_unbound_role_is_none() {
+    let rules = json!([{"apiGroups": [""], "resources": ["secrets"], "verbs": ["get"]}]);
+    let gains = |labels: Value| {
+        let role = json!({"metadata": {"labels": labels}, "rules": rules});
+        let desk = Desk::new();
+        desk.catalog("c", &[rope(1), rope(2).ships(RBAC, "ClusterRole", role)]);
+        desk.json("plan c --package rope --from 1.0.0")["steps"][0]["bundles"][0]["rights"].take()
+    };
+    assert_eq!(gains(json!({})), json!([]));
+    let gained = gains(json!({"rbac.authorization.k8s.io/aggregate-to-view": "true"}));
+    assert_eq!(gained[0]["subject"], "holders of the role view");
+    assert_eq!(gained[0]["scope"], "whereBound");
+    assert_eq!(gained[0]["sensitive"], true);
+}
+
+#[test]
+fn the_namespaces_to_watch_decide_the_install_mode() {
+    let desk = Desk::new();
+    desk.catalog("c", &[rope(1).modes(&["SingleNamespace"])]);
+    let gate = "--olm-v1 --feature-gate SingleOwnNamespaceInstallSupport";
+    for (flags, mode, verdict) in [
+        ("", "OwnNamespace", "fails"),
+        ("--watch-namespace rope", "OwnNamespace", "fails"),
+        ("--watch-namespace deck", "SingleNamespace", "safe"),
+        (
+            &format!("--watch-namespace deck {gate}"),
+            "SingleNamespace",
+            "safe",
+        ),
+    ] {
+        let step = &desk.json(&format!("plan c --package rope {flags}"))["steps"][0];
+        assert_eq!(
+            [&step["installMode"], &step["verdict"]],
+            [mode, verdict],
+            "{flags}"
+        );
+    }
+}
+
+#[test]
+fn the_empty_fields_that_olm_writes_into_a_csv_are_no_change() {
+    let desk = Desk::new();
+    let old = "c/lighthouse/1.0.0/manifests/csv.yaml";
+    desk.edit(
+        old,
+        "          selector:",
+        "          strategy: {}\n          selector:",
+    );
+    desk.edit(
+        old,
+        "name: manager",
+        "name: manager\n                resources: {}",
+    );
+    let changes = || {
+        let mut plan = desk.json("plan c --package lighthouse --from 1.0.0");
+        plan["steps"][0]["bundles"][0]["changes"].take()
+    };
+    assert_eq!(changes(), json!([]));
+    desk.edit(old, "strategy: {}", "strategy: {type: Recreate}");
+    assert_eq!(changes()[0]["detail"], "spec.strategy");
+}

@@ -1,42 +1,11 @@
 //! Keeps the docs complete and true.
 
-use std::{collections::BTreeSet, fs, path::Path};
+use std::{fs, path::Path};
 
 use crate::support::{Desk, PROJECT};
 
 fn read(path: impl AsRef<Path>) -> String {
     fs::read_to_string(Path::new(PROJECT).join(path)).unwrap()
-}
-
-#[test]
-fn every_finding_code_is_explained_and_no_other() {
-    const DOC: &str = "docs/findings.md";
-    let meanings = crate::codes::meanings();
-    assert!(meanings.len() > 40);
-    let code_in = |line: &str| Some(line.strip_prefix("| `")?.split('`').next()?.to_owned());
-    let mut unseen: BTreeSet<&String> = meanings.iter().map(|(code, _)| code).collect();
-    let mut lines: Vec<String> = read(DOC).lines().map(str::to_owned).collect();
-    lines.retain(|line| code_in(line).is_none_or(|code| unseen.remove(&code)));
-
-    // A code that has no row yet gets one below that of the code before it.
-    let mut place = 0;
-    for (code, meaning) in &meanings {
-        let is_own = |line: &String| code_in(line).as_ref() == Some(code);
-        place = lines.iter().position(is_own).unwrap_or_else(|| {
-            lines.insert(place + 1, String::new());
-            place + 1
-        });
-        lines[place] = format!("| `{code}` | {meaning} |");
-    }
-    let wanted = lines.join("\n") + "\n";
-    if std::env::var("INSTA_UPDATE").is_ok_and(|mode| mode == "always") {
-        fs::write(Path::new(PROJECT).join(DOC), &wanted).unwrap();
-    }
-    assert!(
-        read(DOC) == wanted,
-        "The rows of {DOC} differ from the table in src/finding/code.rs. Change that table, and \
-         run this test with INSTA_UPDATE=always."
-    );
 }
 
 #[test]
@@ -61,4 +30,62 @@ fn the_manuals_commands_run_as_written() {
         .collect();
     assert!(lines.len() > 10);
     lines.iter().for_each(|line| drop(desk.ok(line)));
+}
+
+#[test]
+fn the_readme_shows_real_output() {
+    let desk = Desk::new();
+    desk.copy("c", "catalogs");
+    let readme = read("README.md");
+    let blocks = Vec::from_iter(readme.split("```console\n").skip(1));
+    assert_eq!(blocks.len(), 2);
+    for block in blocks {
+        let lines = block.lines().take_while(|line| *line != "```");
+        let (commands, shown): (Vec<_>, Vec<_>) = lines.partition(|line| line.starts_with("$ "));
+        let script = Vec::from_iter(commands.iter().map(|line| &line[2..])).join("\n");
+        let printed = desk
+            .shell(&format!(
+                "exec 2>&1; olmcat() {{ \"$0\" \"$@\"; }}\n{script}"
+            ))
+            .stdout;
+        assert_eq!(Vec::from_iter(printed.lines()), shown);
+    }
+}
+
+#[test]
+fn explain_prints_a_section_of_the_manual() {
+    let desk = Desk::new();
+    let manual = read("docs/findings.md");
+    let explained = desk.json("explain cycle");
+    let [meaning, example, fix] =
+        ["meaning", "example", "fix"].map(|key| explained[key].as_str().unwrap());
+    assert!(manual.contains(&format!(
+        "### `cycle`\n\n{meaning}\n\n**Example.** {example}\n\n**Fix.** {fix}\n\n##"
+    )));
+    let text = desk.ok("explain error[cycle]:");
+    for words in ["round in a circle", "\n    entries:\n", "\nFix. Remove"] {
+        assert!(text.contains(words), "{text}");
+    }
+    let mistyped = desk.run("explain cylce");
+    assert!(mistyped.stderr.contains("did you mean \"cycle\""));
+}
+
+#[test]
+fn each_command_has_a_man_page() {
+    let desk = Desk::new();
+    desk.write("man1/other.1", "another program's");
+    desk.fails("man --out man1", "--force");
+    desk.ok("man --out man1 --force");
+    assert_eq!(desk.read("man1/other.1"), "another program's");
+    assert_eq!(desk.read("man1/olmcat-plan.1"), desk.ok("man plan"));
+    assert!(
+        desk.read("man1/olmcat-plan.1")
+            .contains(r"\-\-kube\-version")
+    );
+    assert!(desk.read("man1/olmcat.1").contains(r"olmcat\-doctor(1)"));
+    assert!(
+        desk.run("man plna")
+            .stderr
+            .contains("did you mean \"plan\"")
+    );
 }

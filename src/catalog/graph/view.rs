@@ -34,6 +34,9 @@ pub struct Node<'a> {
     pub version: Option<Version>,
     pub role: Role,
     pub deprecated: bool,
+    /// Whether the package has its bundle, in any channel or none.
+    #[serde(skip)]
+    pub is_held: bool,
     /// An absent bundle has none.
     #[serde(skip)]
     pub entry: Option<&'a Entry>,
@@ -96,6 +99,7 @@ impl<'a> View<'a> {
                 version,
                 role,
                 deprecated: bundle.is_some_and(|bundle| bundle.deprecation.is_some()),
+                is_held: bundle.is_some(),
                 entry,
             }
         };

@@ -20,7 +20,7 @@ use crate::{
     cluster::dev::Link,
     dev::{self, Event, Hosting, Options, Repository, Subject},
     kube::{KubeVersion, Olm},
-    load,
+    load, plan,
     runtime::Runtime,
     source::{self, Spec},
 };
@@ -29,10 +29,10 @@ use crate::{
 pub struct Args {
     #[arg(value_name = "SOURCE", help = SOURCE_HELP, required_unless_present = "cleanup")]
     sources: Vec<Spec>,
-    /// [default: that of --overlay, or else the only one]
+    /// The package to install [default: that of --overlay, or else the only one]
     #[arg(long, value_parser = choice::namespace)]
     package: Option<String>,
-    /// [default: the default channel, or else one that holds --overlay]
+    /// The channel to follow [default: the default channel, or else one that holds --overlay]
     #[arg(long)]
     channel: Option<String>,
     /// Where the operator runs [default: the one that it suggests, or else the package's name]
@@ -60,7 +60,7 @@ pub struct Args {
     #[arg(long, help_heading = ENDING)]
     once: bool,
     /// How long an install may take before it counts as stuck
-    #[arg(long, default_value = "5m", value_parser = duration, help_heading = ENDING)]
+    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = duration, help_heading = ENDING)]
     timeout: Duration,
     /// Leave everything in the cluster on Ctrl-C
     #[arg(long, help_heading = ENDING)]
@@ -130,7 +130,7 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
                 args.registry.is_some(),
                 "OLM v1 takes only images; name a place for them with --registry"
             );
-            choice::only_watched(&args.watch_namespace)?;
+            plan::only_watched(&args.watch_namespace)?;
         }
         let subject = args.subject()?;
         Ok(dev::run(

@@ -24,12 +24,13 @@ enum Format {
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// The package to draw
     #[arg(long)]
     package: String,
-    /// [default: every channel]
+    /// The channel to draw [default: every channel]
     #[arg(long)]
     channel: Option<String>,
-    #[arg(short, long, value_enum, default_value_t)]
+    #[arg(short, long, value_enum, default_value_t, value_name = "FORMAT", help = output::FORMAT_HELP)]
     output: Format,
     #[command(flatten)]
     sources: Sources,

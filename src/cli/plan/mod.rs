@@ -17,12 +17,12 @@ use super::{
     target::TargetFlags,
 };
 use crate::{
-    catalog::{Catalog, Catalogs},
+    catalog::Catalogs,
     cluster::{Inquiry, Survey, Takeover},
-    finding::{Code, Finding, Severity},
-    kube::{Knowledge, Olm, OpenShiftVersion, Target},
+    finding::Finding,
+    kube::{Knowledge, OpenShiftVersion, Target},
     load,
-    plan::{Namespace, Plan, Request, Resolver, Setting, hop::Parts},
+    plan::{Plan, Wish},
 };
 
 #[derive(clap::Args)]
@@ -30,11 +30,11 @@ pub struct Args {
     /// The package to install or upgrade [default with --cluster: every installed operator]
     #[arg(long, required_unless_present = "cluster")]
     package: Option<String>,
-    /// With --olm-v1 it may be repeated [default: that of the Subscription, or else the default channel; with --olm-v1, all]
+    /// The channel to follow. With --olm-v1 it may be repeated [default: that of the Subscription, or else the default channel; with --olm-v1, all]
     #[arg(long, requires = "package")]
     channel: Vec<String>,
     /// Install this version or CSV. With --olm-v1 it may be a range, and may go with --from [default: the channel's head]
-    #[arg(long, requires = "package")]
+    #[arg(long, value_name = "VERSION_OR_CSV", requires = "package")]
     version: Option<String>,
     /// Start with this installed, and upgrade to the head
     #[arg(long, value_name = "VERSION_OR_CSV", value_parser = NonEmptyStringValueParser::new(), conflicts_with = "cluster")]
@@ -42,9 +42,12 @@ pub struct Args {
     /// Move to the wanted version with no edge that leads there, as `upgradeConstraintPolicy: SelfCertified` does
     #[arg(long, requires = "olm_v1", requires = "package")]
     self_certified: bool,
-    /// [default with --cluster: each one that subscribes, or else the one that `subscribe` would use]
+    /// Where the operator runs [default with --cluster: each one that subscribes, or else the one that `subscribe` would use]
     #[arg(short, long, value_parser = choice::namespace)]
     namespace: Option<String>,
+    /// What the operator watches [default: all namespaces if it can, or else its own]
+    #[arg(long, value_name = "NAMESPACE", value_delimiter = ',', value_parser = choice::namespace, conflicts_with = "cluster")]
+    watch_namespace: Vec<String>,
     /// A further catalog that the namespace sees; may be repeated, in the order of priority
     #[arg(long, value_name = "[NAME=]SOURCE")]
     catalog: Vec<NamedSource>,
@@ -81,7 +84,8 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     };
     let (mut plans, takeovers, mut findings) = load::with_workers(|| args.plans(&target))??;
     for step in plans.iter_mut().flat_map(|plan| &mut plan.steps) {
-        step.errors.retain(|error| !args.report.allows(error));
+        step.errors.retain(|one| !args.report.allows(one));
+        step.warnings.retain(|one| !args.report.allows(one));
     }
     // A long plan has many warnings, and a terminal shows what comes last.
     if args.report.is_text() {
@@ -120,12 +124,15 @@ impl Args {
         Err(clap::Error::raw(ErrorKind::ArgumentConflict, message))
     }
 
-    fn request(&self) -> Option<Request<'_>> {
-        Some(Request {
+    fn wish(&self) -> Option<Wish<'_>> {
+        Some(Wish {
             package: self.package.as_deref()?,
-            channel: self.channel.first().map(String::as_str),
+            channels: &self.channel,
             version: self.version.as_deref(),
             from: self.from.as_deref(),
+            is_self_certified: self.self_certified,
+            namespace: self.namespace.as_deref(),
+            watched: &self.watch_namespace,
         })
     }
 
@@ -140,24 +147,19 @@ impl Args {
             .kube_version;
         let Sources { sources, reading } = &self.sources;
         let catalogs = OpenCatalogs::open(sources, &self.catalog, reading, release, self.pull)?;
-        let (mut plans, mut takeovers) = match (&survey, self.request()) {
+        let (mut plans, mut takeovers) = match (&survey, self.wish()) {
             (Some(survey), _) => self.in_cluster(survey, &catalogs, target)?,
-            (None, Some(request)) if target.is_v1() => (
-                vec![self.extension_in_empty_cluster(request.package, &catalogs, target)?],
-                None,
-            ),
-            (None, Some(request)) => (
-                vec![in_empty_cluster(
-                    &request,
-                    self.namespace.clone(),
-                    &catalogs,
-                    target,
-                )?],
-                None,
-            ),
+            (None, Some(wish)) => {
+                let plan = wish.plan(&Catalogs::new(catalogs.members()), target)?;
+                (vec![plan], None)
+            }
             (None, None) => (Vec::new(), None),
         };
-        let mut findings = self.of_readers(&catalogs, &plans)?;
+        let mut findings = Vec::new();
+        for (_, catalog) in &catalogs.0 {
+            let asked = self.package.as_deref();
+            findings.extend(catalog.findings_on_the_way(&plans, asked, target.olm)?);
+        }
         findings.extend(survey.as_ref().and_then(Survey::forbidden));
         findings.extend(
             plans
@@ -185,7 +187,8 @@ impl Args {
         catalogs: &OpenCatalogs,
         flags: &Target,
     ) -> anyhow::Result<(Vec<Plan>, Option<Vec<Takeover>>)> {
-        let request = self.request();
+        let wish = self.wish();
+        let request = wish.as_ref().map(Wish::request);
         let next_release = flags.kube_version.map(|release| Target {
             // To upgrade the Kubernetes of an OpenShift cluster is to upgrade OpenShift.
             openshift: flags.openshift.or(survey
@@ -214,14 +217,8 @@ impl Args {
                 "{namespace} subscribes to {package} already, so OLM would ignore --version; leave it out, or name another namespace with -n"
             );
         }
-        if let Some(request) = request.filter(|_| namespaces.is_empty() && plans.is_empty()) {
-            let suggested = || suggested_namespace(&request, &Catalogs::new(members.clone()));
-            namespaces.push(
-                self.namespace
-                    .clone()
-                    .or_else(suggested)
-                    .unwrap_or(request.package.to_owned()),
-            );
+        if let Some(wish) = wish.filter(|_| namespaces.is_empty() && plans.is_empty()) {
+            namespaces.push(wish.home(&Catalogs::new(members.clone())));
         }
         for namespace in &namespaces {
             plans.push(survey.plan(namespace, inquiry)?);
@@ -232,90 +229,4 @@ impl Args {
             .transpose()?;
         Ok((plans, takeovers.filter(|all| !all.is_empty())))
     }
-
-    /// What came up in reading the bundles of the plans, and whatever reading has left out. OLM
-    /// works with what is served, so the only error is a loss from the package that was asked for.
-    fn of_readers(&self, catalogs: &OpenCatalogs, plans: &[Plan]) -> anyhow::Result<Vec<Finding>> {
-        let planned = plans
-            .iter()
-            .flat_map(|plan| &plan.steps)
-            .flat_map(|step| &step.bundles);
-        let offers: Vec<_> = planned.map(|one| &one.action.offer).collect();
-        let bundles: HashSet<&String> = offers.iter().map(|offer| &offer.bundle().name).collect();
-        let mut packages: Vec<&str> = plans
-            .iter()
-            .flat_map(|plan| &plan.packages)
-            .map(String::as_str)
-            .collect();
-        packages.extend(self.package.as_deref());
-        packages.sort_unstable();
-        packages.dedup();
-        let mut findings = Vec::new();
-        for (_, catalog) in &catalogs.0 {
-            for package in [None].into_iter().chain(packages.iter().copied().map(Some)) {
-                findings.extend(catalog.findings_of_readers(package)?);
-            }
-        }
-        findings.retain(|finding| {
-            let is_on_the_way = finding
-                .bundle
-                .as_ref()
-                .is_some_and(|name| bundles.contains(name));
-            let is_about_all = finding.package.is_none() && finding.is_error();
-            finding.left_out
-                || is_about_all
-                || (is_on_the_way && finding.severity != Severity::Note)
-        });
-        for finding in &mut findings {
-            // A version below a gap is known to be older than what is served.
-            let is_loss = finding.left_out && finding.code != Code::Stranded;
-            // If OLM v1 is hindered by the shape of a graph, the route says so.
-            let is_of_graph = matches!(
-                finding.code,
-                Code::MultipleHeads | Code::Cycle | Code::NoChannel
-            );
-            let is_of_v0 = is_of_graph && self.target.is_v1();
-            if is_of_v0 {
-                finding.message = format!("for opm and OLM v0, {}", finding.message);
-            }
-            let is_loss = is_loss && !is_of_v0;
-            if !(is_loss && self.package.is_some() && finding.package == self.package) {
-                finding.severity = Severity::Warning;
-            }
-        }
-        Ok(findings)
-    }
-}
-
-fn in_empty_cluster(
-    request: &Request,
-    namespace: Option<String>,
-    catalogs: &OpenCatalogs,
-    target: &Target,
-) -> anyhow::Result<Plan> {
-    let catalogs = Catalogs::new(catalogs.members());
-    let mut resolver = Resolver::new(&catalogs);
-    let mut namespace = Namespace {
-        name: namespace.unwrap_or_default(),
-        ..Namespace::default()
-    };
-    let setting = Setting::imagined(target);
-    Ok(match request.add_to(&mut namespace, &mut resolver) {
-        Ok(aim) => Plan::make(&mut resolver, &namespace, aim, &setting)?,
-        Err(refusal) => Plan::refused(refusal)?,
-    })
-}
-
-/// Where `subscribe` would put the operator. If the request names nothing, the plan says so.
-fn suggested_namespace(request: &Request, catalogs: &Catalogs) -> Option<String> {
-    let (place, package) = catalogs.find_package(request.package, None).ok()?;
-    let (_, bundle) = package.choose(request.channel, request.version).ok()?;
-    let catalog: &dyn Catalog = catalogs.members()[place].catalog;
-    let bundle = catalog.whole_bundle(&package.name, &bundle.name).ok()?;
-    Some(
-        Parts::new(&package, &bundle, Olm::V0)
-            .csv()?
-            .default_namespace(&package.name)
-            .to_owned(),
-    )
 }

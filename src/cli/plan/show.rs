@@ -7,7 +7,7 @@ use crate::{
     cli::outline::{Outline, Sign},
     cluster::Takeover,
     plan::{
-        Group, Plan, Planned,
+        Group, Plan, Planned, Verdict,
         hop::{Action, ObjectChange, Right},
     },
     wording,
@@ -30,6 +30,7 @@ struct JsonStep<'a> {
     extension: Option<&'a str>,
     install_mode: Option<&'a str>,
     fails: bool,
+    verdict: Verdict,
     bundles: Vec<JsonBundle<'a>>,
 }
 
@@ -59,6 +60,7 @@ pub fn json<'a>(plans: &'a [Plan], takeovers: Option<&'a [Takeover]>) -> JsonPla
                 extension: plan.extension.as_deref(),
                 install_mode: group.map(|group| group.needed_modes()[0]),
                 fails: !step.errors.is_empty(),
+                verdict: step.verdict(),
                 bundles: step.bundles.iter().map(json_bundle).collect(),
             }
         }));
@@ -138,45 +140,22 @@ fn add_takeovers(outline: &mut Outline, takeovers: &[Takeover]) {
 }
 
 fn add_bundle(outline: &mut Outline, planned: &Planned, group: &Group) {
-    let offer = &planned.action.offer;
-    let (name, channel) = (&offer.bundle().name, &offer.channel().name);
-    match (&planned.action.from, &planned.action.required_by) {
-        (Some(old), _) => {
-            let reason = planned.action.reason();
-            outline.add(
-                1,
-                Sign::Changed,
-                format!("{} -> {name} ({reason})", old.name),
-            );
-        }
-        (None, Some((holder, requirement))) => {
-            let text = format!("{name} (channel {channel}; {holder} requires {requirement})");
-            outline.add(1, Sign::Added, text);
-        }
-        (None, None) => outline.add(1, Sign::Added, format!("{name} (channel {channel})")),
-    }
-    for change in &planned.changes {
-        let (sign, detail) = match change.action {
-            Action::Add => (Sign::Added, &*change.detail),
-            Action::Change => (Sign::Changed, &*change.detail),
-            Action::Remove => (Sign::Removed, ""),
-            Action::LeaveBehind => (Sign::Removed, "OLM leaves it in the cluster"),
-        };
-        let colon = if detail.is_empty() { "" } else { ": " };
-        outline.add(
-            2,
-            sign,
-            format!("{} {}{colon}{detail}", change.kind, change.name),
-        );
-    }
-    let watched = match &group.targets[..] {
-        [] => "in all namespaces".to_owned(),
-        [own] if *own == group.namespace => "in the namespace that it watches".to_owned(),
-        targets => format!("in {}", wording::list(targets)),
+    let sign = match planned.action.from {
+        Some(_) => Sign::Changed,
+        None => Sign::Added,
     };
+    outline.add(1, sign, planned.action.to_string());
+    for change in &planned.changes {
+        let sign = match change.action {
+            Action::Add => Sign::Added,
+            Action::Change => Sign::Changed,
+            Action::Remove | Action::LeaveBehind => Sign::Removed,
+        };
+        outline.add(2, sign, change.to_string());
+    }
     match &planned.rights {
         Some(rights) if rights.is_empty() => outline.add(2, Sign::Plain, "no rights gained"),
-        Some(rights) => outline.add_rights(2, rights, &watched),
+        Some(rights) => outline.add_rights(2, rights, &group.reach()),
         None => outline.add(2, Sign::Plain, "its rights cannot be compared"),
     }
 }

@@ -69,7 +69,14 @@ pub struct Args {
     /// Exit if an error leaves something out, and refuse a whole reload that does
     #[arg(long)]
     strict: bool,
-    #[arg(long, value_enum, default_value_t, env = "OLMCAT_LOG_FORMAT")]
+    /// The format of the log
+    #[arg(
+        long,
+        value_enum,
+        default_value_t,
+        value_name = "FORMAT",
+        env = "OLMCAT_LOG_FORMAT"
+    )]
     log_format: LogFormat,
     /// Log every call
     #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL", hide_possible_values = true)]

@@ -8,7 +8,6 @@ use super::Args;
 use crate::{
     catalog::{Catalog, QueryError, annotation},
     cli::{output, sources},
-    convert::subscription::CatalogLocation,
     kube::olm::ExtractContent,
     load::{self, Build, Request},
     oci::Location,
@@ -26,15 +25,55 @@ fn impatient_options(args: &Args) -> source::Options {
     options
 }
 
-/// Warns if `--image` lacks the bundle that was chosen from the sources, as when it was not pushed again.
-pub fn warn_if_lacking(args: &Args, package: &str, bundle: &str) {
-    let (Some(_), Some(CatalogLocation::Image(image))) = (&args.image, args.catalog_location())
-    else {
-        return;
-    };
-    let has_it = || {
+/// A catalog image, and what a look at it has shown.
+pub struct Image<'a> {
+    pub name: &'a str,
+    /// What OLM v0 is to copy out, if the image has no server.
+    pub extract: Option<ExtractContent>,
+    is_readable: bool,
+}
+
+impl<'a> Image<'a> {
+    /// Fails if the cluster could not use the image.
+    pub fn check(args: &Args, name: &'a str) -> anyhow::Result<Self> {
+        if name.contains("://") {
+            bail!("--image takes a name such as HOST/NAME:TAG, and no URL");
+        }
+        let options = impatient_options(args).registry;
+        // The name may also be a placeholder, which a script replaces later.
+        let inspect = || {
+            let location = Location::in_registry(name)?;
+            anyhow::Ok(CatalogImage::inspect(&location, &options)?)
+        };
+        let found = inspect().inspect_err(|error| warn_unchecked(name, error));
+        Ok(Self {
+            name,
+            is_readable: found.is_ok(),
+            extract: match found {
+                Ok(found) => content_to_extract(args, name, found)?,
+                Err(_) => None,
+            },
+        })
+    }
+
+    /// Warns if `--image` lacks the bundle that was chosen from the sources, as when it was not pushed again.
+    pub fn warn_if_lacking(&self, args: &Args, package: &str, bundle: &str) {
+        if args.image.is_none() || !self.is_readable {
+            return;
+        }
+        match self.holds(args, package, bundle) {
+            Ok(true) => {}
+            Ok(false) => output::warn(format_args!(
+                "{} does not hold {bundle}, so OLM cannot install that; push the catalog again",
+                self.name
+            )),
+            Err(error) => warn_unchecked(self.name, &error),
+        }
+    }
+
+    fn holds(&self, args: &Args, package: &str, bundle: &str) -> anyhow::Result<bool> {
         let source = impatient_options(args);
-        let roots = load::open(&[Spec::Image(Location::in_registry(image)?)], &source)?;
+        let roots = load::open(&[Spec::Image(Location::in_registry(self.name)?)], &source)?;
         let request = Request {
             roots,
             source,
@@ -42,43 +81,25 @@ pub fn warn_if_lacking(args: &Args, package: &str, bundle: &str) {
             ..Request::default()
         };
         let index = match sources::run(Build::new(&request)) {
-            Err(load::Error::Query(QueryError::Miss(_))) => return anyhow::Ok(false),
+            Err(load::Error::Query(QueryError::Miss(_))) => return Ok(false),
             outcome => outcome?.index,
         };
-        let found = index.find_package(package)?;
-        Ok(found.bundles.iter().any(|one| one.name == bundle))
-    };
-    // An image that cannot be read has had its warning.
-    if has_it().is_ok_and(|has_it| !has_it) {
-        output::warn(format_args!(
-            "{image} does not hold {bundle}, so OLM cannot install that; push the catalog again"
-        ));
+        Ok(index.find_package(package)?.bundle(bundle).is_some())
     }
 }
 
-/// Fails if the cluster could not use the image. For one with no server, gives what OLM v0 is to copy out.
-pub fn check(args: &Args, image: &str) -> anyhow::Result<Option<ExtractContent>> {
-    let options = impatient_options(args).registry;
-    // The name may also be a placeholder, which a script replaces later.
-    let inspect = || {
-        anyhow::Ok(CatalogImage::inspect(
-            &Location::in_registry(image)?,
-            &options,
-        )?)
-    };
-    if image.contains("://") {
-        bail!("--image takes a name such as HOST/NAME:TAG, and no URL");
-    }
-    let found = match inspect() {
-        Ok(found) => found,
-        Err(error) => {
-            output::warn(format_args!(
-                "{image} is not checked, because it cannot be read from here: {error:#}"
-            ));
-            return Ok(None);
-        }
-    };
-    const HOW: &str = "`olmcat image SOURCE --to docker://…` makes one";
+fn warn_unchecked(image: &str, error: &anyhow::Error) {
+    output::warn(format_args!(
+        "{image} is not checked, because it cannot be read from here: {error:#}"
+    ));
+}
+
+fn content_to_extract(
+    args: &Args,
+    image: &str,
+    found: CatalogImage,
+) -> anyhow::Result<Option<ExtractContent>> {
+    const HOW: &str = "`olmcat image SOURCE --out docker://…` makes one";
     match found {
         CatalogImage::Bundle => {
             bail!("{image} is a bundle image, and OLM needs a catalog image; {HOW}")

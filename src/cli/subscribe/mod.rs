@@ -8,6 +8,7 @@ use std::{process::ExitCode, time::Duration};
 use anyhow::bail;
 use clap::error::ErrorKind;
 
+use self::image::Image;
 use super::{
     choice::Choice,
     duration::duration,
@@ -18,7 +19,7 @@ use super::{
 };
 use crate::{
     cluster::{self, InstallOptions},
-    convert::subscription::{CatalogLocation, Installation, Pulling},
+    convert::subscription::{CatalogLocation, Installation, Pulling, deprecations},
     install::Placement,
     json::Decoded,
     kube::{Csv, OpenShiftVersion, is_dns_subdomain},
@@ -63,9 +64,9 @@ pub struct Args {
     #[arg(long, requires = "apply")]
     force: bool,
     /// How long --apply waits
-    #[arg(long, default_value = "5m", value_parser = duration)]
+    #[arg(long, default_value = "5m", value_name = "DURATION", value_parser = duration)]
     timeout: Duration,
-    #[arg(short, long, value_enum, default_value_t, conflicts_with = "apply")]
+    #[arg(short, long, value_enum, default_value_t, value_name = "FORMAT", help = output::FORMAT_HELP, conflicts_with = "apply")]
     output: ObjectFormat,
     #[command(flatten)]
     kube: KubeFlags,
@@ -120,7 +121,7 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     };
     let lacking = |flags| usage(&format!("say how the cluster gets the catalog: {flags}"));
     let is_in_minutes = |time: Duration| time.as_nanos().is_multiple_of(60_000_000_000);
-    let (catalog, extract) = match args.catalog_location() {
+    let (catalog, image) = match args.catalog_location() {
         Some(CatalogLocation::Image(image)) if args.poll.is_some() && image.contains('@') => {
             return usage(
                 "an image that is named by its digest never changes; give a tag, or drop --poll",
@@ -129,12 +130,12 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
         _ if args.olm_v1 && !args.poll.is_none_or(is_in_minutes) => {
             return usage("OLM v1 polls in whole minutes");
         }
-        Some(CatalogLocation::Image(image)) => {
-            let extract = image::check(args, image)?;
+        Some(CatalogLocation::Image(name)) => {
+            let image = Image::check(args, name)?;
             if args.olm_v1 {
-                return v1::run(args, image);
+                return v1::run(args, &image);
             }
-            (CatalogLocation::Image(image), extract)
+            (CatalogLocation::Image(name), Some(image))
         }
         _ if args.olm_v1 => return lacking("--image IMAGE, since OLM v1 reads only images"),
         _ if args.poll.is_some() => return lacking("--image IMAGE, since OLM polls only images"),
@@ -143,7 +144,9 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     };
     let request = args.sources.request()?;
     let (package, channel, bundle) = args.choice.find(&request)?;
-    image::warn_if_lacking(args, &package.name, &bundle.name);
+    if let Some(image) = &image {
+        image.warn_if_lacking(args, &package.name, &bundle.name);
+    }
     let csv = match package.csv_of(&bundle) {
         Some(csv) => Some(csv),
         None => package.csv_of(&sources::pull(&bundle.image, &request.source)?),
@@ -159,35 +162,25 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
         pulling: Pulling {
             poll: args.poll,
             secrets: args.pull_secret.clone(),
-            extract,
+            extract: image.and_then(|image| image.extract),
         },
         package: &package.name,
         channel: &channel,
         pinned: args.choice.version.is_some().then_some(&bundle.name),
         placement: Placement::new(csv, &namespace, &args.choice.watch_namespace)?,
     };
-    warn_of_side_effects(&installation);
+    let mut cautions = deprecations(
+        &package,
+        package.find_channel(Some(&channel))?,
+        Some(&bundle),
+    );
+    cautions.extend(installation.cautions());
+    cautions.iter().for_each(output::warn);
     if args.apply {
         return block_on(apply(args, &installation, csv));
     }
     output::objects(&installation.objects_to_print()?, args.output)?;
     Ok(ExitCode::SUCCESS)
-}
-
-fn warn_of_side_effects(installation: &Installation) {
-    if installation.pinned.is_some() {
-        output::warn(format_args!(
-            "a version is pinned by manual approval, which holds back every operator in namespace {}",
-            installation.placement.namespace
-        ));
-    }
-    if let CatalogLocation::Address(address) = installation.catalog
-        && !address.ends_with(":50051")
-    {
-        output::warn(
-            "where OLM's NetworkPolicy is enforced, it reaches catalogs only on port 50051",
-        );
-    }
 }
 
 async fn apply(

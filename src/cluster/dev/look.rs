@@ -18,7 +18,7 @@ use crate::{
         state::State,
         v1,
     },
-    convert::{extension::extension_name, subscription::catalog_name},
+    convert::subscription::catalog_name,
     finding::{Code, Finding, Fix, Severity},
     kube::{
         Csv, Olm,
@@ -28,6 +28,7 @@ use crate::{
             v1::{ClusterCatalog, ClusterExtension},
         },
     },
+    plan::extension_name,
 };
 
 /// OLM often runs a plan a second time, from its cache, which takes about half of this.

@@ -6,12 +6,12 @@ use super::{Inquiry, Survey, within};
 use crate::{
     catalog::{Catalogs, Meaning, QueryError},
     cluster::{describe, object::Object},
-    convert::extension::extension_name,
     finding::{Code, Finding},
     kube::{
         Csv, is_dns_subdomain,
         olm::{InstalledCsv, Subscription, v1::SINGLE_NAMESPACE_GATE},
     },
+    plan::extension_name,
     plan::{Extension, Operator},
     wording,
 };

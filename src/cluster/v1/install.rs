@@ -13,7 +13,7 @@ use crate::{
         writes::Address,
     },
     convert::{
-        extension::{Setup, extension_name, installer_name},
+        extension::{Setup, installer_name},
         subscription::catalog_name,
     },
     finding::{Code, Finding, ObjectRef},
@@ -24,6 +24,7 @@ use crate::{
         v1::ClusterExtension,
     },
     plan::Extension,
+    plan::extension_name,
 };
 
 /// What a cluster already has that bears on the objects for a package.

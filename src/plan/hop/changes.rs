@@ -1,6 +1,6 @@
 //! Lists what a hop adds, changes and removes, for a person to read.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, fmt};
 
 use indexmap::IndexSet;
 use k8s_openapi::api::apps::v1::Deployment;
@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::Parts;
 use crate::{
+    json::edit,
     kube::{Manifest, Olm, crd, csv::all_containers, kinds},
     wording,
 };
@@ -31,6 +32,19 @@ pub struct ObjectChange {
     pub name: String,
     /// It is empty if there is nothing more to say.
     pub detail: String,
+}
+
+/// The words leave out the action.
+impl fmt::Display for ObjectChange {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let detail = match self.action {
+            Action::Add | Action::Change => &self.detail,
+            Action::Remove => "",
+            Action::LeaveBehind => "OLM leaves it in the cluster",
+        };
+        let colon = if detail.is_empty() { "" } else { ": " };
+        write!(f, "{} {}{colon}{detail}", self.kind, self.name)
+    }
 }
 
 fn change(action: Action, kind: &str, name: &str, detail: String) -> ObjectChange {
@@ -169,8 +183,25 @@ fn difference(old: &Manifest, new: &Manifest) -> Option<String> {
         return Some(String::new());
     }
     let mut paths = Vec::new();
-    differing_paths(&old.json.to_value(), &new.json.to_value(), "", &mut paths);
+    let mut values = [old, new].map(|object| object.json.to_value());
+    if new.kind() == "Deployment" {
+        values.iter_mut().for_each(drop_what_go_adds);
+    }
+    differing_paths(&values[0], &values[1], "", &mut paths);
     (!paths.is_empty()).then(|| wording::few(paths, "and"))
+}
+
+/// OLM writes an installed CSV back with these fields, empty, where its author has left them out.
+fn drop_what_go_adds(value: &mut Value) {
+    const KEYS: [&str; 4] = ["creationTimestamp", "metadata", "resources", "strategy"];
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(drop_what_go_adds),
+        Value::Object(fields) => {
+            fields.values_mut().for_each(drop_what_go_adds);
+            fields.retain(|key, own| !(KEYS.contains(&key.as_str()) && edit::is_empty(own)));
+        }
+        _ => {}
+    }
 }
 
 fn differing_paths(old: &Value, new: &Value, path: &str, paths: &mut Vec<String>) {

@@ -17,7 +17,7 @@ pub use self::{
     crds::History,
     footprint::{Footprint, lingers},
     parts::Parts,
-    rights::{Right, Scope, gained as gained_rights},
+    rights::{Right, gained as gained_rights},
     schema::{Comparer, checked_versions, is_check_waived},
 };
 use super::Group;

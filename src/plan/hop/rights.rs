@@ -5,27 +5,17 @@ use std::{collections::BTreeMap, fmt};
 use serde::Serialize;
 
 use super::Parts;
-use crate::kube::{
-    grants::{Grants, Thing},
-    rbac::{Binding, Role},
+use crate::{
+    install::grants::{self, Allowed, Scope},
+    kube::grants::{Grants, Thing},
 };
 
-/// Where a right applies. Each scope includes those after it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub enum Scope {
-    Cluster,
-    /// The namespaces that the OperatorGroup selects, which may be all, and the operator's own.
-    WatchedNamespaces,
-    OwnNamespace,
-}
-
 /// Its fields are also those of `-o json`.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Right {
     pub scope: Scope,
-    /// A user or a group that a binding names. Without one, it is the operator's own right.
+    /// A user or a group that a binding names, or the holders of a role that gains rules. Without one, it is the operator's own right.
     subject: Option<String>,
     /// A role that the bundle binds and does not hold. The other fields are then empty.
     role: Option<String>,
@@ -70,12 +60,10 @@ pub fn gained(old: Option<&Parts>, new: &Parts) -> Option<Vec<Right>> {
     // Resources that have the same verbs share a line.
     let mut lines: BTreeMap<_, Vec<String>> = BTreeMap::new();
     for (&holder, grants) in &mut after {
-        let scopes = [
-            Scope::Cluster,
-            Scope::WatchedNamespaces,
-            Scope::OwnNamespace,
-        ];
-        for scope in scopes.into_iter().filter(|scope| *scope <= holder.scope) {
+        for scope in Scope::ALL
+            .into_iter()
+            .filter(|scope| *scope <= holder.scope)
+        {
             if let Some(held) = before.get(&Holder { scope, ..holder }) {
                 grants.subtract(held);
             }
@@ -131,50 +119,33 @@ fn is_sensitive(target: Target, verbs: &[&str]) -> bool {
 }
 
 fn rights_of<'a>(parts: &'a Parts, with_bindings: bool) -> Option<Rights<'a>> {
-    let install = &parts.bundle.csv()?.as_csv().value.spec.install.spec;
     let mut rights = Rights::new();
-    for (scope, permissions) in [
-        (Scope::Cluster, &install.cluster_permissions),
-        (Scope::WatchedNamespaces, &install.permissions),
-    ] {
-        let grants = rights.entry(Holder::operator(scope)).or_default();
-        for permission in permissions {
-            grants.add_rules(permission.rules()).ok()?;
-        }
-    }
-    for object in parts.objects.iter().filter(|_| with_bindings) {
-        let scope = match object.kind() {
-            "ClusterRoleBinding" => Scope::Cluster,
-            "RoleBinding" => Scope::OwnNamespace,
-            _ => continue,
+    for grant in grants::grants(parts.bundle)? {
+        let subject = match grant.holder {
+            _ if !(with_bindings || grant.source.is_csv()) => continue,
+            grants::Holder::Nobody => continue,
+            grants::Holder::Account { .. } => ("", ""),
+            grants::Holder::Other { kind, name } => (kind, name),
+            grants::Holder::HoldersOf(role) => ("holders of the role", role),
         };
-        let Binding { role_ref, subjects } = &object.json.view().value;
-        for subject in subjects {
-            let mut holder = Holder::operator(scope);
-            if subject.kind != "ServiceAccount" {
-                holder.subject = (&subject.kind, &subject.name);
-            }
-            if let Some(role) = parts.bundle.object(&role_ref.kind, &role_ref.name) {
-                let rules = &role.json.view::<Role>().value.rules;
-                rights.entry(holder).or_default().add_rules(rules).ok()?;
-            } else {
-                holder.role = &role_ref.name;
+        let holder = |role| Holder {
+            scope: grant.scope,
+            subject,
+            role,
+        };
+        match grant.allowed {
+            Allowed::Rules(rules) => rights
+                .entry(holder(""))
+                .or_default()
+                .add_rules(rules)
+                .ok()?,
+            Allowed::AllOfRole(role) => {
                 let unknown = Thing::Path(String::new());
-                rights.entry(holder).or_default().add(unknown, [""]);
+                rights.entry(holder(role)).or_default().add(unknown, [""]);
             }
         }
     }
     Some(rights)
-}
-
-impl Holder<'_> {
-    fn operator(scope: Scope) -> Self {
-        Self {
-            scope,
-            subject: ("", ""),
-            role: "",
-        }
-    }
 }
 
 impl<'a> Target<'a> {

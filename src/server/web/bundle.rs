@@ -3,25 +3,25 @@
 use askama::Template;
 use axum::{
     extract::{Path, Query, State},
-    http::{HeaderMap, header, uri::Authority},
+    http::HeaderMap,
     response::{Html, Response},
 };
-use k8s_openapi::api::rbac::v1::PolicyRule;
 
 use super::{
     Shared,
-    package::Choice,
-    pages::{Frame, bundle_url, encode, package_url},
+    advice::{Advice, Subject},
+    pages::{Frame, bundle_url, code_url, encode, package_url},
+    plan::{self, WATCHED},
+    question::{self, Question},
+    rights::{self, Gain, Role},
 };
 use crate::{
-    catalog::{Bundle, Catalog as _, Channel, Miss, Package},
-    convert::subscription::{CatalogLocation, Installation, Pulling},
+    catalog::{Bundle, Catalog as _, Channel, Miss, Package, Payload},
     document::to_yaml,
     finding::{Folded, Severity, fold},
-    install::Placement,
-    json::Decoded,
     kube::Csv,
     load::examine,
+    plan::hop::Right,
 };
 
 #[derive(Template)]
@@ -30,144 +30,85 @@ struct Page<'a> {
     frame: Frame,
     package: &'a Package,
     bundle: &'a Bundle,
+    question: &'a Question,
+    /// The served channels that hold it, and the one of them that the page is about.
     channels: Vec<&'a Channel>,
-    provides: Vec<String>,
-    requires: Vec<String>,
-    modes: Vec<&'a str>,
-    min_kube_version: &'a str,
+    channel: Option<&'a Channel>,
+    csv: Option<&'a Csv>,
     findings: Vec<Folded<'a>>,
-    /// Each rule has its account, scope, resources and verbs.
-    rules: Vec<[String; 4]>,
-    /// The YAML that installs the bundle, or why there is none.
-    subscription: Result<String, String>,
+    /// There is none if it is in no served channel.
+    advice: Option<Advice>,
+    roles: Option<Vec<Role>>,
+    sensitive: Vec<Right>,
+    gains: Vec<Gain>,
+    /// Words for the namespaces that the operator watches.
+    reach: String,
+}
+
+impl Page<'_> {
+    /// Whether OLM v0 gives it a certificate, and with that the rights to check who calls it.
+    fn serves_the_api_server(&self) -> bool {
+        self.csv.is_some_and(|csv| {
+            let mut deployments = csv.deployments();
+            deployments.any(|(_, one)| csv.is_called_by_api_server(&one.name))
+        })
+    }
 }
 
 pub async fn page(
     State(site): Shared,
     Path((package, name)): Path<(String, String)>,
-    Query(choice): Query<Choice>,
+    Query(question): Query<Question>,
     request: HeaderMap,
 ) -> Response {
-    let host = request
-        .get(header::HOST)
-        .and_then(|host| Authority::try_from(host.as_bytes()).ok());
-    let address = format!(
-        "{}:{}",
-        host.as_ref().map_or("localhost", Authority::host),
-        site.grpc_port
-    );
-    site.respond(move |snapshot, frame| {
+    let address = site.grpc_address(&request);
+    let question = Question {
+        from: String::new(),
+        ..question.trimmed()
+    };
+    site.respond_with_plan(move |snapshot, frame| {
         let stored = snapshot.index.stored(&package)?;
-        let bundle = stored.whole_bundle(&name)?;
-        let package = stored.package;
-        let mut findings = examine(
-            &package,
-            &bundle,
-            snapshot.index.findings_of(&package.name)?,
-        );
+        let (package, bundle) = (&stored.package, &stored.whole_bundle(&name)?);
+        let mut findings = examine(package, bundle, snapshot.index.findings_of(&package.name)?);
         findings.retain(|finding| finding.severity != Severity::Note);
         findings.sort_by_key(|finding| finding.severity);
-        let csv = package.csv_of(&bundle);
-        let decoded_csv = csv.as_ref().map(|text| text.view::<Csv>());
-        let csv = decoded_csv.map(|decoded| &decoded.value);
         let channels = package.channels_holding(&name);
-        let wanted = choice.channel.as_ref().unwrap_or(&package.default_channel);
-        let subscription = match channels
-            .iter()
-            .find(|channel| channel.name == *wanted)
-            .or(channels.first())
-        {
-            Some(channel) => subscription(&package, channel, &bundle, decoded_csv, &address),
-            None => Err("it is in no channel that is served".to_owned()),
-        };
+        let wanted = question.channel().unwrap_or(&package.default_channel);
+        let channel = channels.iter().find(|channel| channel.name == wanted);
+        let channel = channel.or(channels.first()).copied();
+        let advice = channel.map(|channel| {
+            let subject = Subject {
+                package,
+                channel,
+                bundle,
+                question: &question,
+                address: &address,
+            };
+            Advice::new(snapshot, &subject, &findings)
+        });
+        let advice = advice.transpose()?;
+        let foresight = advice.as_ref().and_then(|one| one.plan.as_ref().ok());
+        let reach = foresight.map_or(WATCHED.to_owned(), plan::Foresight::reach);
+        let gains = channel.map(|channel| rights::gains(&stored, channel, bundle));
+        let csv = package.csv_of(bundle);
         let page = Page {
             frame,
-            package: &package,
-            bundle: &bundle,
+            package,
+            bundle,
+            question: &question,
             channels,
-            provides: bundle.provided_apis().map(|api| api.to_string()).collect(),
-            requires: bundle.requirements().map(|one| one.to_string()).collect(),
-            modes: csv.map_or_else(Vec::new, Csv::install_modes),
-            min_kube_version: csv
-                .and_then(|csv| csv.spec.min_kube_version.as_deref())
-                .unwrap_or(""),
+            channel,
+            csv: csv.as_ref().map(|text| &text.view::<Csv>().value),
             findings: fold(&findings),
-            rules: csv.map_or_else(Vec::new, rules),
-            subscription,
+            advice,
+            roles: rights::roles(bundle, &reach),
+            sensitive: rights::sensitive(package, bundle),
+            gains: gains.transpose()?.unwrap_or_default(),
+            reach,
         };
         Ok(Html(page.render()?))
     })
     .await
-}
-
-/// The YAML that installs this bundle from the server at `address`, or why there is none.
-fn subscription(
-    package: &Package,
-    channel: &Channel,
-    bundle: &Bundle,
-    csv: Option<&Decoded<Csv>>,
-    address: &str,
-) -> Result<String, String> {
-    let Some(csv) = csv else {
-        return Err("the catalog does not say which install modes it supports".to_owned());
-    };
-    let namespace = csv.value.default_namespace(&package.name);
-    let is_head = channel
-        .graph()
-        .head()
-        .is_some_and(|head| head.name == bundle.name);
-    let subscription = Installation {
-        catalog: CatalogLocation::Address(address),
-        pulling: Pulling::default(),
-        package: &package.name,
-        channel: &channel.name,
-        pinned: (!is_head).then_some(&bundle.name),
-        placement: Placement::new(csv, namespace, &[]).map_err(|error| error.to_string())?,
-    };
-    let objects = subscription
-        .objects_to_print()
-        .map_err(|error| error.to_string())?;
-    let documents: Vec<String> = objects.iter().map(to_yaml).collect();
-    Ok(documents.join("---\n"))
-}
-
-fn rules(csv: &Csv) -> Vec<[String; 4]> {
-    let install = &csv.spec.install.spec;
-    let mut rules = Vec::new();
-    for (permissions, scope) in [
-        (&install.cluster_permissions, "cluster"),
-        (&install.permissions, "namespace"),
-    ] {
-        for permission in permissions {
-            for rule in permission.rules() {
-                let account = permission.service_account_name.clone();
-                rules.push([
-                    account,
-                    scope.to_owned(),
-                    resources(rule),
-                    rule.verbs.join(", "),
-                ]);
-            }
-        }
-    }
-    rules
-}
-
-/// What a rule applies to, such as `deployments in apps, named web`.
-fn resources(rule: &PolicyRule) -> String {
-    let mut text = String::new();
-    for (lead, names) in [
-        ("", &rule.resources),
-        ("", &rule.non_resource_urls),
-        (" in ", &rule.api_groups),
-        (", named ", &rule.resource_names),
-    ] {
-        let names = names.as_deref().unwrap_or(&[]).join(", ");
-        if !names.is_empty() {
-            text.extend([lead, &names]);
-        }
-    }
-    text
 }
 
 pub async fn manifest(

@@ -13,12 +13,31 @@ pub fn is_safe_link(url: &str) -> bool {
 pub fn to_html(text: &str) -> String {
     let events = Parser::new_ext(text, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH);
     let mut open_links = Vec::new();
+    let safe = events.filter_map(|event| made_safe(event, &mut open_links));
     let mut out = String::new();
-    html::push_html(
-        &mut out,
-        events.filter_map(|event| made_safe(event, &mut open_links)),
-    );
+    html::push_html(&mut out, made_reachable(safe).into_iter());
     out
+}
+
+/// Gives words to a link that has none, as a badge's has, and lets a keyboard scroll a wide table.
+fn made_reachable<'a>(events: impl Iterator<Item = Event<'a>>) -> Vec<Event<'a>> {
+    let mut all = Vec::new();
+    let mut wordless = None;
+    for event in events {
+        match &event {
+            Event::Start(Tag::Link { dest_url, .. }) => wordless = Some(dest_url.clone()),
+            Event::Text(text) | Event::Code(text) if !text.trim().is_empty() => wordless = None,
+            Event::End(TagEnd::Link) => all.extend(wordless.take().map(Event::Text)),
+            Event::Start(Tag::Table(_)) => {
+                all.push(Event::Html("<div class=\"scroll\" tabindex=\"0\">".into()));
+            }
+            _ => {}
+        }
+        let ends_table = event == Event::End(TagEnd::Table);
+        all.push(event);
+        all.extend(ends_table.then(|| Event::Html("</div>".into())));
+    }
+    all
 }
 
 /// `open_links` holds, for each link that has started and not ended, whether it was kept.

@@ -1,11 +1,18 @@
 //! The HTTP port: the page, OLM v1's catalog API, health and metrics.
 
+mod advice;
 mod bundle;
 mod catalog_api;
+mod findings;
+mod install;
 mod markdown;
 mod package;
+mod packages;
 mod pages;
 mod picture;
+mod plan;
+mod question;
+mod rights;
 
 use std::{convert::Infallible, pin::pin, sync::Arc, time::Duration};
 
@@ -49,10 +56,13 @@ struct Site {
     is_watching: bool,
     grpc_port: u16,
     /// It limits the pages that are made at once, since each takes a thread and holds a package.
-    renderers: Semaphore,
+    renderers: Arc<Semaphore>,
+    /// It does the same for pages with a plan, which holds the manifests of all its steps.
+    planners: Arc<Semaphore>,
     /// It limits the downloads of the whole catalog that run at once.
     exporters: Arc<Semaphore>,
     last_layout: catalog_api::LastLayout,
+    last_search: packages::LastSearch,
 }
 
 type Shared = State<Arc<Site>>;
@@ -68,9 +78,11 @@ pub async fn serve(
         name: settings.name,
         is_watching: settings.is_watching,
         grpc_port,
-        renderers: Semaphore::new(2),
+        renderers: Semaphore::new(2).into(),
+        planners: Semaphore::new(1).into(),
         exporters: Semaphore::new(16).into(),
         last_layout: Default::default(),
+        last_search: Default::default(),
     };
     let routes = routes(site);
     let mut builder = http1::Builder::new();
@@ -120,8 +132,9 @@ fn routes(site: Site) -> Router {
         get(async move || ([(header::CONTENT_TYPE, kind)], text))
     };
     Router::new()
-        .route("/", get(pages::packages))
-        .route("/findings", get(pages::findings))
+        .route("/", get(packages::page))
+        .route("/findings", get(findings::page))
+        .route("/codes/{code}", get(findings::explanation))
         .route("/packages/{package}", get(package::page))
         .route("/packages/{package}/icon", get(package::icon))
         .route("/packages/{package}/bundles/{bundle}", get(bundle::page))

@@ -3,90 +3,132 @@
 use askama::Template;
 use axum::{
     extract::{Path, Query, State},
-    http::header,
+    http::{HeaderMap, header},
     response::{Html, Response},
 };
-use serde::Deserialize;
 
 use super::{
     Shared,
+    advice::{Advice, Subject},
     markdown::{is_safe_link, to_html},
-    pages::{Frame, bundle_url, encode, initial, package_url},
+    pages::{Frame, bundle_url, code_url, encode, initial, package_url},
     picture::Picture,
+    plan,
+    question::{self, Question},
 };
 use crate::{
     catalog::{
-        Catalog, Channel, Miss, Overview, Package,
-        graph::{End, Installed, Role, Step, Upgrades, View},
+        Bundle, Channel, Miss, Overview, Package,
+        graph::{Installed, Role, View},
     },
-    finding::Severity,
+    finding::{Folded, Severity, fold},
     kube::{Csv, data::decode_base64},
+    load::examine,
+    plan::Verdict,
 };
-
-/// What the visitor has picked: a channel, and an installed version to show the upgrade from.
-#[derive(Deserialize, Default)]
-#[serde(default)]
-pub struct Choice {
-    pub channel: Option<String>,
-    from: Option<String>,
-}
 
 #[derive(Template)]
 #[template(path = "package.html")]
 struct Page<'a> {
     frame: Frame,
     package: &'a Package,
+    question: &'a Question,
     overview: Overview,
     /// It is HTML that can run nothing.
     description: String,
     /// Each link has a name and a URL.
     links: Vec<(&'a str, &'a str)>,
     findings: usize,
+    /// Why something of it is not served.
+    losses: Vec<Folded<'a>>,
     /// A package that has no channel at all has no graph.
     graph: Option<Graph<'a>>,
+    /// There is none for a channel that is not served.
+    advice: Option<Advice>,
 }
 
 struct Graph<'a> {
     channel: &'a Channel,
+    /// Only a served channel has one.
+    head: Option<&'a Bundle>,
     from: Option<Installed>,
-    steps: Vec<Step<'a>>,
-    end: End,
     picture: Picture,
+}
+
+impl Page<'_> {
+    /// The page of the channel's head, with the same channel and cluster chosen.
+    fn head_url(&self) -> String {
+        let url = |graph: &Graph| {
+            let page = bundle_url(&self.package.name, &graph.head?.name);
+            Some(page + &self.question.in_channel(&graph.channel.name))
+        };
+        self.graph.as_ref().and_then(url).unwrap_or_default()
+    }
 }
 
 pub async fn page(
     State(site): Shared,
     Path(name): Path<String>,
-    Query(choice): Query<Choice>,
+    Query(question): Query<Question>,
+    request: HeaderMap,
 ) -> Response {
-    site.respond(move |snapshot, frame| {
-        let index = &snapshot.index;
-        let package = index.find_package(&name)?;
-        let mut csv = None;
-        if let Some(head) = package.default_head() {
-            csv = package.csv_of(&index.whole_bundle(&name, &head.name)?);
-        }
+    let (address, question) = (site.grpc_address(&request), question.trimmed());
+    site.respond_with_plan(move |snapshot, frame| {
+        let stored = snapshot.index.stored(&name)?;
+        let package = &stored.package;
+        let channel = channel_to_show(package, question.channel())?;
+        let served = channel.and_then(|channel| package.channel(&channel.name));
+        let head = served.and_then(|channel| channel.graph().head());
+        let head = head
+            .map(|head| stored.whole_bundle(&head.name))
+            .transpose()?;
+        let mut findings = snapshot.index.findings_of(&name)?;
+        findings.retain(|finding| finding.severity != Severity::Note);
+        let advice = served.zip(head.as_ref()).map(|(channel, bundle)| {
+            let subject = Subject {
+                package,
+                channel,
+                bundle,
+                question: &question,
+                address: &address,
+            };
+            let of_head = examine(package, bundle, findings.clone());
+            Advice::new(snapshot, &subject, &of_head)
+        });
+        let advice = advice.transpose()?;
+        let graph = channel.map(|channel| {
+            let from = question.installed();
+            let from = from.map(|text| Installed::parse(text, package, channel));
+            let foresight = advice.as_ref().and_then(|one| one.plan.as_ref().ok());
+            let marks = foresight.map(|plan| plan.marks(&name)).unwrap_or_default();
+            let start = from.as_ref().map(|from| &*from.name);
+            Graph {
+                picture: Picture::new(&View::new(package, channel), start, &marks),
+                head: head.as_ref(),
+                channel,
+                from,
+            }
+        });
+
+        let csv = head.as_ref().and_then(|head| package.csv_of(head));
         let blank = Csv::default();
         let spec = &csv.as_ref().map_or(&blank, |csv| &csv.view().value).spec;
-        let description = match spec.description.as_str() {
-            "" => &package.description,
-            own => own,
-        };
-        let links = spec.links.iter().map(|link| match link.name.as_str() {
-            "" => ("Link", &*link.url),
+        let description = question::stated(&spec.description).unwrap_or(&package.description);
+        let links = spec.links.iter().map(|link| match link.name.trim() {
+            "" => (&*link.url, &*link.url),
             name => (name, &*link.url),
         });
-        let channel = channel_to_show(&package, choice.channel.as_deref())?;
-        let mut findings = index.findings_of(&name)?;
-        findings.retain(|finding| finding.severity != Severity::Note);
         let page = Page {
             frame,
-            package: &package,
-            overview: index.overview(&name)?.unwrap_or_default(),
+            package,
+            question: &question,
+            overview: snapshot.index.overview(&name)?.unwrap_or_default(),
             description: to_html(description),
             links: links.filter(|(_, url)| is_safe_link(url)).collect(),
             findings: findings.len(),
-            graph: channel.map(|channel| graph(&package, channel, choice.from.as_deref())),
+            losses: fold(findings.iter().filter(|finding| finding.left_out)),
+            graph,
+            advice,
         };
         Ok(Html(page.render()?))
     })
@@ -104,28 +146,6 @@ fn channel_to_show<'a>(
         Some(channel) => Ok(Some(channel)),
         None if wanted.is_some() => package.find_channel(wanted).map(Some),
         None => Ok(package.all_channels().next()),
-    }
-}
-
-fn graph<'a>(package: &'a Package, channel: &'a Channel, from: Option<&str>) -> Graph<'a> {
-    let from = from
-        .filter(|text| !text.is_empty())
-        .map(|text| Installed::parse(text, package, channel));
-    let (steps, end) = match &from {
-        Some(from) => Upgrades::new(package, channel).path(from),
-        None => (Vec::new(), End::Head),
-    };
-    let path: Vec<&str> = from
-        .iter()
-        .map(|from| &*from.name)
-        .chain(steps.iter().map(|step| &*step.entry.name))
-        .collect();
-    Graph {
-        picture: Picture::new(&View::new(package, channel), &path),
-        channel,
-        from,
-        steps,
-        end,
     }
 }
 

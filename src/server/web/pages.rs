@@ -1,22 +1,22 @@
-//! What all pages share, and the two that list: packages and findings.
+//! What all pages share.
 
 use std::sync::Arc;
 
 use askama::Template;
 use axum::{
-    extract::{Query, State},
-    http::StatusCode,
+    extract::State,
+    http::{HeaderMap, StatusCode, header, uri::Authority},
     response::{Html, IntoResponse, Response},
 };
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use serde::Deserialize;
+use tokio::sync::Semaphore;
 
 use super::{Shared, Site};
 use crate::{
-    catalog::{Miss, Overview, QueryError},
-    finding::{Excerpt, Finding, Folded, Severity, fold},
+    catalog::{Miss, QueryError},
+    finding::Code,
     index::{self, Totals},
-    load::Snapshot,
+    load::{self, Snapshot},
     wording,
 };
 
@@ -28,6 +28,8 @@ pub enum PageError {
     NotFound(#[from] Miss),
     #[error(transparent)]
     Unreadable(QueryError),
+    #[error(transparent)]
+    Load(#[from] load::Error),
     #[error(transparent)]
     Template(#[from] askama::Error),
     #[error("olmcat failed on this page; please report it")]
@@ -80,6 +82,10 @@ pub fn bundle_url(package: &str, bundle: &str) -> String {
     format!("{}/bundles/{}", package_url(package), encode(bundle))
 }
 
+pub fn code_url(code: &Code) -> String {
+    format!("/codes/{}", encode(code.as_str()))
+}
+
 /// The first letter of a name, which stands in for a missing icon.
 pub fn initial(name: &str) -> String {
     name.chars().take(1).flat_map(char::to_uppercase).collect()
@@ -101,18 +107,48 @@ impl Site {
         }
     }
 
+    /// Where a visitor reaches the gRPC port, going by how they have reached this one.
+    pub(super) fn grpc_address(&self, request: &HeaderMap) -> String {
+        let host = request.get(header::HOST);
+        let host = host.and_then(|host| Authority::try_from(host.as_bytes()).ok());
+        let host = host.as_ref().map_or("localhost", Authority::host);
+        format!("{host}:{}", self.grpc_port)
+    }
+
     /// Runs `make` off the async thread, and turns its failure into a page.
     pub(super) async fn respond<R: IntoResponse + Send + 'static>(
         &self,
         make: impl FnOnce(&Snapshot, Frame) -> Result<R, PageError> + Send + 'static,
     ) -> Response {
+        self.respond_in_turn(&self.renderers, make).await
+    }
+
+    /// Does the same on threads that are fit to check bundles.
+    pub(super) async fn respond_with_plan<R: IntoResponse + Send + 'static>(
+        &self,
+        make: impl FnOnce(&Snapshot, Frame) -> Result<R, PageError> + Send + 'static,
+    ) -> Response {
+        let on_workers = |snapshot: &Snapshot, frame| load::with_workers(|| make(snapshot, frame))?;
+        self.respond_in_turn(&self.planners, on_workers).await
+    }
+
+    async fn respond_in_turn<R: IntoResponse + Send + 'static>(
+        &self,
+        turns: &Arc<Semaphore>,
+        make: impl FnOnce(&Snapshot, Frame) -> Result<R, PageError> + Send + 'static,
+    ) -> Response {
+        let turn = turns.clone().acquire_owned().await;
         let Some(snapshot) = self.server.snapshots.ready().await else {
             return StatusCode::SERVICE_UNAVAILABLE.into_response();
         };
-        let _permit = self.renderers.acquire().await;
         let frame = self.frame(&snapshot);
         let shared = Arc::clone(&snapshot);
-        let error = match tokio::task::spawn_blocking(move || make(&shared, frame)).await {
+        // The work goes on if the visitor leaves, so it is the work that holds the turn.
+        let work = move || {
+            let _turn = turn;
+            make(&shared, frame)
+        };
+        let error = match tokio::task::spawn_blocking(work).await {
             Ok(Ok(response)) => return response.into_response(),
             Ok(Err(error)) => error,
             Err(_) => PageError::Panicked,
@@ -144,83 +180,4 @@ struct Failure {
 pub async fn not_found(State(site): Shared) -> Response {
     site.respond::<()>(|_, _| Err(Miss("there is no such page".to_owned()).into()))
         .await
-}
-
-#[derive(Deserialize, Default)]
-#[serde(default)]
-pub struct Search {
-    q: String,
-    package: Option<String>,
-}
-
-#[derive(Template)]
-#[template(path = "packages.html")]
-struct Packages {
-    frame: Frame,
-    packages: Vec<Overview>,
-    /// The names to offer if a search finds nothing.
-    nearest: Vec<String>,
-}
-
-pub async fn packages(State(site): Shared, Query(search): Query<Search>) -> Response {
-    site.respond(move |snapshot, frame| {
-        let all = snapshot.index.overviews()?;
-        let (packages, others): (Vec<Overview>, Vec<Overview>) = all
-            .into_iter()
-            .partition(|package| package.matches(&search.q));
-        let other_names = others.iter().map(|other| other.name.as_str());
-        let nearest = wording::nearest(&search.q, other_names);
-        let page = Packages {
-            nearest: nearest.into_iter().map(str::to_owned).collect(),
-            packages,
-            frame: Frame {
-                query: search.q,
-                ..frame
-            },
-        };
-        Ok(Html(page.render()?))
-    })
-    .await
-}
-
-#[derive(Template)]
-#[template(path = "findings.html")]
-struct Findings<'a> {
-    frame: Frame,
-    package: Option<String>,
-    held: Vec<Folded<'a>>,
-    findings: Vec<Folded<'a>>,
-}
-
-/// Splits an excerpt into the text before, in and after its mark.
-pub(super) fn split(excerpt: &Excerpt) -> [&str; 3] {
-    let Excerpt { text, mark, .. } = excerpt;
-    [
-        text.get(..mark.start),
-        text.get(mark.clone()),
-        text.get(mark.end..),
-    ]
-    .map(|part| part.unwrap_or(""))
-}
-
-pub async fn findings(
-    State(site): Shared,
-    Query(Search { package, .. }): Query<Search>,
-) -> Response {
-    site.respond(move |snapshot, frame| {
-        let mut all = snapshot.index.findings()?;
-        let is_shown = |finding: &Finding| {
-            finding.severity != Severity::Note && (package.is_none() || finding.package == package)
-        };
-        all.retain(is_shown);
-        all.sort_by_key(|finding| finding.severity);
-        let page = Findings {
-            frame,
-            held: fold(&snapshot.held),
-            findings: fold(&all),
-            package,
-        };
-        Ok(Html(page.render()?))
-    })
-    .await
 }

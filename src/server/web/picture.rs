@@ -3,14 +3,18 @@
 
 use std::collections::HashMap;
 
-use crate::catalog::{
-    Edge, Range,
-    graph::{Node, Role, View},
+use super::plan::class;
+use crate::{
+    catalog::{
+        Edge, Range,
+        graph::{Node, Role, View},
+    },
+    plan::Verdict,
 };
 
-/// The height of a row in pixels. The style sheet gives the rows of text the same height.
+/// The height of a row. The style sheet stretches the picture to fit the rows of text, and draws the dots.
 const ROW: usize = 34;
-/// Where the dots of the `replaces` chain lie, in pixels from the left.
+/// Where the dots of the `replaces` chain lie, from the left.
 const CHAIN_X: usize = 58;
 /// Where all other dots lie.
 const SIDE_X: usize = 84;
@@ -18,7 +22,7 @@ const SIDE_X: usize = 84;
 const LANES: [usize; 4] = [38, 28, 18, 8];
 
 /// The style sheet's class of a line, and its SVG path.
-type Line = (&'static str, String);
+type Line = (String, String);
 
 pub struct Picture {
     pub rows: Vec<Row>,
@@ -27,27 +31,48 @@ pub struct Picture {
     pub height: usize,
 }
 
+/// One hop of a plan.
+pub struct Mark<'a> {
+    /// There is none for an install.
+    pub from: Option<&'a str>,
+    pub to: &'a str,
+    /// The number of its step.
+    pub step: usize,
+    pub verdict: Verdict,
+    /// What is wrong with it, or else why OLM takes it.
+    pub reason: String,
+}
+
 /// One version, and the place of its dot.
 pub struct Row {
     pub name: String,
     pub label: String,
     pub role: Role,
     pub is_deprecated: bool,
-    /// It is on the upgrade path that the user has asked for.
-    pub is_lit: bool,
-    /// It is where that path starts.
+    /// Whether the package has its bundle, and so a page for it.
+    pub is_held: bool,
+    /// It is the installed version.
     pub is_start: bool,
+    /// The step, the verdict and the reason of the hop that leads to it, if one does.
+    pub arrival: Option<(usize, Verdict, String)>,
     pub skip_range: String,
-    pub x: usize,
-    pub y: usize,
+    x: usize,
+    y: usize,
 }
 
 impl Picture {
-    /// `path` names the installed bundle, and then each one that OLM would upgrade to.
-    pub fn new(view: &View, path: &[&str]) -> Self {
+    /// `start` names the installed bundle.
+    pub fn new(view: &View, start: Option<&str>, marks: &[Mark]) -> Self {
+        // Of two hops to one version, which only a loop makes, the first is shown.
+        let arrivals = HashMap::<_, _>::from_iter(marks.iter().rev().map(|mark| (mark.to, mark)));
         let mut rows = Vec::new();
         for (place, node) in view.nodes.iter().enumerate() {
-            rows.push(Row::new(place, node, path));
+            rows.push(Row::new(
+                place,
+                node,
+                start,
+                arrivals.get(node.name).copied(),
+            ));
         }
         let layout = Layout {
             view,
@@ -55,7 +80,7 @@ impl Picture {
             places: view.nodes.iter().map(|node| node.name).zip(0..).collect(),
         };
         let mut lines = layout.edges();
-        lines.extend(path.windows(2).filter_map(|hop| layout.hop(hop[0], hop[1])));
+        lines.extend(marks.iter().filter_map(|mark| layout.hop(mark)));
         Self {
             height: rows.len() * ROW,
             rows,
@@ -65,15 +90,25 @@ impl Picture {
 }
 
 impl Row {
-    fn new(place: usize, node: &Node, path: &[&str]) -> Self {
+    /// The style sheet's classes.
+    pub fn classes(&self) -> String {
+        let mut classes = vec![self.role.word()];
+        classes.extend((self.x == SIDE_X).then_some("aside"));
+        classes.extend((self.is_start || self.arrival.is_some()).then_some("lit"));
+        classes.extend(self.arrival.as_ref().map(|(_, verdict, _)| class(*verdict)));
+        classes.join(" ")
+    }
+
+    fn new(place: usize, node: &Node, start: Option<&str>, arrival: Option<&Mark>) -> Self {
         let skip_range = node.entry.map_or("", |entry| &entry.skip_range);
         Self {
             name: node.name.to_owned(),
             label: node.label(),
             role: node.role,
             is_deprecated: node.deprecated,
-            is_lit: path.contains(&node.name),
-            is_start: path.first() == Some(&node.name),
+            is_held: node.is_held,
+            is_start: start == Some(node.name),
+            arrival: arrival.map(|mark| (mark.step, mark.verdict, mark.reason.clone())),
             skip_range: skip_range.to_owned(),
             x: match node.role {
                 Role::Head | Role::Chain => CHAIN_X,
@@ -105,9 +140,9 @@ impl Layout<'_> {
             let Some(entry) = node.entry else { continue };
             for older in entry.predecessors().filter_map(|name| self.row(name)) {
                 if older.name == entry.replaces {
-                    lines.push(("replaces", line(older, newer, Edge::Replaces)));
+                    lines.push(("replaces".into(), line(older, newer, Edge::Replaces)));
                 } else {
-                    lines.push(("skips", line(older, newer, Edge::Skips)));
+                    lines.push(("skips".into(), line(older, newer, Edge::Skips)));
                 }
             }
             if let Some(lane) = taken_to.iter().position(|y| *y <= newer.y)
@@ -115,7 +150,7 @@ impl Layout<'_> {
                 && lowest.y > newer.y
             {
                 taken_to[lane] = lowest.y;
-                lines.push(("range", bracket(lowest, newer, LANES[lane])));
+                lines.push(("range".into(), bracket(lowest, newer, LANES[lane])));
             }
         }
         lines
@@ -129,15 +164,15 @@ impl Layout<'_> {
     }
 
     /// The lit line of one upgrade. It lies over the edge that OLM takes.
-    fn hop(&self, from: &str, to: &str) -> Option<Line> {
-        let older = self.row(from)?;
-        let newer = self.row(to)?;
-        let shape = match self.view.nodes[self.places[to]].entry {
+    fn hop(&self, mark: &Mark) -> Option<Line> {
+        let older = self.row(mark.from?)?;
+        let newer = self.row(mark.to)?;
+        let shape = match self.view.nodes[self.places[mark.to]].entry {
             Some(entry) if entry.replaces == older.name => line(older, newer, Edge::Replaces),
             Some(entry) if entry.skips.contains(&older.name) => line(older, newer, Edge::Skips),
             _ => bracket(older, newer, LANES[0]),
         };
-        Some(("lit", shape))
+        Some((format!("lit {}", class(mark.verdict)), shape))
     }
 }
 

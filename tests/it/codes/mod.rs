@@ -15,10 +15,10 @@
 mod case;
 mod step;
 
-use std::{collections::BTreeSet, fs};
+use std::collections::BTreeSet;
 
 use self::case::Case;
-use crate::support::{Desk, PROJECT};
+use crate::support::Desk;
 
 /// The newest bundle of lighthouse, which is a bundle folder, and its files.
 const BUNDLE: &str = "c/lighthouse/2.0.0";
@@ -78,24 +78,22 @@ const WITHOUT_A_CASE: &[&str] = &[
     "internal",
 ];
 
-/// Each code with its meaning. They are read from their table in the source, because the library
-/// exports nothing but `run`.
-pub fn meanings() -> Vec<(String, String)> {
-    let source = fs::read_to_string(format!("{PROJECT}/src/finding/code.rs")).unwrap();
-    let (_, table) = source.split_once("\ncodes! {").unwrap();
-    let (table, _) = table.split_once("\n}").unwrap();
-    let rows = table.lines().filter(|row| !row.trim().starts_with("//"));
-    let parse = |row: &str| {
-        let (_, texts) = row.strip_suffix("\",")?.split_once('"')?;
-        let (code, meaning) = texts.split_once("\" \"")?;
-        Some((code.to_owned(), meaning.replace("\\\"", "\"")))
-    };
-    rows.filter_map(parse).collect()
+/// The codes that `explain` lists, since the library exports nothing but `run`.
+fn known_codes() -> BTreeSet<String> {
+    let listed = Desk::new().json("explain");
+    let name = |one: &serde_json::Value| one["code"].as_str().unwrap().to_owned();
+    listed["codes"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(name)
+        .collect()
 }
 
 #[test]
 fn every_code_has_a_case() {
-    let known: BTreeSet<String> = meanings().into_iter().map(|(code, _)| code).collect();
+    let known = known_codes();
+    assert!(known.len() > 90);
     let covered: BTreeSet<&str> = all_cases().iter().map(Case::code).collect();
     for code in &known {
         let has_case = covered.contains(code.as_str());

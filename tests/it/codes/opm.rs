@@ -144,6 +144,9 @@ fn dependencies() -> Vec<Case> {
         Case::warning("invalid-dependency")
             .given(dependency("olm.packages", "packageName: buoy, version: 0.1.0"))
             .but_not(dependency("olm.package.required", "packageName: buoy, versionRange: 0.1.0")),
+        Case::warning("invalid-dependency")
+            .given(dependency("olm.label", "label: seven"))
+            .but_not(dependency("olm.package.required", "packageName: buoy, versionRange: 0.1.0")),
         Case::error("invalid-dependency")
             .given(dependency("olm.label.required", "label: 7"))
             .but_not(dependency("olm.label.required", "label: seven"))

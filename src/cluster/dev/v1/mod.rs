@@ -15,7 +15,7 @@ use crate::{
         v1::{changes, is_settled, related_extensions},
         writes::Address,
     },
-    convert::extension::{Setup, extension_name, installer_name},
+    convert::extension::{Setup, installer_name},
     finding::Finding,
     install::installer::Rights,
     json::{self, edit},
@@ -27,6 +27,7 @@ use crate::{
         },
         rbac::{self, Role},
     },
+    plan::extension_name,
 };
 
 impl Workspace {
