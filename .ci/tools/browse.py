@@ -64,6 +64,7 @@ def agrees_with_the_commands(page: Page) -> None:
     words = {"safe": "safe", "partlyChecked": "partly checked", "risky": "has risks", "fails": "fails"}
     plan = json.loads(printed_by(page, "#plan-command", "-o", "json"))
     expect(page.locator(".steps > li > details > summary .badge")).to_have_text([words[step["verdict"]] for step in plan["steps"]])
+    expect(page.locator("#plan .finding > p > strong")).to_have_count(len(plan["findings"]))
     holds(page.locator("#plan"), *(finding["message"] for finding in plan["findings"]))
     shown = list(yaml.safe_load_all(page.inner_text("#subscription")))
     assert shown == list(yaml.safe_load_all(printed_by(page, "#install-command"))), page.url
@@ -81,7 +82,8 @@ def shows_every_right(page: Page) -> None:
     holds(page.locator("#gains"), "From rope.v1.0.0", "cluster-admin", "list on secrets", "list on events")
     expect(page.locator("#gains")).not_to_contain_text("pods")
     page.goto(f"{CASES}/packages/rope/bundles/rope.v3.0.0")
-    holds(page.locator("#gains"), "It gains no rights")
+    holds(page.locator("#gains"), "It gains no rights", "fails rope.v3.0.0 changes the selector")
+    holds(page.locator("#findings"), "1 upgrade to this version would fail")
     page.goto(f"{CASES}/packages/remote/bundles/remote.v1.0.0")
     holds(page.locator("#permissions"), "only in the bundle’s image")
     expect(page.locator(".steps summary .badge")).to_have_text("partly checked")
@@ -119,6 +121,12 @@ def gives_yaml_that_fits(page: Page) -> None:
     ask(page, watch="harbour")
     holds(page.locator("#subscription"), "- harbour")
     holds(page.locator("#path"), "It is safe")
+    agrees_with_the_commands(page)
+
+    ask(page, watch="", namespace="default")
+    holds(page.locator("#subscription"), "- example")
+    page.goto(f"{CASES}/packages/widening?from=1.0.0")
+    holds(page.locator("#subscription"), "targetNamespaces: - widening")
     agrees_with_the_commands(page)
 
     page.goto(f"{CASES}/packages/aged/bundles/aged.v1.0.0")
@@ -171,7 +179,8 @@ def plans_for_a_cluster(page: Page) -> None:
     expect(page.locator(".graph li.lit a.badge")).to_have_text(["has risks", "fails", "has risks"])
     expect(page.locator(".graph path.lit.error")).to_have_count(1)
     holds(page.locator(".graph li.error"), "3.0.0", "selector")
-    holds(page.locator("#path"), "Step 2 fails")
+    holds(page.locator("#path"), "step 2 of 3 fails", "changes the selector")
+    holds(page.locator(".graph li.beyond"), "4.0.0", "not reached")
     holds(page.locator("#step1"), "cluster-admin")
     agrees_with_the_commands(page)
 

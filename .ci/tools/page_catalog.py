@@ -12,6 +12,10 @@ DESCRIPTION = f"""Ties knots.
 
 It is **seaworthy**, and [![](https://example.com/badge.svg)](https://example.com/build) has a link with no words.
 
+- [Docs](https://example.com/docs)
+- [Code](https://example.com/code)
+- [Chat](https://example.com/chat)
+
 | {" | ".join(f"Column{number}" for number in range(14))} |
 |{"---|" * 14}
 | {" | ".join("cell" for _ in range(14))} |
@@ -54,6 +58,8 @@ def write_bundles(folder: Path) -> None:
 
     narrow = bundle("narrow")
     narrow.modes = ("SingleNamespace",)
+    widening = [bundle("widening", major) for major in (1, 2)]
+    widening[0].modes = ("OwnNamespace",)
     modern = bundle("modern")
     modern.spec["minKubeVersion"] = "1.30.0"
     flawed = [bundle("flawed", major) for major in (1, 2, 3)]
@@ -66,7 +72,7 @@ def write_bundles(folder: Path) -> None:
         {"type": "olm.label.required", "value": {"label": "tarred"}},
         {"type": "olm.label", "value": {"label": "waxed"}},
     ]
-    for one in [*ropes, narrow, modern, *flawed, needy, bundle("wreck")]:
+    for one in [*ropes, narrow, *widening, modern, *flawed, needy, bundle("wreck")]:
         one.write(folder)
     (folder / "wreck/1/manifests/0.json").write_text('{"kind": "ClusterServiceVersion",\n  "metadata": [}')
 

@@ -289,6 +289,13 @@ impl Index {
         Ok(models::<FindingRecord, _>(serde_json::from_str(&json)?))
     }
 
+    /// A package's own findings, and those of the whole catalog that name it.
+    pub fn findings_about(&self, package: &str) -> Result<Vec<Finding>> {
+        let mut findings = self.catalog_findings()?;
+        findings.retain(|finding| finding.package.as_deref() == Some(package));
+        Ok([self.findings_of(package)?, findings].concat())
+    }
+
     /// All findings, by package and then by file and line.
     pub fn findings(&self) -> Result<Vec<Finding>> {
         let mut findings = self.catalog_findings()?;

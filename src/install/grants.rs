@@ -3,6 +3,7 @@
 use std::{collections::HashSet, fmt};
 
 use k8s_openapi::api::rbac::v1::PolicyRule;
+use kube::core::{Selector, SelectorExt};
 use serde::Serialize;
 
 use crate::{
@@ -104,19 +105,24 @@ pub fn grants(bundle: &Bundle) -> Option<Vec<Grant<'_>>> {
         };
         let Binding { role_ref, subjects } = &source.json.view().value;
         let role = bundle.object(&role_ref.kind, &role_ref.name);
+        let roles = role
+            .map(|role| with_its_parts(bundle, role))
+            .unwrap_or_default();
+        let mut allowed = Vec::from_iter(roles.iter().copied().map(allowed_by));
+        allowed.extend(role.is_none().then_some(Allowed::AllOfRole(&role_ref.name)));
         for subject in subjects {
-            bound.insert((&*role_ref.kind, &*role_ref.name));
+            bound.extend(roles.iter().map(|role| (role.kind(), role.name())));
             let (kind, name) = (&*subject.kind, &*subject.name);
             let namespace = subject.namespace.as_deref().unwrap_or_default();
-            grants.push(Grant {
+            grants.extend(allowed.iter().map(|&allowed| Grant {
                 holder: match kind {
                     "ServiceAccount" => Holder::Account { name, namespace },
                     _ => Holder::Other { kind, name },
                 },
                 scope,
                 source,
-                allowed: role.map_or(Allowed::AllOfRole(&role_ref.name), allowed_by),
-            });
+                allowed,
+            }));
         }
     }
 
@@ -134,6 +140,27 @@ pub fn grants(bundle: &Bundle) -> Option<Vec<Grant<'_>>> {
         }));
     }
     Some(grants)
+}
+
+/// The role, and those ClusterRoles of the bundle whose rules a cluster gathers into it, at any depth.
+fn with_its_parts<'a>(bundle: &'a Bundle, role: &'a Manifest) -> Vec<&'a Manifest> {
+    let mut rest = Vec::from_iter(&bundle.manifests);
+    rest.retain(|one| one.kind() == "ClusterRole" && !std::ptr::eq(*one, role));
+    let (mut roles, mut place) = (vec![role], 0);
+    while let Some(whole) = roles.get(place) {
+        let rule = &whole.json.view::<Role>().value.aggregation_rule;
+        let selectors = rule
+            .iter()
+            .flat_map(|rule| rule.cluster_role_selectors.iter().flatten());
+        for selector in selectors.filter_map(|one| Selector::try_from(one.clone()).ok()) {
+            let is_part = |one: &mut &Manifest| {
+                selector.matches(&one.metadata().labels.clone().unwrap_or_default())
+            };
+            roles.extend(rest.extract_if(.., is_part));
+        }
+        place += 1;
+    }
+    roles
 }
 
 fn allowed_by(role: &Manifest) -> Allowed<'_> {

@@ -49,15 +49,18 @@ impl<'a> Placement<'a> {
 
     /// An operator that can watch neither all namespaces nor its own has to be told which. These
     /// stand in until the user says. There are none for any other operator.
-    pub fn examples_to_watch(csv: &Csv) -> Vec<String> {
-        let modes = csv.install_modes();
-        let names: &[&str] = match () {
-            () if modes.contains(&"AllNamespaces") || modes.contains(&"OwnNamespace") => &[],
-            () if modes.contains(&"SingleNamespace") => &["default"],
-            () if modes.contains(&"MultiNamespace") => &["default", "example"],
-            () => &[],
+    pub fn examples_to_watch(csv: &Csv, namespace: &str) -> Vec<String> {
+        let has = |mode| csv.install_modes().contains(&mode);
+        let count = if has("AllNamespaces") || has("OwnNamespace") {
+            0
+        } else if has("SingleNamespace") {
+            1
+        } else {
+            2 * usize::from(has("MultiNamespace"))
         };
-        names.iter().map(ToString::to_string).collect()
+        let names = ["default", "example", "other"].into_iter();
+        let others = names.filter(|name| *name != namespace);
+        others.take(count).map(str::to_owned).collect()
     }
 
     fn checked(

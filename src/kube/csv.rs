@@ -313,6 +313,15 @@ impl Csv {
             .any(|(_, permission)| permission.service_account_name == name)
     }
 
+    /// The first of its permissions' accounts that a deployment runs as, or else the first of all.
+    pub fn main_account(&self) -> &str {
+        let pods = self.deployments().filter_map(|(_, one)| one.pod());
+        let mut used = pods.filter_map(|pod| pod.service_account_name.as_deref());
+        let first = self.permissions().next();
+        let first = first.map_or("", |(_, one)| &one.service_account_name);
+        used.find(|name| self.makes_account(name)).unwrap_or(first)
+    }
+
     pub fn owned_crds(&self) -> impl Iterator<Item = (String, &CrdDescription)> {
         located(
             "/spec/customresourcedefinitions/owned",

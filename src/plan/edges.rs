@@ -133,6 +133,14 @@ pub fn check_edges(package: &Package, edges: &[Edge], history: &History, olm: Ol
     findings
 }
 
+/// The findings about one upgrade. The `comparer` remembers the schemas that it has seen.
+pub fn check_hop(package: &str, old: &Parts, new: &Parts, comparer: &mut Comparer) -> Vec<Finding> {
+    let history = History::of([old.bundle, new.bundle]);
+    let word = |fault: Fault| fault.into_finding(package, &[old.name()], new.name());
+    let faults = faults_of(old, new, &history, comparer);
+    faults.into_iter().map(word).collect()
+}
+
 /// An older version differs from a CRD in more ways than a later one, but the first of them is often the same.
 fn identity(Fault(finding): &Fault) -> String {
     match (&finding.code, &finding.object, &finding.origin) {

@@ -53,7 +53,7 @@ const LAYERS: &[(&str, &str)] = &[
     ),
     (
         "server",
-        "wording system tls finding json document kube catalog disk api install plan convert index load",
+        "wording system tls finding json document kube catalog disk api install check plan convert index load",
     ),
     (
         "cluster",

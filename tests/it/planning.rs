@@ -459,3 +459,38 @@ fn the_empty_fields_that_olm_writes_into_a_csv_are_no_change() {
     desk.edit(old, "strategy: {}", "strategy: {type: Recreate}");
     assert_eq!(changes()[0]["detail"], "spec.strategy");
 }
+
+#[test]
+fn a_right_is_gained_even_if_another_account_had_it() {
+    let binding = |namespace, name| {
+        let subject = json!({"kind": "ServiceAccount", "namespace": namespace, "name": name});
+        json!({"roleRef": {"kind": "ClusterRole", "name": "cluster-admin"}, "subjects": [subject]})
+    };
+    let desk = Desk::new();
+    let old = rope(1).ships(RBAC, "ClusterRoleBinding", binding("rope", "rope"));
+    let new = rope(2).ships(RBAC, "ClusterRoleBinding", binding("default", "default"));
+    desk.catalog("c", &[old, new]);
+    let plan = desk.run("plan c --package rope --from 1.0.0").stdout;
+    let gain = "! all that the role cluster-admin allows, for the ServiceAccount default/default";
+    assert!(plan.contains(gain), "{plan}");
+}
+
+#[test]
+fn a_bound_role_has_the_rules_of_those_that_it_gathers() {
+    let whole = json!({"metadata": {"name": "whole"}, "aggregationRule": {"clusterRoleSelectors": [{"matchLabels": {"part": "yes"}}]}});
+    let subject = json!({"kind": "ServiceAccount", "name": "rope"});
+    let binding =
+        json!({"roleRef": {"kind": "ClusterRole", "name": "whole"}, "subjects": [subject]});
+    for (label, is_granted) in [("yes", true), ("no", false)] {
+        let rules = json!([{"apiGroups": [""], "resources": ["secrets"], "verbs": ["get"]}]);
+        let part = json!({"metadata": {"name": "part", "labels": {"part": label}}, "rules": rules});
+        let shipped = rope(1)
+            .ships(RBAC, "ClusterRole", whole.clone())
+            .ships(RBAC, "ClusterRole", part)
+            .ships(RBAC, "ClusterRoleBinding", binding.clone());
+        let desk = Desk::new();
+        desk.catalog("c", &[shipped]);
+        let plan = desk.run("plan c --package rope").stdout;
+        assert_eq!(plan.contains("! get on secrets\n"), is_granted, "{plan}");
+    }
+}

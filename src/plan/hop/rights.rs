@@ -15,7 +15,8 @@ use crate::{
 #[serde(rename_all = "camelCase")]
 pub struct Right {
     pub scope: Scope,
-    /// A user or a group that a binding names, or the holders of a role that gains rules. Without one, it is the operator's own right.
+    /// A further account, a user, a group, or the holders of a role that gains rules. Without one,
+    /// it is a right of the operator's main account.
     subject: Option<String>,
     /// A role that the bundle binds and does not hold. The other fields are then empty.
     role: Option<String>,
@@ -28,11 +29,12 @@ pub struct Right {
     pub sensitive: bool,
 }
 
-/// Who has rights, and where. The subject is empty for the operator itself.
+/// Who has rights, and where. The subject is empty for the operator's main account, whatever a version calls that.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Holder<'a> {
     scope: Scope,
-    subject: (&'a str, &'a str),
+    /// Its kind, its namespace and its name.
+    subject: [&'a str; 3],
     /// A role that the bundle binds and does not hold. What it grants is not known.
     role: &'a str,
 }
@@ -81,10 +83,11 @@ pub fn gained(old: Option<&Parts>, new: &Parts) -> Option<Vec<Right>> {
         }
     }
     let right = |((is_ordinary, target, verbs), resources): ((bool, Target, Vec<&str>), _)| {
-        let (kind, name) = target.holder.subject;
+        let [kind, namespace, name] = target.holder.subject;
+        let slash = if namespace.is_empty() { "" } else { "/" };
         Right {
             scope: target.holder.scope,
-            subject: stated(format!("{kind} {name}").trim()),
+            subject: stated(format!("{kind} {namespace}{slash}{name}").trim()),
             role: stated(target.holder.role),
             api_group: target.group.to_owned(),
             resources,
@@ -119,14 +122,23 @@ fn is_sensitive(target: Target, verbs: &[&str]) -> bool {
 }
 
 fn rights_of<'a>(parts: &'a Parts, with_bindings: bool) -> Option<Rights<'a>> {
+    let csv = &parts.bundle.csv()?.as_csv().value;
+    let main = csv.main_account();
     let mut rights = Rights::new();
     for grant in grants::grants(parts.bundle)? {
         let subject = match grant.holder {
             _ if !(with_bindings || grant.source.is_csv()) => continue,
             grants::Holder::Nobody => continue,
-            grants::Holder::Account { .. } => ("", ""),
-            grants::Holder::Other { kind, name } => (kind, name),
-            grants::Holder::HoldersOf(role) => ("holders of the role", role),
+            // Only its name tells whether an account in a fixed namespace is meant to be the operator's.
+            grants::Holder::Account { name, namespace } => match name {
+                _ if !(namespace.is_empty() || csv.makes_account(name)) => {
+                    ["ServiceAccount", namespace, name]
+                }
+                _ if name == main => [""; 3],
+                _ => ["ServiceAccount", "", name],
+            },
+            grants::Holder::Other { kind, name } => [kind, "", name],
+            grants::Holder::HoldersOf(role) => ["holders of the role", "", role],
         };
         let holder = |role| Holder {
             scope: grant.scope,

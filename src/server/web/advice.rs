@@ -59,9 +59,11 @@ impl Advice {
         findings: &[Finding],
     ) -> Result<Self, PageError> {
         let catalog = OpenCatalog::of_index(snapshot.index.clone(), None);
+        let plan = or_why_not(Foresight::new(&catalog, subject))?;
+        let planned = plan.as_ref().ok().map(|plan| &plan.place);
         Ok(Self {
-            plan: or_why_not(Foresight::new(&catalog, subject))?,
-            install: or_why_not(Install::new(&catalog, subject))?,
+            install: or_why_not(Install::new(&catalog, subject, planned))?,
+            plan,
             errors: findings.iter().filter(|one| one.is_error()).count(),
         })
     }

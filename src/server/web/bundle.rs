@@ -46,6 +46,13 @@ struct Page<'a> {
 }
 
 impl Page<'_> {
+    fn failing_upgrades(&self) -> usize {
+        let olds = self.gains.iter().flat_map(|gain| &gain.olds);
+        olds.flat_map(|old| &old.fault)
+            .filter(|fault| fault.is_error())
+            .count()
+    }
+
     /// Whether OLM v0 gives it a certificate, and with that the rights to check who calls it.
     fn serves_the_api_server(&self) -> bool {
         self.csv.is_some_and(|csv| {
@@ -69,7 +76,11 @@ pub async fn page(
     site.respond_with_plan(move |snapshot, frame| {
         let stored = snapshot.index.stored(&package)?;
         let (package, bundle) = (&stored.package, &stored.whole_bundle(&name)?);
-        let mut findings = examine(package, bundle, snapshot.index.findings_of(&package.name)?);
+        let mut findings = examine(
+            package,
+            bundle,
+            snapshot.index.findings_about(&package.name)?,
+        );
         findings.retain(|finding| finding.severity != Severity::Note);
         findings.sort_by_key(|finding| finding.severity);
         let channels = package.channels_holding(&name);
@@ -89,7 +100,7 @@ pub async fn page(
         let advice = advice.transpose()?;
         let foresight = advice.as_ref().and_then(|one| one.plan.as_ref().ok());
         let reach = foresight.map_or(WATCHED.to_owned(), plan::Foresight::reach);
-        let gains = channel.map(|channel| rights::gains(&stored, channel, bundle));
+        let gains = channel.map(|channel| rights::gains(&stored, channel, bundle, question.olm()));
         let csv = package.csv_of(bundle);
         let page = Page {
             frame,

@@ -9,6 +9,7 @@ use super::{
 };
 use crate::{
     catalog::{Catalogs, Miss},
+    check::image_fault,
     convert::{
         extension::Setup,
         outlook::Outlook,
@@ -37,7 +38,12 @@ pub struct Install {
 }
 
 impl Install {
-    pub fn new(catalog: &OpenCatalog, subject: &Subject) -> Result<Self, PageError> {
+    /// `planned` is where the plan has the operator.
+    pub fn new(
+        catalog: &OpenCatalog,
+        subject: &Subject,
+        planned: Option<&Place>,
+    ) -> Result<Self, PageError> {
         let Subject {
             package, question, ..
         } = *subject;
@@ -46,7 +52,10 @@ impl Install {
             return Err(Miss(cause.to_owned()).into());
         };
         let csv = csv.view::<Csv>();
-        let place = question.place(&package.name, Some(&csv.value))?;
+        let place = match planned.filter(|_| question.installed().is_some()) {
+            Some(place) => place.clone(),
+            None => question.place(&package.name, Some(&csv.value))?,
+        };
         let mut install = match question.is_v1() {
             false => Self::under_v0(subject, csv, &place)?,
             true => Self::under_v1(catalog, subject, &place)?,
@@ -99,8 +108,12 @@ impl Install {
             Err(obstacles) => return Err(Miss(clauses(&obstacles).join("; ")).into()),
         };
         let image = stated(&subject.question.image).unwrap_or(EXAMPLE_IMAGE);
+        let image = image.strip_prefix("docker://").unwrap_or(image);
+        if let Some(fault) = image_fault(image) {
+            return Err(Miss(format!("{image:?} is no image: {fault}")).into());
+        }
         let setup = Setup {
-            image: image.strip_prefix("docker://").unwrap_or(image),
+            image,
             poll_minutes: None,
             extension: &outlook.extension,
             rights: &outlook.rights,

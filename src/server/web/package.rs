@@ -82,7 +82,7 @@ pub async fn page(
         let head = head
             .map(|head| stored.whole_bundle(&head.name))
             .transpose()?;
-        let mut findings = snapshot.index.findings_of(&name)?;
+        let mut findings = snapshot.index.findings_about(&name)?;
         findings.retain(|finding| finding.severity != Severity::Note);
         let advice = served.zip(head.as_ref()).map(|(channel, bundle)| {
             let subject = Subject {

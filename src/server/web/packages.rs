@@ -16,23 +16,32 @@ use super::{
 use crate::{
     catalog::{Catalog, Overview, QueryError, search::Search},
     finding::{Code, Finding},
-    index::Index,
+    load::Snapshot,
     wording,
 };
 
-/// The words of a catalog, with its digest. They are read at the first search, which most servers never see.
+/// The words of a catalog. They are read at the first search, which most servers never see.
 #[derive(Clone, Default)]
-pub struct LastSearch(Arc<Mutex<Option<(String, Arc<Search>)>>>);
+pub struct LastSearch(Arc<Mutex<Option<KeptSearch>>>);
+
+struct KeptSearch {
+    /// That of the snapshot. A digest would miss a change to a package that is left out.
+    generation: u64,
+    search: Arc<Search>,
+}
 
 impl LastSearch {
-    fn of(&self, index: &Index) -> Result<Arc<Search>, QueryError> {
+    fn of(&self, snapshot: &Snapshot) -> Result<Arc<Search>, QueryError> {
         let mut last = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        // A package that is not served can come and go with no change to the digest.
-        let key = format!("{} {:?}", index.digest, index.names()?);
-        match &*last {
-            Some((known, search)) if *known == key => Ok(search.clone()),
-            _ => Ok(last.insert((key, Search::new(index)?.into())).1.clone()),
-        }
+        let generation = snapshot.generation;
+        let kept = match last.take().filter(|kept| kept.generation == generation) {
+            Some(kept) => kept,
+            None => KeptSearch {
+                generation,
+                search: Search::new(&*snapshot.index)?.into(),
+            },
+        };
+        Ok(last.insert(kept).search.clone())
     }
 }
 
@@ -82,7 +91,7 @@ pub async fn page(State(site): Shared, Query(Wanted { q: query }): Query<Wanted>
         // What is left out must not be missed at the end of a long list.
         cards.sort_by_key(|card| card.overview.is_some());
         if !query.trim().is_empty() {
-            let search = last_search.of(index)?;
+            let search = last_search.of(snapshot)?;
             cards.retain(|card| search.rate(&card.name, &query).is_some());
             cards.sort_by_cached_key(|card| search.rate(&card.name, &query));
         }

@@ -39,8 +39,20 @@ pub struct Mark<'a> {
     /// The number of its step.
     pub step: usize,
     pub verdict: Verdict,
+    /// Whether OLM stops at an earlier step.
+    pub is_out_of_reach: bool,
     /// What is wrong with it, or else why OLM takes it.
     pub reason: String,
+}
+
+impl Mark<'_> {
+    /// The style sheet's class for its line and its dot.
+    fn class(&self) -> &'static str {
+        match self.is_out_of_reach && self.verdict != Verdict::Fails {
+            true => "beyond",
+            false => class(self.verdict),
+        }
+    }
 }
 
 /// One version, and the place of its dot.
@@ -56,6 +68,7 @@ pub struct Row {
     /// The step, the verdict and the reason of the hop that leads to it, if one does.
     pub arrival: Option<(usize, Verdict, String)>,
     pub skip_range: String,
+    arrival_class: Option<&'static str>,
     x: usize,
     y: usize,
 }
@@ -95,7 +108,7 @@ impl Row {
         let mut classes = vec![self.role.word()];
         classes.extend((self.x == SIDE_X).then_some("aside"));
         classes.extend((self.is_start || self.arrival.is_some()).then_some("lit"));
-        classes.extend(self.arrival.as_ref().map(|(_, verdict, _)| class(*verdict)));
+        classes.extend(self.arrival_class);
         classes.join(" ")
     }
 
@@ -109,6 +122,7 @@ impl Row {
             is_held: node.is_held,
             is_start: start == Some(node.name),
             arrival: arrival.map(|mark| (mark.step, mark.verdict, mark.reason.clone())),
+            arrival_class: arrival.map(Mark::class),
             skip_range: skip_range.to_owned(),
             x: match node.role {
                 Role::Head | Role::Chain => CHAIN_X,
@@ -172,7 +186,7 @@ impl Layout<'_> {
             Some(entry) if entry.skips.contains(&older.name) => line(older, newer, Edge::Skips),
             _ => bracket(older, newer, LANES[0]),
         };
-        Some((format!("lit {}", class(mark.verdict)), shape))
+        Some((format!("lit {}", mark.class()), shape))
     }
 }
 

@@ -6,7 +6,7 @@ use super::{
     advice::Subject,
     pages::{PageError, bundle_url, encode},
     picture::Mark,
-    question::CommandLine,
+    question::{CommandLine, Place},
 };
 use crate::{
     catalog::{Catalog, Catalogs, graph::Installed},
@@ -19,7 +19,7 @@ use crate::{
     },
 };
 
-/// A plan with no more steps than this has them all unfolded.
+/// A plan with no more upgrades than this has them all unfolded, unless one fails.
 const FEW_STEPS: usize = 3;
 
 pub struct Foresight {
@@ -28,7 +28,11 @@ pub struct Foresight {
     of_steps: Vec<Vec<Finding>>,
     /// Those that belong to no step.
     others: Vec<Finding>,
+    /// The number of the step at which OLM stops.
+    first_failure: Option<usize>,
     pub command: String,
+    /// Where the first version runs. An upgrade leaves that as it is.
+    pub place: Place,
 }
 
 impl Foresight {
@@ -74,8 +78,16 @@ impl Foresight {
             }
         }
         let command = CommandLine::new("plan", &wish, &target);
+        let command = command.with_cluster(question, &target).0;
+        let watched = plan.group.as_ref().map(|group| group.targets.clone());
+        let fails = |step: &Step| step.verdict() == Verdict::Fails;
         Ok(Self {
-            command: command.with_cluster(question, &target).0,
+            first_failure: plan.steps.iter().position(fails).map(|place| place + 1),
+            command,
+            place: Place {
+                watched: watched.unwrap_or(place.watched),
+                ..place
+            },
             plan,
             of_steps,
             others,
@@ -95,10 +107,10 @@ impl Foresight {
         fold(&self.others)
     }
 
-    /// The number of the step at which OLM stops.
-    pub fn first_failure(&self) -> Option<usize> {
-        let mut steps = self.plan.steps.iter().zip(1..);
-        Some(steps.find(|(step, _)| step.verdict() == Verdict::Fails)?.1)
+    /// The number of the step at which OLM stops, and the first reason.
+    pub fn stop(&self) -> Option<(usize, &str)> {
+        let number = self.first_failure?;
+        Some((number, &self.plan.steps[number - 1].errors.first()?.message))
     }
 
     /// The first error that belongs to no step, such as a dead end.
@@ -107,7 +119,7 @@ impl Foresight {
     }
 
     pub fn has_failed(&self) -> bool {
-        self.first_failure().is_some() || self.other_error().is_some()
+        self.first_failure.is_some() || self.other_error().is_some()
     }
 
     pub fn worst(&self) -> Verdict {
@@ -116,11 +128,17 @@ impl Foresight {
     }
 
     pub fn is_unfolded(&self, number: usize) -> bool {
-        self.plan.steps.len() <= FEW_STEPS || self.first_failure() == Some(number)
+        let mut bundles = self.plan.steps[number - 1].bundles.iter();
+        match self.first_failure {
+            Some(failed) => number == failed,
+            None => {
+                self.plan.steps.len() <= FEW_STEPS && bundles.any(|one| one.action.from.is_some())
+            }
+        }
     }
 
     pub fn is_out_of_reach(&self, number: usize) -> bool {
-        self.first_failure().is_some_and(|failed| failed < number)
+        self.first_failure.is_some_and(|failed| failed < number)
     }
 
     /// Words for the namespaces that the operator watches.
@@ -135,16 +153,23 @@ impl Foresight {
         for (place, step) in self.plan.steps.iter().enumerate() {
             let moves = step.bundles.iter().map(|planned| &planned.action);
             for one in moves.filter(|one| one.offer.package.name == package) {
+                let (to, verdict) = (&*one.offer.bundle().name, step.verdict());
+                let is_out_of_reach = self.is_out_of_reach(place + 1);
                 let reason = match self.of_steps[place].first() {
-                    Some(finding) => finding.message.clone(),
+                    _ if is_out_of_reach && verdict != Verdict::Fails => "not reached".to_owned(),
+                    // The row has little room, and names the bundle already.
+                    Some(Finding { message, .. }) => {
+                        message.strip_prefix(to).unwrap_or(message).to_owned()
+                    }
                     None if one.from.is_some() => one.reason(),
                     None => "a new install".to_owned(),
                 };
                 marks.push(Mark {
                     from: one.from.as_ref().map(|old| &*old.name),
-                    to: &one.offer.bundle().name,
+                    to,
                     step: place + 1,
-                    verdict: step.verdict(),
+                    verdict,
+                    is_out_of_reach,
                     reason,
                 });
             }

@@ -42,6 +42,7 @@ pub struct Question {
 }
 
 /// Where an operator runs, and what it watches.
+#[derive(Clone)]
 pub struct Place {
     pub namespace: String,
     pub watched: Vec<String>,
@@ -68,6 +69,10 @@ impl Question {
 
     pub fn is_v1(&self) -> bool {
         self.olm.starts_with("v1")
+    }
+
+    pub fn olm(&self) -> Olm {
+        if self.is_v1() { Olm::V1 } else { Olm::V0 }
     }
 
     /// Whether a field that is usually folded away has an answer.
@@ -136,7 +141,7 @@ impl Question {
             kube_version,
             openshift,
             added_apis: items(&self.apis).map(api).collect::<Result<_, _>>()?,
-            olm: if self.is_v1() { Olm::V1 } else { Olm::V0 },
+            olm: self.olm(),
             has_single_namespace_gate: self.olm == "v1-gate",
             knowledge: Knowledge::Described,
             ..Target::default()
@@ -153,10 +158,12 @@ impl Question {
         }
         let suggested = csv.map_or(package, |csv| csv.default_namespace(package));
         let asked = Vec::from_iter(items(&self.watch).map(str::to_owned));
-        let examples = csv.map(Placement::examples_to_watch).unwrap_or_default();
+        let namespace = stated(&self.namespace).unwrap_or(suggested);
+        let examples = csv.map(|csv| Placement::examples_to_watch(csv, namespace));
+        let examples = examples.unwrap_or_default();
         let is_example = asked.is_empty() && !examples.is_empty();
         Ok(Place {
-            namespace: stated(&self.namespace).unwrap_or(suggested).to_owned(),
+            namespace: namespace.to_owned(),
             watched: if is_example { examples } else { asked },
             is_example,
         })

@@ -1,17 +1,22 @@
-//! Lays out what an install grants, and what each upgrade to a bundle adds.
+//! Lays out what an install grants, and what each upgrade to a bundle adds or breaks.
 
 use indexmap::IndexMap;
 use k8s_openapi::api::rbac::v1::PolicyRule;
 
+use super::question::stated;
 use crate::{
     catalog::{
         Bundle, Channel, Package,
         graph::{Node, View},
     },
+    finding::Finding,
     index::{self, Stored},
     install::grants::{Allowed, grants},
     kube::Olm,
-    plan::hop::{Parts, Right, gained_rights},
+    plan::{
+        edges::check_hop,
+        hop::{Comparer, Parts, Right, gained_rights},
+    },
 };
 
 /// One role of one holder.
@@ -28,10 +33,18 @@ pub struct Role {
 
 /// The upgrades that gain the same.
 pub struct Gain {
-    /// Each has the name of the old bundle, and the words for the edge.
-    pub olds: Vec<(String, String)>,
+    pub olds: Vec<Old>,
     /// There are none if they cannot be compared.
     pub rights: Option<Vec<Right>>,
+}
+
+/// The start of one upgrade.
+pub struct Old {
+    pub name: String,
+    /// The words for its edge.
+    pub reason: String,
+    /// The worst thing that is wrong with the upgrade, if anything is.
+    pub fault: Option<Finding>,
 }
 
 /// It is `None` if the catalog does not hold the CSV. `watched` words the namespaces that the operator watches.
@@ -69,23 +82,32 @@ pub fn gains(
     stored: &Stored,
     channel: &Channel,
     bundle: &Bundle,
+    olm: Olm,
 ) -> Result<Vec<Gain>, index::Error> {
     let package = &stored.package;
     let view = View::new(package, channel);
     let Some(node) = view.nodes.iter().find(|node| node.name == bundle.name) else {
         return Ok(Vec::new());
     };
-    let new = Parts::new(package, bundle, Olm::V0);
-    let mut groups: IndexMap<_, Vec<_>> = IndexMap::new();
+    let (new, mut comparer) = (Parts::new(package, bundle, olm), Comparer::new(olm));
+    let mut groups: IndexMap<_, Vec<Old>> = IndexMap::new();
     for (place, edge) in view.upgraded_by(node) {
         let Node { name, is_held, .. } = view.nodes[place];
-        let old = is_held.then(|| stored.whole_bundle(name));
-        let gained = |old: Bundle| gained_rights(Some(&Parts::new(package, &old, Olm::V0)), &new);
-        let reason = node.entry.map(|entry| entry.reason(edge));
-        groups
-            .entry(old.transpose()?.and_then(gained))
-            .or_default()
-            .push((name.to_owned(), reason.unwrap_or_default()));
+        let old = is_held.then(|| stored.whole_bundle(name)).transpose()?;
+        let old = old.as_ref().map(|old| Parts::new(package, old, olm));
+        let faults = old
+            .iter()
+            .flat_map(|old| check_hop(&package.name, old, &new, &mut comparer));
+        let fault = faults.min_by_key(|one| one.severity);
+        let rights = old.as_ref().and_then(|old| gained_rights(Some(old), &new));
+        groups.entry(rights).or_default().push(Old {
+            name: name.to_owned(),
+            reason: node
+                .entry
+                .map(|entry| entry.reason(edge))
+                .unwrap_or_default(),
+            fault,
+        });
     }
     let gain = |(rights, olds)| Gain { olds, rights };
     Ok(groups.into_iter().map(gain).collect())
@@ -100,8 +122,13 @@ fn resources(rule: &PolicyRule) -> String {
         (" in ", &rule.api_groups),
         (", named ", &rule.resource_names),
     ] {
-        let names = names.as_deref().unwrap_or(&[]).join(", ");
-        if !names.is_empty() {
+        // Of these lists, only that of the groups can hold an empty name.
+        let names = names
+            .iter()
+            .flatten()
+            .map(|name| stated(name).unwrap_or("core"));
+        let names = Vec::from_iter(names).join(", ");
+        if !names.is_empty() && names != "core" {
             text.extend([lead, &names]);
         }
     }
