@@ -114,7 +114,8 @@ def gives_yaml_that_fits(page: Page) -> None:
     page.locator("#latest").press("Enter")
     expect(page.locator("h1")).to_have_text("lighthouse.v2.0.0")
     holds(page.locator("#subscription"), "channel: fast", "Automatic")
-    expect(page.locator("#install .notice")).to_have_count(0)
+    expect(page.locator("#install .notice li")).to_contain_text(["127.0.0.1:50051 is that pod itself"])
+    expect(page.locator("#install")).not_to_contain_text("pinned")
 
     page.goto(f"{CASES}/packages/narrow")
     holds(page.locator("#install"), "neither all namespaces nor its own", "- default")

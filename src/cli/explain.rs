@@ -22,9 +22,14 @@ pub struct Args {
 }
 
 /// A code is also taken as it is copied from a finding: `error[cycle]:`.
-fn code(text: &str) -> Result<Code, <Code as std::str::FromStr>::Err> {
+fn code(text: &str) -> Result<Code, String> {
     let inside = text.split(['[', ']']).nth(1).unwrap_or(text);
-    inside.trim().to_lowercase().parse()
+    let parsed = inside.trim().to_lowercase().parse();
+    parsed.map_err(|error| {
+        format!(
+            "{error}\n`olmcat explain` lists the codes, and the manual's glossary has OLM's terms"
+        )
+    })
 }
 
 /// Other programs rely on these fields. The last three are Markdown.

@@ -91,7 +91,7 @@ enum Command {
         /// The shell that is to read it
         shell: clap_complete::Shell,
     },
-    /// Print or write the man pages
+    /// Print or write the man pages. Read one with `olmcat man plan | man -l -`
     Man(man::Args),
     #[command(
         hide = true,

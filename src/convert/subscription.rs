@@ -106,9 +106,18 @@ impl Installation<'_> {
                 self.placement.namespace
             ));
         }
-        if let CatalogLocation::Address(address) = self.catalog
-            && !address.ends_with(":50051")
+        let CatalogLocation::Address(address) = self.catalog else {
+            return cautions;
+        };
+        if ["localhost:", "127.", "[::1]:"]
+            .iter()
+            .any(|start| address.starts_with(start))
         {
+            cautions.push(format!(
+                "to OLM's pod, {address} is that pod itself; set an address at which the cluster reaches the server"
+            ));
+        }
+        if !address.ends_with(":50051") {
             cautions.push(
                 "where OLM's NetworkPolicy is enforced, it reaches catalogs only on port 50051"
                     .into(),

@@ -33,7 +33,7 @@ pub fn unsupported_mode(one: &Move, new: &Parts, group: &Group) -> Option<Fault>
         None => {
             let clause = format!("supports only {supported}, and the OperatorGroup needs {mode}");
             Finding::error(Code::UnsupportedInstallMode, clause)
-                .help("use a namespace whose OperatorGroup it supports")
+                .help("use a namespace whose OperatorGroup it supports; without --cluster, --watch-namespace describes one")
         }
     };
     Some(Fault::in_csv(new, "/spec/installModes", finding))

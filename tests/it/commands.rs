@@ -201,7 +201,17 @@ fn subscribe_warns_of_a_deprecated_version() {
             .stderr
             .contains(warning)
     );
-    assert!(!desk.run(line).stderr.contains("deprecated"));
+    assert_eq!(desk.run(line).stderr, "");
+}
+
+#[test]
+fn subscribe_warns_of_an_address_that_no_pod_can_reach() {
+    let printed = Desk::new().run("subscribe c --package buoy --address localhost:50051");
+    assert!(
+        printed
+            .stderr
+            .contains("localhost:50051 is that pod itself")
+    );
 }
 
 #[test]

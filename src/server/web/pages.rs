@@ -17,7 +17,7 @@ use crate::{
     finding::Code,
     index::{self, Totals},
     load::{self, Snapshot},
-    wording,
+    system, wording,
 };
 
 /// Why a page cannot be shown.
@@ -128,7 +128,11 @@ impl Site {
         &self,
         make: impl FnOnce(&Snapshot, Frame) -> Result<R, PageError> + Send + 'static,
     ) -> Response {
-        let on_workers = |snapshot: &Snapshot, frame| load::with_workers(|| make(snapshot, frame))?;
+        let on_workers = |snapshot: &Snapshot, frame| {
+            let page = load::with_workers(|| make(snapshot, frame));
+            system::release_memory();
+            page?
+        };
         self.respond_in_turn(&self.planners, on_workers).await
     }
 
