@@ -155,15 +155,22 @@ impl Extension {
         }
         route.findings.extend(self.unknown_channels(&holdings));
         let mut now = self.clone();
+        // To sort them anew for each step would make a long route slow.
+        let sorted =
+            |now: &Self| Vec::from_iter(holdings.iter().map(|one| now.choices(&one.package)));
+        let mut choices = sorted(&now);
         // Catalogs that disagree on what is deprecated could hand a version back and forth.
         let mut seen = HashSet::new();
         while !route.findings.iter().any(Finding::is_error) {
-            match now.resolve(catalogs, &holdings) {
+            match now.resolve(catalogs, &holdings, &choices) {
                 Ok(Some(one)) if seen.insert(one.offer.bundle().name.clone()) => {
                     now.installed = Some(one.offer.bundle().into());
                     route.steps.push(vec![one]);
                 }
-                Ok(_) if now.is_lifted && now.versions.is_some() => now.versions = None,
+                Ok(_) if now.is_lifted && now.versions.is_some() => {
+                    now.versions = None;
+                    choices = sorted(&now);
+                }
                 Ok(_) => {
                     route.findings.extend(now.why_short(&holdings));
                     break;
@@ -182,16 +189,16 @@ impl Extension {
         Choices::new(package, &self.channels).within(self.versions.as_ref())
     }
 
-    /// The next move. There is none if OLM keeps what is installed.
+    /// The next move. There is none if OLM keeps what is installed. Each holding has its `choices`.
     fn resolve(
         &self,
         catalogs: &Catalogs,
         holdings: &[Holding],
+        choices: &[Choices],
     ) -> Result<Option<Move>, Box<Finding>> {
-        let choices = Vec::from_iter(holdings.iter().map(|one| self.choices(&one.package)));
         let bound = self.installed.as_ref().filter(|_| !self.is_self_certified);
         let mut picks: Vec<(&Holding, &Choice)> = Vec::new();
-        for (holding, choices) in holdings.iter().zip(&choices) {
+        for (holding, choices) in holdings.iter().zip(choices) {
             let pick = bound.map_or(choices.all().first(), |installed| choices.pick(installed));
             picks.extend(pick.map(|choice| (holding, choice)));
         }
@@ -219,10 +226,12 @@ impl Extension {
         if step.is_none() && self.installed.as_ref().is_some_and(|old| choice.is(old)) {
             return Ok(None);
         }
-        let offers = Offer::all_in(holding.catalog, &holding.package, choice.channel);
-        let offer = offers
-            .into_iter()
-            .find(|one| one.bundle().name == choice.bundle.name);
+        let offer = Offer::named(
+            holding.catalog,
+            &holding.package,
+            choice.channel,
+            &choice.bundle.name,
+        );
         Ok(offer.map(|offer| Move {
             offer,
             from: self.installed.clone(),

@@ -59,6 +59,27 @@ impl Offer {
         entries.filter_map(offer).collect()
     }
 
+    /// One entry of a channel. It is much quicker than to make them all.
+    pub fn named(
+        catalog: usize,
+        package: &Arc<Package>,
+        channel: &Channel,
+        name: &str,
+    ) -> Option<Self> {
+        let entry = channel.entries.iter().rposition(|one| one.name == name)?;
+        Some(Self {
+            catalog,
+            package: package.clone(),
+            channel: package
+                .channels
+                .iter()
+                .rposition(|one| one.name == channel.name)?,
+            entry,
+            bundle: package.bundles.iter().rposition(|one| one.name == name)?,
+            covered: channel.entries[entry].covered().map(Arc::new),
+        })
+    }
+
     pub fn channel(&self) -> &Channel {
         &self.package.channels[self.channel]
     }
